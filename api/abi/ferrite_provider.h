@@ -1,0 +1,219 @@
+/* The interface between Ferrite and an execution provider. C99.
+ *
+ * A provider is a shared library that exports `ferrite_provider_entry`. Every struct that begins
+ * with `struct_size` only ever grows at its end: read no field beyond the size that its writer gave.
+ * Nodes and programs cross as FlatBuffers (steps.fbs), valid only during the call. Strings are
+ * UTF-8. No exception may leave a function, and a provider starts no threads. */
+#ifndef FERRITE_PROVIDER_H_
+#define FERRITE_PROVIDER_H_
+
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* A provider loads only if its major version is the host's. */
+#define FERRITE_PROVIDER_ABI_MAJOR 1
+#define FERRITE_PROVIDER_ABI_MINOR 0
+#define FERRITE_KERNEL_LANGUAGE_VERSION 1
+#define FERRITE_PROVIDER_MAX_RANK 16
+
+#ifdef _WIN32
+#define FERRITE_PROVIDER_EXPORT __declspec(dllexport)
+#else
+#define FERRITE_PROVIDER_EXPORT __attribute__((visibility("default")))
+#endif
+
+/* Made by the host's `make_error`, and owned by the host once returned. Null means success. */
+typedef struct ferrite_provider_error ferrite_provider_error;
+
+/* The provider defines these three. */
+typedef struct ferrite_device ferrite_device;   /* An open device, serving one session. */
+typedef struct ferrite_program ferrite_program; /* Compiled steps. Immutable. */
+typedef struct ferrite_context ferrite_context; /* What one run of a program changes. */
+
+enum {
+  FERRITE_PROVIDER_INVALID = 1,
+  FERRITE_PROVIDER_UNSUPPORTED = 2,
+  FERRITE_PROVIDER_OUT_OF_MEMORY = 3,
+  FERRITE_PROVIDER_UNAVAILABLE = 4, /* No driver, or the device was lost. */
+  FERRITE_PROVIDER_CANCELLED = 5,
+  FERRITE_PROVIDER_INTERNAL = 6
+};
+
+/* Lives as long as the process. */
+typedef struct ferrite_host {
+  size_t struct_size;
+  uint32_t abi_major;
+  uint32_t abi_minor;
+  ferrite_provider_error* (*make_error)(int32_t code, const char* message);
+} ferrite_host;
+
+/* `worker` is below `thread_count`, and no two tasks of one loop run at once with the same one. */
+typedef void (*ferrite_task)(void* closure, int64_t task, int32_t worker);
+
+/* What a session lends to a device, until it is closed. */
+typedef struct ferrite_services {
+  size_t struct_size;
+  void* self; /* The first argument of the functions below. */
+  int32_t thread_count;
+  /* Runs tasks 0 to count - 1, some on the calling thread, and returns when all are done. Worker w
+   * starts on the w-th contiguous share, and then takes what others have left. Does not nest. */
+  void (*parallel_for)(void* self, int64_t count, ferrite_task task, void* closure);
+  /* Severity runs from 0 (verbose) to 3 (error). */
+  void (*log)(void* self, int32_t severity, const char* message);
+  /* The value of a session option, or null. */
+  const char* (*option)(void* self, const char* key);
+  const char* cache_folder; /* Null when there is none. */
+} ferrite_services;
+
+enum { FERRITE_DEVICE_CPU = 0, FERRITE_DEVICE_GPU = 1, FERRITE_DEVICE_SOFTWARE = 2 };
+
+/* Optional parts of the kernel language. */
+enum {
+  FERRITE_FEATURE_INT64 = 1 << 0,
+  FERRITE_FEATURE_FLOAT64 = 1 << 1,
+  FERRITE_FEATURE_NARROW_STORAGE = 1 << 2 /* Buffers of 8- and 16-bit elements. */
+};
+
+/* The host zeroes this and sets `struct_size`. Text ends with a zero byte. */
+typedef struct ferrite_device_info {
+  size_t struct_size;
+  char name[128];
+  char fingerprint[128]; /* Changes whenever compiled results could. */
+  int32_t kind;
+  uint32_t kernel_language; /* The version implemented, or 0 for native nodes only. */
+  uint64_t features;
+  uint32_t max_bindings;     /* For one kernel. 0 means no limit, as below. */
+  uint64_t max_buffer_bytes; /* For one allocation. */
+} ferrite_device_info;
+
+typedef struct ferrite_open_info {
+  size_t struct_size;
+  uint32_t device_index;
+  const ferrite_services* services;
+  const void* application_handles; /* The application's own device and queue, or null. */
+} ferrite_open_info;
+
+enum {
+  FERRITE_LAYOUT_ROW_MAJOR = 0, /* Dense, in the logical order. */
+  FERRITE_LAYOUT_ORDERED = 1,   /* Dense, with the axes in `order`. */
+  /* The rest are for inputs only. */
+  FERRITE_LAYOUT_UNIT_AXIS = 2, /* Any strides, if neighbours along `unit_axis` are adjacent. */
+  FERRITE_LAYOUT_STRIDED = 3,   /* Any strides. */
+  FERRITE_LAYOUT_PACKED = 4     /* A constant, in the form that `pack` gives it. */
+};
+
+typedef struct ferrite_layout_request {
+  int32_t kind;
+  int32_t unit_axis;
+  uint8_t order[FERRITE_PROVIDER_MAX_RANK]; /* Outermost first. */
+  uint64_t packed_bytes;
+  /* Names the packed form. Nodes that ask for one constant under one name share a single copy. */
+  char packing[48];
+} ferrite_layout_request;
+
+enum {
+  FERRITE_CLAIM_KERNELS = 0, /* Lower the node to the kernel language. */
+  FERRITE_CLAIM_NATIVE = 1,
+  FERRITE_CLAIM_NO = 2
+};
+
+/* The host zeroes this, and points it at one zeroed request for each of the node's operands. */
+typedef struct ferrite_claim {
+  size_t struct_size;
+  int32_t answer;
+  char reason[128];
+  /* For a native node: */
+  int32_t takes_epilogue;
+  ferrite_layout_request* inputs;
+  ferrite_layout_request* outputs;
+} ferrite_claim;
+
+typedef struct ferrite_bytes {
+  const void* data;
+  size_t size;
+} ferrite_bytes;
+
+/* The arrays stay valid until `wait` returns. */
+typedef struct ferrite_submission {
+  size_t struct_size;
+  const int64_t* sizes;
+  /* Handles from `allocate`, or host addresses for a provider without it. Nothing may be read or
+   * written beyond a tensor's elements. */
+  void* const* buffers;
+  /* Poll this between steps. Non-zero asks for FERRITE_PROVIDER_CANCELLED. */
+  int32_t (*cancelled)(void* cancel_closure);
+  void* cancel_closure;
+  int32_t record_timings;
+} ferrite_submission;
+
+/* A check on data that failed in a kernel. */
+typedef struct ferrite_fault {
+  int32_t step; /* -1 for none. */
+  int32_t check;
+  int64_t value;
+} ferrite_fault;
+
+/* Functions on one context are never called at once; all others may be, from any thread. An
+ * optional function may be null. */
+typedef struct ferrite_provider {
+  size_t struct_size;
+  uint32_t abi_major;
+  uint32_t abi_minor;
+  const char* name;
+
+  /* Devices. A missing driver is an error from `count_devices`. */
+  ferrite_provider_error* (*count_devices)(uint32_t* count);
+  ferrite_provider_error* (*describe_device)(uint32_t index, ferrite_device_info* info);
+  ferrite_provider_error* (*open)(const ferrite_open_info* info, ferrite_device** device);
+  void (*close)(ferrite_device* device);
+
+  /* Compiling. Without `claim`, every node is lowered to kernels. */
+  ferrite_provider_error* (*claim)(ferrite_device* device, ferrite_bytes node,
+                                   ferrite_claim* claim);
+  /* Optional. Packs the constant `input` of a claimed node, whose first element is at `source` with
+   * the operand's strides, into `packed_bytes` of host memory aligned to 64. */
+  ferrite_provider_error* (*pack)(ferrite_device* device, ferrite_bytes node, int32_t input,
+                                  const void* source, void* packed);
+  /* `blob` is empty, or what `save_blob` gave for these steps under the same fingerprint. */
+  ferrite_provider_error* (*compile)(ferrite_device* device, ferrite_bytes steps,
+                                     ferrite_bytes blob, ferrite_program** program);
+  /* Optional. The bytes belong to the program. */
+  ferrite_provider_error* (*save_blob)(ferrite_program* program, ferrite_bytes* blob);
+  void (*release_program)(ferrite_program* program);
+
+  /* Memory. A provider that works in host memory leaves all five null. Copies are complete when
+   * they return. */
+  ferrite_provider_error* (*allocate)(ferrite_device* device, size_t size, void** buffer);
+  void (*release_buffer)(ferrite_device* device, void* buffer);
+  ferrite_provider_error* (*upload)(ferrite_device* device, void* buffer, size_t offset,
+                                    const void* source, size_t size);
+  ferrite_provider_error* (*download)(ferrite_device* device, void* buffer, size_t offset,
+                                      void* destination, size_t size);
+  /* Optional. Wraps the application's own buffer, until `release_buffer`. */
+  ferrite_provider_error* (*import_buffer)(ferrite_device* device, const void* application_buffer,
+                                           size_t size, void** buffer);
+
+  /* Running. `submit` may return at once; each one that succeeds is followed by one `wait`. */
+  ferrite_provider_error* (*create_context)(ferrite_program* program, ferrite_context** context);
+  void (*release_context)(ferrite_context* context);
+  ferrite_provider_error* (*submit)(ferrite_context* context, const ferrite_submission* submission);
+  ferrite_provider_error* (*wait)(ferrite_context* context, ferrite_fault* fault);
+  /* Optional. The time of each step in the last run that recorded timings. */
+  void (*timings)(ferrite_context* context, uint64_t* nanoseconds, size_t step_count);
+  /* Optional. How many pieces of machine code or pipelines the device has built so far. */
+  uint64_t (*compiled_count)(ferrite_device* device);
+} ferrite_provider;
+
+/* The table lives as long as the library. Null refuses the host. */
+typedef const ferrite_provider* (*ferrite_provider_entry_function)(const ferrite_host* host);
+FERRITE_PROVIDER_EXPORT const ferrite_provider* ferrite_provider_entry(const ferrite_host* host);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif /* FERRITE_PROVIDER_H_ */

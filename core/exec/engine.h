@@ -1,0 +1,85 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "core/base/status.h"
+#include "core/graph/model.h"
+#include "core/plugin/device.h"
+
+namespace ferrite::exec {
+
+struct EngineOptions {
+  // In priority order.
+  std::vector<std::shared_ptr<plugin::Device>> devices;
+  bool optimise = true;
+  // The most bytes of intermediate tensors and results to hold at once.
+  size_t memory_budget = SIZE_MAX;
+};
+
+struct StepTime {
+  std::string name;
+  std::string provider;
+  uint64_t nanoseconds = 0;
+};
+
+struct RunControl {
+  // Polled between steps, from the calling thread. May be empty.
+  std::function<bool()> cancelled;
+  // When set, receives each step that ran, in order.
+  std::vector<StepTime>* profile = nullptr;
+};
+
+// How a model runs for one class of input sizes.
+struct Report {
+  struct Placement {
+    std::string node;
+    std::string op;
+    std::string provider;
+    std::string reason;
+  };
+  struct Step {
+    std::string name;  // For example "Conv+Add+Relu".
+    std::string kind;  // "native", "kernel" or "repeat".
+    std::string provider;
+    std::string output;  // The type of its result, for example "float32[batch,64,56,56]".
+    std::vector<std::string> nodes;
+  };
+
+  std::vector<Placement> placements;
+  std::vector<Step> steps;
+  // Nodes that wait for a value known only at run time, and are compiled then.
+  std::vector<std::string> deferred_nodes;
+  size_t arena_bytes = 0;
+  size_t weight_bytes = 0;
+};
+
+// Compiles a model on demand and runs it. Every function may be called from any thread.
+class Engine {
+ public:
+  Engine(const Model& model, EngineOptions options);
+  Engine(const Engine&) = delete;
+  Engine& operator=(const Engine&) = delete;
+  ~Engine();
+
+  // Compiles for inputs of these constant shapes, and so for all in the same class, unless that
+  // has been done.
+  StatusOr<Report> Prepare(std::span<const TensorType> inputs);
+
+  // `inputs` are host tensors in the graph's order, with their declared element types. The results
+  // are dense host tensors that share memory with nothing else.
+  StatusOr<std::vector<Tensor>> Run(std::span<const Tensor> inputs, const RunControl& control);
+
+  // How many times a graph or a part of one has been compiled.
+  uint64_t compilation_count() const;
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace ferrite::exec

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "core/ops/op_context.h"
+
+namespace ferrite::ops {
+
+// Replaces a node by other nodes, which are specialised in their turn. This keeps the operators
+// that providers tune few and plain: a Conv's bias becomes an Add, and so part of its epilogue.
+//
+// It is also how a size comes from data: one node computes a count, and a later one asks for its
+// value. Such an expansion must not use Sizes, whose symbols do not outlive a read-back.
+class Expansion : public OpContext {
+ public:
+  // New values are appended to `graph`, so hold no reference from InputInfo or InputType across a
+  // call that makes one.
+  Expansion(Graph& graph, const Node& node, ShapeContext& shapes)
+      : OpContext(graph, node, shapes), target_(graph) {}
+
+  // Invalid when omitted.
+  ValueId Input(int k) const { return node().input(k); }
+
+  ValueId Emit(std::string op, std::vector<ValueId> inputs, Attributes attributes = {});
+  std::vector<ValueId> EmitMany(std::string op, std::vector<ValueId> inputs, int output_count,
+                                Attributes attributes = {});
+  ValueId Constant(Tensor tensor);
+  ValueId Scalar(DType dtype, double value);
+  // One-dimensional int64 tensors.
+  ValueId Ints(const std::vector<int64_t>& values);
+  ValueId Sizes(const Shape& values);
+
+  // Makes `value` stand for output k. An expansion that sets no output leaves the node as it is.
+  void SetOutput(int k, ValueId value);
+
+  std::vector<Node>& emitted() { return emitted_; }
+  // By the node's output. Empty when the node stays.
+  const std::vector<ValueId>& replacements() const { return replacements_; }
+
+ private:
+  Graph& target_;
+  std::vector<Node> emitted_;
+  std::vector<ValueId> replacements_;
+};
+
+}  // namespace ferrite::ops

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <functional>
+#include <vector>
+
+#include "core/base/status.h"
+#include "core/graph/graph.h"
+#include "core/shape/shape_context.h"
+
+namespace ferrite::passes {
+
+// Computes the outputs of a typed node whose inputs are all constants.
+using Evaluator = std::function<StatusOr<std::vector<Tensor>>(const Graph&, const Node&)>;
+
+struct PassContext {
+  ShapeContext& shapes;
+  Evaluator evaluate;
+};
+
+// Rewrites a specialised graph, in which every value has a type and constants are folded. Its
+// inputs and the order of its outputs stay as they are.
+Status Optimise(Graph& graph, PassContext& context);
+
+// The one pass that runs even with optimisations off.
+Status RemoveDeadNodes(Graph& graph, PassContext& context);
+
+}  // namespace ferrite::passes

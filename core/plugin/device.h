@@ -1,0 +1,101 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "api/abi/ferrite_provider.h"
+#include "core/base/status.h"
+#include "core/tensor/tensor.h"
+
+// Owning C++ types over the provider ABI. Each keeps alive what it came from.
+namespace ferrite::plugin {
+
+using Bytes = std::span<const uint8_t>;
+
+struct Claim {
+  enum class Answer : uint8_t { kKernels, kNative, kNo };
+
+  Answer answer = Answer::kKernels;
+  std::string reason;
+  bool takes_epilogue = false;
+  std::vector<ferrite_layout_request> inputs;
+  std::vector<ferrite_layout_request> outputs;
+};
+
+class Program;
+
+// One run at a time of one program.
+class Context {
+ public:
+  Context(std::shared_ptr<const Program> program, ferrite_context* handle);
+  Context(const Context&) = delete;
+  Context& operator=(const Context&) = delete;
+  ~Context();
+
+  // Submits and waits.
+  StatusOr<ferrite_fault> Run(const ferrite_submission& submission);
+  // Zeros when the provider keeps no timings.
+  std::vector<uint64_t> StepNanoseconds(size_t step_count) const;
+
+ private:
+  std::shared_ptr<const Program> program_;
+  ferrite_context* handle_;
+};
+
+// An open device. Safe to use from any thread.
+class Device : public std::enable_shared_from_this<Device> {
+ public:
+  // `services` keeps alive whatever its table points to.
+  static StatusOr<std::shared_ptr<Device>> Open(const ferrite_provider& table, uint32_t index,
+                                                std::shared_ptr<const ferrite_services> services);
+  Device(const Device&) = delete;
+  Device& operator=(const Device&) = delete;
+  ~Device();
+
+  std::string provider_name() const { return table_.name; }
+  const ferrite_device_info& info() const { return info_; }
+  const ferrite_provider& table() const { return table_; }
+  uint64_t compiled_count() const;
+
+  // `node` is an abi::Node. The reply is checked against it.
+  StatusOr<Claim> ClaimNode(Bytes node) const;
+  Status Pack(Bytes node, int input, const void* source, void* packed) const;
+  // `steps` is an abi::Program.
+  StatusOr<std::shared_ptr<const Program>> Compile(Bytes steps);
+
+  // The Storage::device of this device's memory: null when it works in host memory.
+  const void* memory_space() const { return table_.allocate != nullptr ? this : nullptr; }
+  // These three work for host memory too.
+  StatusOr<std::shared_ptr<Storage>> Allocate(size_t size);
+  Status Upload(const Storage& storage, size_t offset, const void* source, size_t size) const;
+  Status Download(const Storage& storage, size_t offset, void* destination, size_t size) const;
+
+ private:
+  Device() = default;
+
+  ferrite_provider table_ = {};  // A full-size copy, null beyond the provider's own size.
+  ferrite_device_info info_ = {};
+  std::shared_ptr<const ferrite_services> services_;
+  ferrite_device* handle_ = nullptr;
+};
+
+class Program : public std::enable_shared_from_this<Program> {
+ public:
+  Program(std::shared_ptr<Device> device, ferrite_program* handle);
+  Program(const Program&) = delete;
+  Program& operator=(const Program&) = delete;
+  ~Program();
+
+  const Device& device() const { return *device_; }
+  StatusOr<std::unique_ptr<Context>> NewContext() const;
+
+ private:
+  std::shared_ptr<Device> device_;
+  ferrite_program* handle_;
+};
+
+}  // namespace ferrite::plugin

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string_view>
+
+namespace ferrite {
+
+// An element type. The numbers are ONNX's.
+enum class DType : uint8_t {
+  kUndefined = 0,
+  kFloat32 = 1,
+  kUint8 = 2,
+  kInt8 = 3,
+  kUint16 = 4,
+  kInt16 = 5,
+  kInt32 = 6,
+  kInt64 = 7,
+  kBool = 9,
+  kFloat16 = 10,
+  kFloat64 = 11,
+  kUint32 = 12,
+  kUint64 = 13,
+  kBfloat16 = 16,
+};
+
+// Nothing for a number that names no type that Ferrite supports.
+std::optional<DType> DTypeFromOnnx(int64_t number);
+// The name of any ONNX element type, supported or not: "float32", "string", "int4".
+std::string_view OnnxTypeName(int64_t number);
+
+std::string_view Name(DType dtype);
+size_t ByteSize(DType dtype);
+bool IsFloat(DType dtype);
+// False for bool.
+bool IsInteger(DType dtype);
+// True for floats too.
+bool IsSigned(DType dtype);
+
+// Narrowing rounds to nearest even, and keeps NaN a NaN.
+float Float16ToFloat(uint16_t bits);
+uint16_t FloatToFloat16(float value);
+float Bfloat16ToFloat(uint16_t bits);
+uint16_t FloatToBfloat16(float value);
+
+}  // namespace ferrite
