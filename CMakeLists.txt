@@ -1,0 +1,54 @@
+cmake_minimum_required(VERSION 3.25)
+project(ferrite VERSION 0.1.0 LANGUAGES C CXX)
+
+option(FERRITE_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+option(FERRITE_WARNINGS_AS_ERRORS "Fail on compiler warnings" OFF)
+
+include(cmake/compiler.cmake)
+include(cmake/dependencies.cmake)
+include(cmake/targets.cmake)
+
+if(FERRITE_BUILD_TESTS)
+  enable_testing()
+endif()
+
+# A module may depend only on those before it.
+set(modules
+  api/abi
+  core/base
+  core/shape
+  core/tensor
+  core/kernel
+  core/graph
+  core/ops
+  core/import
+  core/passes
+  core/plan
+  core/plugin
+  core/partition
+  core/schedule
+  core/exec
+  core/session
+  providers/sdk
+  providers/cpu
+  providers/reference
+  api
+  apps/onnx-run
+  examples
+  tests
+  bench
+)
+foreach(module IN LISTS modules)
+  file(GLOB present CONFIGURE_DEPENDS ${module}/CMakeLists.txt)
+  if(present)
+    add_subdirectory(${module})
+  endif()
+endforeach()
+
+# What a user runs, without the tests.
+add_custom_target(ferrite_product)
+foreach(target ferrite onnx-run ferrite_provider_cpu ferrite_provider_reference)
+  if(TARGET ${target})
+    add_dependencies(ferrite_product ${target})
+  endif()
+endforeach()

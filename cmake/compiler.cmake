@@ -1,0 +1,40 @@
+# Language levels, flags and output folders for every target.
+
+set(CMAKE_C_STANDARD 99)
+set(CMAKE_C_EXTENSIONS OFF)
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_C_VISIBILITY_PRESET hidden)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
+set(CMAKE_COMPILE_WARNING_AS_ERROR ${FERRITE_WARNINGS_AS_ERRORS})
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+set(CMAKE_BUILD_RPATH_USE_ORIGIN ON)
+
+if(NOT MSVC)
+  # Contraction would make the interpreter's results depend on the compiler.
+  add_compile_options(-ffp-contract=off -ffunction-sections -fdata-sections)
+  add_compile_options(-Wall -Wextra -Wno-missing-field-initializers)
+  find_program(FERRITE_LLD ld.lld)
+  if(FERRITE_LLD AND NOT CMAKE_CROSSCOMPILING)
+    add_link_options(-fuse-ld=lld)
+  endif()
+endif()
+
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+  # g++ 12 reports these falsely inside the standard library when it optimises.
+  add_compile_options(
+    -Wno-array-bounds -Wno-free-nonheap-object -Wno-maybe-uninitialized -Wno-restrict
+    -Wno-stringop-overflow -Wno-stringop-overread -Wno-stringop-truncation)
+endif()
+
+# With paths relative to the checkout, every clone shares the same cached objects.
+find_program(FERRITE_CCACHE ccache)
+if(FERRITE_CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
+  set(CMAKE_CXX_COMPILER_LAUNCHER ${CMAKE_COMMAND} -E env
+    CCACHE_BASEDIR=${PROJECT_SOURCE_DIR} CCACHE_DEPEND=1 CCACHE_NOHASHDIR=1 ${FERRITE_CCACHE})
+endif()

@@ -1,0 +1,42 @@
+# Finds every library. Imported targets give system includes, so their warnings are not ours.
+
+include(CMakeDependentOption)
+cmake_dependent_option(FERRITE_BUILD_PREFIX
+  "Take the static libraries from the cache, and build them there when they are missing" ON
+  "NOT VCPKG_TOOLCHAIN" OFF)
+
+if(FERRITE_BUILD_PREFIX)
+  find_program(FERRITE_PYTHON python3 REQUIRED)
+  execute_process(
+    COMMAND ${FERRITE_PYTHON} -m tools.prefix
+    WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}
+    OUTPUT_VARIABLE prefix
+    OUTPUT_STRIP_TRAILING_WHITESPACE
+    COMMAND_ERROR_IS_FATAL ANY)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS deps/CMakeLists.txt)
+  if(NOT prefix STREQUAL FERRITE_PREFIX)
+    foreach(package absl asmjit ONNX Protobuf TBB)
+      unset(${package}_DIR CACHE)
+    endforeach()
+    set(FERRITE_PREFIX ${prefix} CACHE INTERNAL "The prefix that the packages were found in")
+  endif()
+  list(PREPEND CMAKE_PREFIX_PATH ${prefix})
+endif()
+
+find_package(Threads REQUIRED)
+find_package(absl CONFIG REQUIRED)
+find_package(asmjit CONFIG REQUIRED)
+find_package(Protobuf CONFIG REQUIRED)
+find_package(ONNX CONFIG REQUIRED)
+find_package(TBB CONFIG REQUIRED)
+
+find_package(CLI11 CONFIG REQUIRED)
+find_package(FlatBuffers CONFIG REQUIRED)
+find_package(nlohmann_json CONFIG REQUIRED)
+find_program(FERRITE_FLATC flatc REQUIRED)
+
+if(FERRITE_BUILD_TESTS)
+  find_package(GTest CONFIG REQUIRED)
+  find_package(rapidcheck CONFIG REQUIRED)
+  include(GoogleTest)
+endif()

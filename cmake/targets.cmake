@@ -1,0 +1,115 @@
+# The functions that each module's CMakeLists.txt calls.
+
+# ferrite_module(NAME [DEPS targets...] [PRIVATE_DEPS targets...] [TEST_DEPS targets...])
+#
+# Makes the static library ferrite_NAME from the .cc files under the current folder, or a
+# header-only one when there are none. It leaves out plugin.cc, tests/ and nested modules.
+# The files in tests/ become the GoogleTest program ferrite_NAME_test.
+function(ferrite_module name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "DEPS;PRIVATE_DEPS;TEST_DEPS")
+  set(target ferrite_${name})
+
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.cc)
+  list(FILTER sources EXCLUDE REGEX "^plugin\\.cc$|(^|/)tests/")
+  file(GLOB nested RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */CMakeLists.txt)
+  foreach(file IN LISTS nested)
+    cmake_path(GET file PARENT_PATH folder)
+    list(FILTER sources EXCLUDE REGEX "^${folder}/")
+  endforeach()
+
+  if(sources)
+    add_library(${target} STATIC ${sources})
+    target_include_directories(${target} PUBLIC ${PROJECT_SOURCE_DIR})
+    target_link_libraries(${target} PUBLIC ${arg_DEPS} PRIVATE ${arg_PRIVATE_DEPS})
+  else()
+    add_library(${target} INTERFACE)
+    target_include_directories(${target} INTERFACE ${PROJECT_SOURCE_DIR})
+    target_link_libraries(${target} INTERFACE ${arg_DEPS})
+  endif()
+
+  file(GLOB tests CONFIGURE_DEPENDS tests/*.cc)
+  if(tests)
+    ferrite_test(${name} SOURCES ${tests} DEPS ${target} ${arg_PRIVATE_DEPS} ${arg_TEST_DEPS})
+  endif()
+endfunction()
+
+# ferrite_test(NAME SOURCES files... [DEPS targets...])
+#
+# Makes the program ferrite_NAME_test with GoogleTest, GoogleMock and RapidCheck, and registers its
+# tests with CTest.
+function(ferrite_test name)
+  if(NOT FERRITE_BUILD_TESTS)
+    return()
+  endif()
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;DEPS")
+  set(target ferrite_${name}_test)
+  add_executable(${target} ${arg_SOURCES})
+  target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR})
+  target_link_libraries(${target} PRIVATE ${arg_DEPS} GTest::gmock_main rapidcheck)
+  # Optimising the matchers' templates costs far more time than it saves.
+  target_compile_options(${target} PRIVATE $<$<NOT:$<BOOL:${MSVC}>>:-O0>)
+  gtest_discover_tests(${target}
+    TEST_PREFIX ${name}. NO_PRETTY_VALUES DISCOVERY_TIMEOUT 60
+    PROPERTIES ENVIRONMENT RC_PARAMS=seed=1)
+endfunction()
+
+# ferrite_export_only(TARGET PATTERN)
+#
+# Makes a shared library or plugin self-contained: it exports only the symbols that match PATTERN,
+# leaves none undefined, and is never unloaded, because oneTBB's workers outlive a dlclose.
+function(ferrite_export_only target pattern)
+  if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
+    set(script ${CMAKE_CURRENT_BINARY_DIR}/${target}.map)
+    file(CONFIGURE OUTPUT ${script} CONTENT "{ global: ${pattern}; local: *; };\n")
+    target_link_options(${target} PRIVATE
+      LINKER:--version-script=${script},--gc-sections,--no-undefined,-z,nodelete)
+    set_property(TARGET ${target} APPEND PROPERTY LINK_DEPENDS ${script})
+  endif()
+endfunction()
+
+# ferrite_provider(NAME DEPS targets...)
+#
+# Makes the plugin ferrite_provider_NAME from plugin.cc in the current folder.
+function(ferrite_provider name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "DEPS")
+  set(target ferrite_provider_${name})
+  add_library(${target} MODULE plugin.cc)
+  set_target_properties(${target} PROPERTIES PREFIX "")
+  target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR})
+  target_link_libraries(${target} PRIVATE ${arg_DEPS})
+  ferrite_export_only(${target} ferrite_provider_entry)
+endfunction()
+
+# ferrite_schemas(TARGET files.fbs...)
+#
+# Lets the users of TARGET include "FOLDER/NAME_generated.h" for each FOLDER/NAME.fbs. TARGET
+# becomes a header-only library unless it exists.
+function(ferrite_schemas target)
+  set(root ${PROJECT_BINARY_DIR}/generated)
+  file(RELATIVE_PATH folder ${PROJECT_SOURCE_DIR} ${CMAKE_CURRENT_SOURCE_DIR})
+  list(TRANSFORM ARGN REPLACE "(.+)\\.fbs$" "${root}/${folder}/\\1_generated.h"
+    OUTPUT_VARIABLE headers)
+  add_custom_command(
+    OUTPUT ${headers}
+    COMMAND ${FERRITE_FLATC} --cpp --scoped-enums --cpp-std c++17 -I ${PROJECT_SOURCE_DIR}
+            -o ${root}/${folder} ${ARGN}
+    DEPENDS ${ARGN}
+    WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
+
+  add_library(${target}_generated INTERFACE ${headers})
+  target_include_directories(${target}_generated SYSTEM INTERFACE ${root})
+  target_link_libraries(${target}_generated INTERFACE flatbuffers::flatbuffers)
+  if(NOT TARGET ${target})
+    add_library(${target} INTERFACE)
+  endif()
+  get_target_property(type ${target} TYPE)
+  if(type STREQUAL "INTERFACE_LIBRARY")
+    target_link_libraries(${target} INTERFACE ${target}_generated)
+  else()
+    target_link_libraries(${target} PUBLIC ${target}_generated)
+  endif()
+  if(NOT TARGET ferrite_all_schemas)
+    add_custom_target(ferrite_all_schemas)
+  endif()
+  add_dependencies(ferrite_all_schemas ${target}_generated)
+endfunction()

@@ -1,0 +1,63 @@
+# Builds the libraries that Ferrite links statically, as position-independent code, into
+# CMAKE_INSTALL_PREFIX. SOURCES is a folder with one subfolder per library (tools/sources.py).
+cmake_minimum_required(VERSION 3.26)
+project(ferrite_deps LANGUAGES CXX)
+include(ExternalProject)
+
+find_program(PROTOC protoc REQUIRED)
+
+# dependency(NAME [ARGS cache settings...] [other ExternalProject_Add options...])
+function(dependency name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "ARGS")
+  ExternalProject_Add(${name}
+    SOURCE_DIR ${SOURCES}/${name}
+    USES_TERMINAL_BUILD ON  # One library at a time, since each build uses every core.
+    ${arg_UNPARSED_ARGUMENTS}
+    CMAKE_ARGS
+      -Wno-dev --no-warn-unused-cli --log-level=WARNING
+      -DBUILD_SHARED_LIBS=OFF
+      -DBUILD_TESTING=OFF
+      -DCMAKE_BUILD_TYPE=Release
+      -DCMAKE_CXX_COMPILER=${CMAKE_CXX_COMPILER}
+      "-DCMAKE_CXX_FLAGS=-w -ffunction-sections -fdata-sections"
+      "-DCMAKE_CXX_FLAGS_RELEASE=-O2 -DNDEBUG"
+      -DCMAKE_CXX_STANDARD=20
+      -DCMAKE_CXX_VISIBILITY_PRESET=hidden
+      -DCMAKE_INSTALL_LIBDIR=lib
+      -DCMAKE_INSTALL_MESSAGE=NEVER
+      -DCMAKE_INSTALL_PREFIX=${CMAKE_INSTALL_PREFIX}
+      -DCMAKE_POLICY_DEFAULT_CMP0063=NEW
+      -DCMAKE_POSITION_INDEPENDENT_CODE=ON
+      -DCMAKE_PREFIX_PATH=${CMAKE_INSTALL_PREFIX}
+      -DCMAKE_TOOLCHAIN_FILE=${CMAKE_TOOLCHAIN_FILE}
+      ${arg_ARGS})
+endfunction()
+
+# Debian pins Abseil to its own string_view, optional and variant. Ferrite uses the standard ones.
+set(absl_options ${SOURCES}/abseil/absl/base/options.h)
+file(READ ${absl_options} text)
+string(REGEX REPLACE "(#define ABSL_OPTION_USE_STD_[A-Z_]+) [02]" "\\1 1" text "${text}")
+file(WRITE ${absl_options} "${text}")
+dependency(abseil ARGS -DABSL_PROPAGATE_CXX_STD=ON)
+
+dependency(asmjit ARGS -DASMJIT_STATIC=ON)
+
+dependency(onetbb ARGS
+  -DTBB_DISABLE_HWLOC_AUTOMATIC_SEARCH=ON -DTBB_ENABLE_IPO=OFF -DTBB_STRICT=OFF -DTBB_TEST=OFF
+  -DTBBMALLOC_BUILD=OFF)
+
+# Only the lite runtime is built. Protobuf's own package file insists on the full one as well.
+dependency(protobuf
+  BUILD_COMMAND ${CMAKE_COMMAND} --build . --target libprotobuf-lite
+  INSTALL_COMMAND ${CMAKE_COMMAND} --install . --component libprotobuf-lite
+  COMMAND ${CMAKE_COMMAND} --install . --component protobuf-headers
+  COMMAND ${CMAKE_COMMAND} -E copy ${CMAKE_CURRENT_SOURCE_DIR}/protobuf-config.cmake
+          ${CMAKE_INSTALL_PREFIX}/lib/cmake/protobuf/protobuf-config.cmake
+  ARGS -Dprotobuf_BUILD_PROTOC_BINARIES=OFF -Dprotobuf_BUILD_TESTS=OFF -Dprotobuf_WITH_ZLIB=OFF)
+
+# ONNX runs only while a model is imported, so it is built for size.
+dependency(onnx DEPENDS protobuf ARGS
+  "-DCMAKE_CXX_FLAGS_RELEASE=-Os -DNDEBUG"
+  -DCMAKE_PROJECT_onnx_INCLUDE=${CMAKE_INSTALL_PREFIX}/lib/cmake/protobuf/protobuf-config.cmake
+  -DONNX_CUSTOM_PROTOC_EXECUTABLE=${PROTOC}
+  -DONNX_GEN_PB_TYPE_STUBS=OFF -DONNX_ML=ON -DONNX_NAMESPACE=ferrite_onnx -DONNX_USE_LITE_PROTO=ON)

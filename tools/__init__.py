@@ -1,0 +1,1 @@
+"""The jobs behind ./x. They use only the standard library."""

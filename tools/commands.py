@@ -1,0 +1,77 @@
+"""The commands of ./x."""
+
+import os
+import shlex
+import subprocess
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from tools import build, data, install, lint
+from tools.host import BUILD, CORES, environment, run, say
+
+
+def demo() -> None:
+    build.product()
+    run("python", "examples/demo/read_digits.py")
+
+
+def test(full: bool) -> None:
+    """Run both test runners, even when the first one fails."""
+    build.build()
+    data.node_cases()
+    data.published()
+    if full:
+        data.zoo()
+    try:
+        run("ctest", "--preset", "release", "--parallel", str(CORES), "--progress")
+    finally:
+        run("pytest", *(["-m", ""] if full else []))
+
+
+def execute(command: Sequence[str]) -> None:
+    if (BUILD / "build.ninja").exists():
+        install.python_environment()
+    else:
+        build.build()
+    os.execvpe(command[0], list(command), environment())
+
+
+def bench(arguments: Sequence[str]) -> None:
+    if {"-h", "--help"} & set(arguments):
+        install.python_environment()
+    else:
+        build.build("release", "ferrite_product", "fma_peak")
+    run("python", "-m", "bench.race", *arguments)
+
+
+def main(usage: str, arguments: Sequence[str]) -> int:
+    """Return the exit status: 1 when a command fails, and 2 for a wrong command line."""
+    try:
+        match arguments:
+            case ["demo"]:
+                demo()
+            case ["test"] | ["test", "--full"]:
+                test(full="--full" in arguments)
+            case ["build", *preset] if len(preset) <= 1:
+                build.build(*preset)
+            case ["configure"]:
+                build.configure()
+            case ["exec", *command] if command:
+                execute(command)
+            case ["lint", *paths]:
+                return 0 if lint.check([Path(path) for path in paths]) else 1
+            case ["bench", *rest]:
+                bench(rest)
+            case ["help" | "-h" | "--help"]:
+                print(usage)
+            case _:
+                print(usage, file=sys.stderr)
+                return 2
+    except subprocess.CalledProcessError as error:
+        say(f"failed with status {error.returncode}: {shlex.join(map(str, error.cmd))}")
+        return 1
+    except OSError as error:
+        say(str(error))
+        return 1
+    return 0

@@ -1,0 +1,71 @@
+"""Checks the direction of includes between modules."""
+
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from tools.host import ROOT
+
+PUBLIC_HEADERS = ("api/ferrite.h", "api/ferrite.hpp")
+USERS_OF_THE_PUBLIC_API = ("apps/", "examples")
+OPEN_TO_PROVIDERS = (
+    "api/abi",
+    "core/base",
+    "core/shape",
+    "core/tensor",
+    "core/kernel",
+    "providers/sdk",
+)
+
+
+def module_order() -> list[str]:
+    """Return the modules as the top-level CMakeLists.txt lists them."""
+    text = (ROOT / "CMakeLists.txt").read_text()
+    return text.partition("set(modules")[2].partition(")")[0].split()
+
+
+def module_of(path: str, modules: Sequence[str]) -> str | None:
+    return max((name for name in modules if path.startswith(f"{name}/")), key=len, default=None)
+
+
+def included_names(file: Path) -> Iterator[tuple[int, str]]:
+    """Yield the line number and the name of each #include."""
+    for number, line in enumerate((ROOT / file).read_text().splitlines(), 1):
+        if match := re.match(r'\s*#\s*include\s*["<]([^">]+)', line):
+            yield number, match[1]
+
+
+def objection(file: str, header: str, modules: Sequence[str]) -> str | None:
+    """Return why `file` may not include `header`, if there is a reason."""
+    user, used = module_of(file, modules), module_of(header, modules)
+    if user is None:
+        return "the file is in no module"
+    if ".." in header.split("/"):
+        return "includes start at the repository root"
+    if header.startswith(("onnx/", "google/protobuf/")) and user != "core/import":
+        return "only core/import sees ONNX and Protobuf"
+    if used is None or used == user:
+        return None
+    if modules.index(used) > modules.index(user):
+        return f"{used} comes after {user}"
+    if user.startswith(USERS_OF_THE_PUBLIC_API) and header not in PUBLIC_HEADERS:
+        return f"{user} uses only the public API"
+    is_provider = user.startswith("providers/") and "/tests/" not in file
+    if is_provider and used not in OPEN_TO_PROVIDERS:
+        return f"providers use only {', '.join(OPEN_TO_PROVIDERS)}"
+    if used.startswith("providers/") and user == "api":
+        return "providers are reached only through the ABI"
+    return None
+
+
+def check(files: Sequence[Path]) -> bool:
+    modules = module_order()
+    problems = [
+        f"{file}:{line}: may not include {header}: {reason}"
+        for file in files
+        for line, header in included_names(file)
+        if (reason := objection(file.as_posix(), header, modules))
+    ]
+    for problem in problems:
+        print(problem, flush=True)
+    return not problems
