@@ -1,0 +1,1 @@
+"""The race between Ferrite and other runtimes."""

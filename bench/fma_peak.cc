@@ -1,0 +1,79 @@
+// The fastest possible contestant of a race: it does nothing but float32 multiply-adds in
+// registers.
+//
+// Usage: fma_peak OPERATIONS. It takes turns as bench/worker.py does, and answers with the seconds
+// that OPERATIONS floating-point operations take.
+
+#include <asmjit/core.h>
+#include <immintrin.h>
+
+#include <chrono>
+#include <cstdlib>
+#include <iostream>
+
+namespace {
+
+// Enough independent sums to hide the latency of two FMA units.
+constexpr int kChains = 12;
+constexpr int kRounds = 1 << 16;
+
+// The compiler can neither know nor drop what passes through this.
+volatile float opaque = 0.5f;
+
+// Each of these returns the number of floating-point operations that it did.
+
+[[gnu::target("avx2,fma")]] double BurnAvx2() {
+  const __m256 half = _mm256_set1_ps(opaque);
+  __m256 sums[kChains];
+  for (__m256& sum : sums) sum = _mm256_set1_ps(opaque);
+  for (int round = 0; round < kRounds; ++round) {
+#pragma GCC unroll 12
+    for (__m256& sum : sums) sum = _mm256_fmadd_ps(half, half, sum);
+  }
+  for (const __m256& sum : sums) opaque = _mm256_cvtss_f32(sum) > 0 ? 0.5f : 0.25f;
+  return 2.0 * 8 * kChains * kRounds;
+}
+
+[[gnu::target("avx512f")]] double BurnAvx512() {
+  const __m512 half = _mm512_set1_ps(opaque);
+  __m512 sums[kChains];
+  for (__m512& sum : sums) sum = _mm512_set1_ps(opaque);
+  for (int round = 0; round < kRounds; ++round) {
+#pragma GCC unroll 12
+    for (__m512& sum : sums) sum = _mm512_fmadd_ps(half, half, sum);
+  }
+  for (const __m512& sum : sums) opaque = _mm512_cvtss_f32(sum) > 0 ? 0.5f : 0.25f;
+  return 2.0 * 16 * kChains * kRounds;
+}
+
+double SecondsPerOperation(double (*burn)(), double seconds) {
+  const auto start = std::chrono::steady_clock::now();
+  std::chrono::duration<double> elapsed{};
+  double operations = 0;
+  do {
+    operations += burn();
+    elapsed = std::chrono::steady_clock::now() - start;
+  } while (elapsed.count() < seconds);
+  return elapsed.count() / operations;
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  if (argc != 2) {
+    std::cerr << "usage: fma_peak OPERATIONS\n";
+    return 2;
+  }
+  const asmjit::CpuFeatures::X86& features = asmjit::CpuInfo::host().features().x86();
+  if (!features.hasAVX2() || !features.hasFMA()) {
+    std::cout << "the processor lacks AVX2 or FMA" << std::endl;
+    return 1;
+  }
+  const auto burn = features.hasAVX512_F() ? BurnAvx512 : BurnAvx2;
+  const double operations = std::strtod(argv[1], nullptr);
+  std::cout << "ready" << std::endl;
+  for (double seconds = 0; std::cin >> seconds;) {
+    std::cout << operations * SecondsPerOperation(burn, seconds) << std::endl;
+  }
+  return 0;
+}

@@ -1,0 +1,68 @@
+"""One runtime with one model loaded. Usage: python -m bench.worker RUNTIME THREADS CASE_FILE
+
+It first prints "ready", or why it cannot race. Each line of input then gives the length of a turn
+in seconds, and is answered with the median seconds of a run during that turn.
+"""
+
+import os
+import pickle
+import statistics
+import sys
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from bench.runtimes import RUNTIMES, Feed, Run
+
+WARM_UP_SECONDS = 0.3
+
+
+@dataclass(frozen=True)
+class Case:
+    """A model, its inputs, and the outputs that a contestant must give before it is timed."""
+
+    model: Path
+    inputs: Feed
+    outputs: Sequence[np.ndarray]
+    relative_l2: float
+
+    def check(self, outputs: Sequence[np.ndarray]) -> None:
+        """Raise ValueError unless `outputs` are right."""
+        for index, (got, expected) in enumerate(zip(outputs, self.outputs, strict=True)):
+            if got.shape != expected.shape:
+                raise ValueError(f"output {index} has shape {got.shape}, not {expected.shape}")
+            error = np.linalg.norm(got.astype(np.float64) - expected) / np.linalg.norm(expected)
+            if not error <= self.relative_l2:
+                raise ValueError(f"output {index} is off by {error:.2g}, over {self.relative_l2}")
+
+
+def median_seconds(run: Run, inputs: Feed, seconds: float) -> float:
+    stamps = [time.perf_counter()]
+    while len(stamps) == 1 or stamps[-1] - stamps[0] < seconds:
+        run(inputs)
+        stamps.append(time.perf_counter())
+    return statistics.median(np.diff(stamps).tolist())
+
+
+def main() -> None:
+    runtime, threads, case_file = sys.argv[1:]
+    answers = os.fdopen(os.dup(1), "w", buffering=1)
+    os.dup2(2, 1)  # What a runtime prints must not pass for an answer.
+    case: Case = pickle.loads(Path(case_file).read_bytes())
+    try:
+        run = RUNTIMES[runtime](case.model, int(threads))
+        case.check(run(case.inputs))
+        median_seconds(run, case.inputs, WARM_UP_SECONDS)
+    except Exception as error:  # Each runtime has exceptions of its own.
+        print(" ".join(f"{type(error).__name__}: {error}".split()), file=answers)
+        return
+    print("ready", file=answers)
+    for line in sys.stdin:
+        print(median_seconds(run, case.inputs, float(line)), file=answers)
+
+
+if __name__ == "__main__":
+    main()
