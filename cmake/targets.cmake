@@ -80,6 +80,9 @@ function(ferrite_provider name)
   ferrite_export_only(${target} ferrite_provider_entry)
 endfunction()
 
+# Every generated header, for tools that read the sources without building them.
+add_custom_target(ferrite_all_schemas)
+
 # ferrite_schemas(TARGET files.fbs...)
 #
 # Lets the users of TARGET include "FOLDER/NAME_generated.h" for each FOLDER/NAME.fbs. TARGET
@@ -107,9 +110,6 @@ function(ferrite_schemas target)
     target_link_libraries(${target} INTERFACE ${target}_generated)
   else()
     target_link_libraries(${target} PUBLIC ${target}_generated)
-  endif()
-  if(NOT TARGET ferrite_all_schemas)
-    add_custom_target(ferrite_all_schemas)
   endif()
   add_dependencies(ferrite_all_schemas ${target}_generated)
 endfunction()

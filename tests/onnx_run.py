@@ -1,0 +1,37 @@
+"""Runs folders in the ONNX test-data layout through `onnx-run test`."""
+
+import json
+import subprocess
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from tools.host import BUILD, CORES
+
+BATCH = 64
+SECONDS_PER_BATCH = 600
+
+
+def run_batch(folders: Sequence[Path], provider: str) -> dict[str, str]:
+    """Run folders in one process. If that dies, halve them to find which one killed it."""
+    command = [str(BUILD / "bin" / "onnx-run"), "test", "-p", provider, "--json"]
+    result = subprocess.run(
+        [*command, *folders], capture_output=True, text=True, check=False, timeout=SECONDS_PER_BATCH
+    )
+    if result.returncode < 0:
+        if len(folders) == 1:
+            return {folders[0].name: f"killed by signal {-result.returncode}"}
+        half = len(folders) // 2
+        return run_batch(folders[:half], provider) | run_batch(folders[half:], provider)
+    if not result.stdout:
+        raise RuntimeError(f"onnx-run exited with status {result.returncode}: {result.stderr}")
+    cases = zip(folders, json.loads(result.stdout)["cases"], strict=True)
+    return {folder.name: case["error"] for folder, case in cases if not case["passed"]}
+
+
+def run_folders(folders: Sequence[Path], provider: str) -> dict[str, str]:
+    """Return the error of each folder that failed, by the folder's name."""
+    batches = [folders[start : start + BATCH] for start in range(0, len(folders), BATCH)]
+    with ThreadPoolExecutor(CORES) as pool:
+        results = pool.map(lambda batch: run_batch(batch, provider), batches)
+    return {name: error for result in results for name, error in result.items()}

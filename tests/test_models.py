@@ -1,0 +1,17 @@
+"""Whole models match ONNX Runtime on every data set, within the bound in their data.json."""
+
+import pytest
+
+from tests.onnx_run import run_folders
+from tools import data
+
+
+@pytest.mark.parametrize("name", data.PUBLISHED_MODELS)
+def test_published_model_matches(name):
+    assert run_folders([data.published([name]) / name], "cpu") == {}
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("name", data.FLOAT_ZOO_MODELS)
+def test_zoo_model_matches(name):
+    assert run_folders([data.zoo([name]) / name], "cpu") == {}
