@@ -28,6 +28,17 @@ class Body : public kernel::Builder {
   virtual void Write(LocalId tensor, std::span<const Expr> at, const Expr& value) = 0;
   // Fails the run. In `message`, "{value}" stands for `value` and "{limit}" for `limit`.
   virtual void Fail(const std::string& message, const Expr& value, const Dim& limit) = 0;
+
+  // Whether `value` is what an Operand of `dtype` last read, and so needs no conversion.
+  bool WasJustRead(const Expr& value, DType dtype) const {
+    return dtype == last_dtype_ && value.SameAs(last_read_);
+  }
+
+ private:
+  friend class Operand;
+
+  Expr last_read_;
+  DType last_dtype_ = DType::kUndefined;
 };
 
 // A logical position in a tensor or a grid: an index expression for each axis.
@@ -68,7 +79,7 @@ class Operand {
   int rank() const { return type_->rank(); }
 
   // The position must be inside the tensor wherever the read happens: clamp it, or use Choose.
-  Expr operator[](const Index& i) const { return i.body().Read(id_, i); }
+  Expr operator[](const Index& i) const;
   // Only in a Launch, and only to a Scratch tensor.
   void Store(const Index& i, const Expr& value) const { i.body().Write(id_, i, value); }
 

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <span>
+
+#include "core/ops/registry.h"
+
+// The table of each family of operators, defined in the file of the same name.
+namespace ferrite::ops {
+
+std::span<const Operator> ActivationOperators();
+std::span<const Operator> AttentionOperators();
+std::span<const Operator> BinaryOperators();
+std::span<const Operator> CastOperators();
+std::span<const Operator> ConvolutionOperators();
+std::span<const Operator> GatherOperators();
+std::span<const Operator> GeneratorOperators();
+std::span<const Operator> MatMulOperators();
+std::span<const Operator> NormalisationOperators();
+std::span<const Operator> PaddingOperators();
+std::span<const Operator> PoolingOperators();
+std::span<const Operator> RecurrentOperators();
+std::span<const Operator> ReductionOperators();
+std::span<const Operator> ReshapeOperators();
+std::span<const Operator> ResizeOperators();
+std::span<const Operator> ScanOperators();
+std::span<const Operator> ScatterOperators();
+std::span<const Operator> SelectionOperators();
+std::span<const Operator> SliceOperators();
+std::span<const Operator> SortingOperators();
+std::span<const Operator> UnaryOperators();
+
+}  // namespace ferrite::ops
