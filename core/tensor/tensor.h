@@ -88,6 +88,9 @@ class Tensor {
   std::shared_ptr<Storage> storage_;
 };
 
+// Both are on the host, have the same type and shape, and do not overlap.
+void CopyElements(const Tensor& from, const Tensor& to);
+
 // For example "float32[1,3,224,224]".
 std::string Describe(const Tensor& tensor);
 

@@ -1,0 +1,2 @@
+ferrite_module(abi)
+ferrite_schemas(ferrite_abi steps.fbs)

@@ -1,0 +1,3 @@
+ferrite_module(base DEPS
+  absl::cleanup absl::flat_hash_map absl::flat_hash_set absl::hash absl::inlined_vector
+  absl::status absl::statusor absl::str_format absl::strings)

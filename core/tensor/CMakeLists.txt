@@ -1,0 +1,1 @@
+ferrite_module(tensor DEPS ferrite_base ferrite_shape)
