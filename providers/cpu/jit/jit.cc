@@ -1,0 +1,90 @@
+#include "providers/cpu/jit/jit.h"
+
+#include <asmjit/core.h>
+
+#include <atomic>
+#include <mutex>
+#include <unordered_map>
+
+#include "providers/cpu/jit/emit.h"
+
+namespace ferrite::cpu {
+namespace {
+
+// Keeps the first error, so that an emitter need not check each instruction.
+class FirstError : public asmjit::ErrorHandler {
+ public:
+  void handleError(asmjit::Error error, const char* message, asmjit::BaseEmitter*) override {
+    if (!status_.ok()) return;
+    status_ = error == asmjit::kErrorOutOfMemory ? Exhausted("out of memory for machine code")
+                                                 : Internal("cannot emit machine code: ", message);
+  }
+  const Status& status() const { return status_; }
+
+ private:
+  Status status_;
+};
+
+struct KernelHash {
+  size_t operator()(const kernel::Kernel& kernel) const { return kernel::Fingerprint(kernel); }
+};
+
+}  // namespace
+
+struct Jit::State {
+  StatusOr<void*> Build(const std::function<Status(asmjit::CodeHolder&)>& emit) {
+    FirstError errors;
+    asmjit::CodeHolder code;
+    code.init(runtime.environment());
+    code.setErrorHandler(&errors);
+    const Status emitted = emit(code);
+    FERRITE_TRY(errors.status());
+    FERRITE_TRY(emitted);
+    void* function = nullptr;
+    if (const asmjit::Error error = runtime.add(&function, &code)) {
+      return Exhausted("cannot get executable memory: ", asmjit::DebugUtils::errorAsString(error));
+    }
+    ++compiled_count;
+    return function;
+  }
+
+  Isa isa;
+  asmjit::JitRuntime runtime;
+  std::atomic<uint64_t> compiled_count = 0;
+  // Recursive, because a microkernel's `emit` may ask for other code.
+  std::recursive_mutex mutex;
+  std::unordered_map<kernel::Kernel, void*, KernelHash> kernels;
+  std::unordered_map<std::string, void*> microkernels;
+};
+
+Jit::Jit(Isa isa) : state_(std::make_unique<State>()) { state_->isa = isa; }
+
+Jit::~Jit() = default;
+
+const Isa& Jit::isa() const { return state_->isa; }
+
+StatusOr<KernelFunction> Jit::Compile(const kernel::Kernel& kernel) {
+  const std::scoped_lock lock(state_->mutex);
+  auto found = state_->kernels.find(kernel);
+  if (found == state_->kernels.end()) {
+    const auto emit = [&](asmjit::CodeHolder& code) { return EmitKernel(kernel, isa(), code); };
+    FERRITE_ASSIGN(void* function, state_->Build(emit));
+    found = state_->kernels.emplace(kernel, function).first;
+  }
+  return reinterpret_cast<KernelFunction>(found->second);
+}
+
+StatusOr<void*> Jit::Assemble(const std::string& key,
+                              const std::function<Status(asmjit::CodeHolder&)>& emit) {
+  const std::scoped_lock lock(state_->mutex);
+  if (const auto found = state_->microkernels.find(key); found != state_->microkernels.end()) {
+    return found->second;
+  }
+  FERRITE_ASSIGN(void* function, state_->Build(emit));
+  state_->microkernels.emplace(key, function);
+  return function;
+}
+
+uint64_t Jit::compiled_count() const { return state_->compiled_count; }
+
+}  // namespace ferrite::cpu

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <string>
+
+#include "core/base/status.h"
+#include "providers/cpu/jit/jit.h"
+
+namespace ferrite::cpu {
+
+std::string ProcessorName();
+
+// The best tested instruction set that this processor has. `max_isa`, which may be null, is the
+// session option that caps it.
+StatusOr<Isa> ChooseIsa(const char* max_isa);
+
+}  // namespace ferrite::cpu

@@ -1,0 +1,63 @@
+#include "providers/cpu/program.h"
+
+#include <algorithm>
+
+#include "core/kernel/serialise.h"
+
+namespace ferrite::cpu {
+namespace {
+
+template <typename T>
+std::vector<T> Copy(const flatbuffers::Vector<const T*>& stored) {
+  std::vector<T> copy;
+  copy.reserve(stored.size());
+  for (const T* element : stored) copy.push_back(*element);
+  return copy;
+}
+
+}  // namespace
+
+StatusOr<std::unique_ptr<Program>> Program::Compile(Jit& jit, ferrite_bytes steps) {
+  std::unique_ptr<Program> program(new Program(steps));
+  FERRITE_TRY(program->stored_.CheckLanguage());
+  for (const abi::Kernel* stored : *program->stored_->kernels()) {
+    FERRITE_ASSIGN(const kernel::Kernel kernel, kernel::Read(*stored));
+    FERRITE_ASSIGN(const KernelFunction function, jit.Compile(kernel));
+    program->kernels_.push_back({function, WorkEstimate(kernel)});
+  }
+  for (const abi::Step* stored : *program->stored_->steps()) {
+    FERRITE_ASSIGN(Step step, program->CompileStep(jit, *stored));
+    program->steps_.push_back(std::move(step));
+  }
+  return program;
+}
+
+LaunchStep Program::Flatten(const abi::Launch& launch) {
+  LaunchStep step{&kernels_[launch.kernel()], Copy(*launch.grid()), Copy(*launch.parameters()),
+                  Copy(*launch.bindings())};
+  widest_ = std::max({widest_, step.grid.size(), step.parameters.size(), step.bindings.size()});
+  return step;
+}
+
+StatusOr<Step> Program::CompileStep(Jit& jit, const abi::Step& step) {
+  if (const abi::Launch* launch = step.work_as_Launch()) return Step(Flatten(*launch));
+  if (const abi::Repeat* repeat = step.work_as_Repeat()) {
+    RepeatStep result{*repeat->count(), repeat->counter_slot()};
+    for (const abi::Launch* launch : *repeat->launches()) {
+      result.launches.push_back(Flatten(*launch));
+    }
+    return Step(std::move(result));
+  }
+  const abi::Native* native = step.work_as_Native();
+  if (native == nullptr) return Unsupported("a step is of a kind that this provider does not know");
+  const abi::Node& node = *native->node();
+  NativeStep result{.input_count = node.inputs()->size()};
+  FERRITE_ASSIGN(result.op, CompileNative(jit, node));
+  for (const abi::Operand* input : *node.inputs()) result.operands.push_back(input->binding());
+  for (const abi::Operand* output : *node.outputs()) result.operands.push_back(output->binding());
+  widest_ = std::max(widest_, result.operands.size());
+  if (native->epilogue() != nullptr) result.epilogue = Flatten(*native->epilogue());
+  return Step(std::move(result));
+}
+
+}  // namespace ferrite::cpu

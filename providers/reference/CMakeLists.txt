@@ -1,0 +1,1 @@
+ferrite_provider(reference DEPS ferrite_kernel ferrite_sdk)

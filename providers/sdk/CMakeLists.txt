@@ -1,0 +1,1 @@
+ferrite_module(sdk DEPS ferrite_abi ferrite_base)
