@@ -55,6 +55,8 @@ class Dim {
   // For example "2*s0 + 1". Symbols beyond `symbol_names` print as "s<id>", counters as "i<id>".
   std::string ToString(std::span<const std::string> symbol_names = {}) const;
   size_t Hash() const;
+  // The number of atoms written out, nested ones included. Work on a Dim grows with this.
+  int64_t Complexity() const;
 
   // True when the two are provably equal. False does not prove that they differ: to branch on
   // sizes, ask a ShapeContext.
@@ -97,7 +99,8 @@ Dim operator+(const Dim& a, const Dim& b);
 Dim operator-(const Dim& a, const Dim& b);
 Dim operator-(const Dim& a);
 Dim operator*(const Dim& a, const Dim& b);
-// Division rounds down and the remainder takes the divisor's sign. A zero divisor gives 0.
+// Division rounds down and the remainder takes the divisor's sign. A zero divisor gives 0, except
+// that the simplifier takes a symbolic divisor to be non-zero: (a * b) / b is a.
 Dim operator/(const Dim& a, const Dim& b);
 Dim operator%(const Dim& a, const Dim& b);
 Dim CeilDiv(const Dim& a, const Dim& b);

@@ -1,0 +1,1 @@
+ferrite_module(shape PRIVATE_DEPS absl::strings)
