@@ -1,0 +1,1 @@
+ferrite_module(graph DEPS ferrite_base ferrite_shape ferrite_tensor)

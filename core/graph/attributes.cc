@@ -1,0 +1,53 @@
+#include "core/graph/attributes.h"
+
+namespace ferrite {
+namespace {
+
+template <typename T>
+T ValueOr(const T* value, T otherwise = {}) {
+  return value != nullptr ? *value : std::move(otherwise);
+}
+
+}  // namespace
+
+void Attributes::Set(std::string name, Attribute value) {
+  Erase(name);
+  entries_.emplace_back(std::move(name), std::move(value));
+}
+
+void Attributes::Erase(std::string_view name) {
+  std::erase_if(entries_, [&](const Entry& entry) { return entry.first == name; });
+}
+
+int64_t Attributes::Int(std::string_view name, int64_t otherwise) const {
+  return ValueOr(Find<int64_t>(name), otherwise);
+}
+
+float Attributes::Float(std::string_view name, float otherwise) const {
+  return ValueOr(Find<float>(name), otherwise);
+}
+
+std::string Attributes::String(std::string_view name, std::string_view otherwise) const {
+  return ValueOr(Find<std::string>(name), std::string(otherwise));
+}
+
+std::vector<int64_t> Attributes::Ints(std::string_view name, std::vector<int64_t> otherwise) const {
+  return ValueOr(Find<std::vector<int64_t>>(name), std::move(otherwise));
+}
+
+std::vector<float> Attributes::Floats(std::string_view name) const {
+  return ValueOr(Find<std::vector<float>>(name));
+}
+
+std::vector<std::string> Attributes::Strings(std::string_view name) const {
+  return ValueOr(Find<std::vector<std::string>>(name));
+}
+
+const Attribute* Attributes::Lookup(std::string_view name) const {
+  for (const auto& [key, value] : entries_) {
+    if (key == name) return &value;
+  }
+  return nullptr;
+}
+
+}  // namespace ferrite
