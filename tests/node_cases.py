@@ -11,12 +11,11 @@ from pathlib import Path
 
 import onnx
 
-from tests.onnx_run import run_folders
+from tests.onnx_run import CRASH, run_folders
 from tools import data
 
 PROVIDERS = ("cpu", "reference")
 HERE = Path(__file__).parent
-UNSUPPORTED_OPERATOR = "unsupported operator"
 DEFERRED_TYPES = re.compile(r"STRING|FLOAT[468].*|U?INT[24]")
 HEADER = """\
 # Node cases that fail on this provider, each with its reason.
@@ -85,13 +84,18 @@ def needs_deferred_types(folder: Path) -> bool:
     return False
 
 
+def may_fail(folder: Path, error: str) -> bool:
+    """Tell whether an error is the orderly refusal of something that is not implemented."""
+    return CRASH not in error and ("unsupported operator" in error or needs_deferred_types(folder))
+
+
 def main() -> None:
     cases = folders()
     for provider in sys.argv[1:] or PROVIDERS:
         errors = failures(provider)
         write_known_failures(provider, errors)
         for name, error in errors.items():
-            if UNSUPPORTED_OPERATOR not in error and not needs_deferred_types(cases[name]):
+            if not may_fail(cases[name], error):
                 print(f"must be fixed on {provider}: {name}: {reason(name, error)}")
         print(f"{provider}: {len(cases) - len(errors)} passed, {len(errors)} failed")
 

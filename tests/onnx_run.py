@@ -9,18 +9,18 @@ from pathlib import Path
 from tools.host import BUILD, CORES
 
 BATCH = 64
-SECONDS_PER_BATCH = 600
+SECONDS_PER_BATCH = 180
+CRASH = "onnx-run crashed or hung"
 
 
 def run_batch(folders: Sequence[Path], provider: str) -> dict[str, str]:
-    """Run folders in one process. If that dies, halve them to find which one killed it."""
-    command = [str(BUILD / "bin" / "onnx-run"), "test", "-p", provider, "--json"]
-    result = subprocess.run(
-        [*command, *folders], capture_output=True, text=True, check=False, timeout=SECONDS_PER_BATCH
-    )
-    if result.returncode < 0:
+    """Run folders in one process. If that crashes or hangs, halve them to find the cause."""
+    command: list[str | Path] = [BUILD / "bin" / "onnx-run", "test", "-p", provider, "--json"]
+    command = ["timeout", "--foreground", "--signal=KILL", str(SECONDS_PER_BATCH), *command]
+    result = subprocess.run([*command, *folders], capture_output=True, text=True, check=False)
+    if not 0 <= result.returncode < 128:
         if len(folders) == 1:
-            return {folders[0].name: f"killed by signal {-result.returncode}"}
+            return {folders[0].name: f"{CRASH} (status {result.returncode})"}
         half = len(folders) // 2
         return run_batch(folders[:half], provider) | run_batch(folders[half:], provider)
     if not result.stdout:

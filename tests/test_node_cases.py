@@ -29,8 +29,7 @@ def test_known_failures_lack_only_an_operator_or_a_type(provider):
     faults = [
         f"{name}: {reason}"
         for name, reason in node_cases.known_failures(provider).items()
-        if node_cases.UNSUPPORTED_OPERATOR not in reason
-        and not node_cases.needs_deferred_types(folders[name])
+        if not node_cases.may_fail(folders[name], reason)
     ]
     assert not faults, "\n".join(faults)
 
