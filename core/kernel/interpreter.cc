@@ -1,0 +1,326 @@
+#include "core/kernel/interpreter.h"
+
+#include <algorithm>
+#include <cstring>
+#include <utility>
+#include <vector>
+
+#include "core/kernel/operations.h"
+
+namespace ferrite::kernel {
+namespace {
+
+template <typename T>
+T Read(const void* memory, int64_t index) {
+  T value;
+  std::memcpy(&value, static_cast<const char*>(memory) + index * int64_t{sizeof(T)}, sizeof(T));
+  return value;
+}
+
+template <typename T>
+void Write(void* memory, int64_t index, Bits bits) {
+  const auto value = static_cast<T>(bits);
+  std::memcpy(static_cast<char*>(memory) + index * int64_t{sizeof(T)}, &value, sizeof(T));
+}
+
+Bits Load(DType dtype, const void* memory, int64_t index) {
+  switch (dtype) {
+    case DType::kBool:
+      return Read<uint8_t>(memory, index) != 0;
+    case DType::kInt8:
+      return Read<int8_t>(memory, index);
+    case DType::kUint8:
+      return Read<uint8_t>(memory, index);
+    case DType::kInt16:
+      return Read<int16_t>(memory, index);
+    case DType::kUint16:
+      return Read<uint16_t>(memory, index);
+    case DType::kInt32:
+      return Read<int32_t>(memory, index);
+    case DType::kUint32:
+    case DType::kFloat32:
+      return Read<uint32_t>(memory, index);
+    case DType::kFloat16:
+      return ToBits(Float16ToFloat(Read<uint16_t>(memory, index)));
+    case DType::kBfloat16:
+      return ToBits(Bfloat16ToFloat(Read<uint16_t>(memory, index)));
+    default:
+      return Read<int64_t>(memory, index);
+  }
+}
+
+void Store(DType dtype, void* memory, int64_t index, Bits bits) {
+  switch (dtype) {
+    case DType::kBool:
+    case DType::kInt8:
+    case DType::kUint8:
+      return Write<uint8_t>(memory, index, bits);
+    case DType::kInt16:
+    case DType::kUint16:
+      return Write<uint16_t>(memory, index, bits);
+    case DType::kInt32:
+    case DType::kUint32:
+    case DType::kFloat32:
+      return Write<uint32_t>(memory, index, bits);
+    case DType::kFloat16:
+      return Write<uint16_t>(memory, index, FloatToFloat16(FromBits<float>(bits)));
+    case DType::kBfloat16:
+      return Write<uint16_t>(memory, index, FloatToBfloat16(FromBits<float>(bits)));
+    default:
+      return Write<int64_t>(memory, index, bits);
+  }
+}
+
+// How an accumulator of `type` lies in memory.
+DType Storage(Type type) {
+  if (type == Type::kBool) return DType::kBool;
+  if (type == Type::kI32) return DType::kInt32;
+  return type == Type::kU32 || type == Type::kF32 ? DType::kUint32 : DType::kInt64;
+}
+
+// Translates a kernel once into steps over a flat array of registers, one for each value.
+class Machine {
+ public:
+  Machine(const Kernel& kernel, const Invocation& invocation)
+      : kernel_(kernel), invocation_(invocation), registers_(kernel.instructions.size()) {
+    steps_.reserve(kernel.instructions.size());
+    for (ValueIndex at = 0; at < std::ssize(kernel.instructions); ++at) Translate(at);
+  }
+
+  std::optional<Fault> Run() {
+    const std::span<const int64_t> grid = invocation_.grid;
+    if (std::ranges::any_of(grid, [](int64_t size) { return size <= 0; })) return std::nullopt;
+    std::vector<int64_t> position(grid.size());
+    for (int64_t point = 0;; ++point) {
+      RunPoint(position, point);
+      size_t axis = grid.size();
+      while (axis > 0 && ++position[axis - 1] == grid[axis - 1]) position[--axis] = 0;
+      if (axis == 0) return fault_;
+    }
+  }
+
+ private:
+  enum class Action : uint8_t {
+    kEvaluate,
+    kCopy,
+    kGridIndex,
+    kAccumulator,
+    kLoad,
+    kStore,
+    kAtomic,
+    kCompareSwap,
+    kFault,
+    kJump,
+    kJumpIf,
+    kJumpUnless,
+    kEnterLoop,   // Zeroes the counter, and jumps if the loop does not run.
+    kRepeatLoop,  // Advances the counter, and jumps if the loop goes on.
+  };
+
+  struct Step {
+    Action action;
+    ValueIndex result = 0;
+    ValueIndex a = 0, b = 0, c = 0;
+    Evaluator evaluate = nullptr;
+    int64_t immediate = 0;  // For a jump, the step that it goes to.
+    DType dtype = DType::kUndefined;
+    void* memory = nullptr;
+  };
+
+  struct Construct {
+    ValueIndex head;
+    size_t body = 0;              // The first step of a loop's iteration.
+    std::vector<size_t> exits;    // Jumps to the end of the block.
+    std::vector<Step> handovers;  // Give a serial loop's carries their next values.
+  };
+
+  void Exit(Step jump) {
+    open_.back().exits.push_back(steps_.size());
+    steps_.push_back(jump);
+  }
+
+  void Land(std::span<const size_t> jumps) {
+    for (size_t jump : jumps) steps_[jump].immediate = std::ssize(steps_);
+  }
+
+  void Translate(ValueIndex at) {
+    const std::vector<Instruction>& code = kernel_.instructions;
+    const Instruction& in = code[at];
+    // An absent operand reads register 0, and is ignored.
+    const ValueIndex a = std::max(in.operands[0], 0), b = std::max(in.operands[1], 0),
+                     c = std::max(in.operands[2], 0);
+    const auto add = [&](Action action, Evaluator evaluate = nullptr) -> Step& {
+      return steps_.emplace_back(Step{action, at, a, b, c, evaluate, in.immediate});
+    };
+    const auto access = [&](Action action, Op combine = Op::kConstant) {
+      Step& step = add(action, FindEvaluator(combine, in.type, in.type));
+      step.dtype = kernel_.buffers[in.immediate].dtype;
+      step.memory = invocation_.buffers[in.immediate];
+    };
+    switch (in.op) {
+      case Op::kConstant:
+        registers_[at] = in.immediate;
+        break;
+      case Op::kParameter:
+        registers_[at] = invocation_.parameters[in.immediate];
+        break;
+      case Op::kGridIndex:
+        add(Action::kGridIndex);
+        break;
+      case Op::kAccumulator:
+        add(Action::kAccumulator).dtype = Storage(in.type);
+        break;
+      case Op::kLoad:
+        access(Action::kLoad);
+        break;
+      case Op::kStore:
+        access(Action::kStore);
+        break;
+      case Op::kAtomicAdd:
+        access(Action::kAtomic, Op::kAdd);
+        break;
+      case Op::kAtomicMin:
+        access(Action::kAtomic, Op::kMin);
+        break;
+      case Op::kAtomicMax:
+        access(Action::kAtomic, Op::kMax);
+        break;
+      case Op::kAtomicCompareSwap:
+        access(Action::kCompareSwap);
+        break;
+      case Op::kFault:
+        add(Action::kFault);
+        break;
+      case Op::kIf:
+        open_.push_back({at});
+        Exit({Action::kJumpUnless, at, a});
+        break;
+      case Op::kElse: {
+        const std::vector<size_t> skips = std::exchange(open_.back().exits, {});
+        Exit({Action::kJump});
+        Land(skips);
+        break;
+      }
+      case Op::kEnd:
+        End();
+        break;
+      case Op::kPhi:
+        steps_.push_back({Action::kEvaluate, at, condition_, a, b,
+                          FindEvaluator(Op::kSelect, in.type, in.type)});
+        break;
+      case Op::kLoop:
+        // The carries get their first values even if the loop does not run.
+        for (ValueIndex carry = at + 1; code[carry].op == Op::kCarry; ++carry) {
+          steps_.push_back({Action::kCopy, carry, code[carry].operands[0]});
+        }
+        open_.push_back({at, steps_.size() + 1});
+        Exit({Action::kEnterLoop, at, a});
+        break;
+      case Op::kCarry:
+        break;
+      case Op::kNext:
+        if (code[a].immediate != 0) {
+          const auto combine = static_cast<Op>(code[a].immediate);
+          add(Action::kEvaluate, FindEvaluator(combine, code[a].type, code[a].type)).result = a;
+        } else {
+          // Through a spare register, because one carry's next value may be another carry.
+          steps_.push_back({Action::kCopy, at, b});
+          open_.back().handovers.push_back({Action::kCopy, a, at});
+        }
+        break;
+      case Op::kBreakIf:
+        Exit({Action::kJumpIf, at, a});
+        break;
+      default:
+        add(Action::kEvaluate,
+            FindEvaluator(in.op, in.type, code[in.op == Op::kSelect ? b : a].type));
+    }
+  }
+
+  void End() {
+    const Construct& construct = open_.back();
+    const Instruction& head = kernel_.instructions[construct.head];
+    if (head.op == Op::kLoop) {
+      steps_.insert(steps_.end(), construct.handovers.begin(), construct.handovers.end());
+      steps_.push_back({.action = Action::kRepeatLoop,
+                        .result = construct.head,
+                        .a = head.operands[0],
+                        .immediate = static_cast<int64_t>(construct.body)});
+    } else {
+      condition_ = head.operands[0];
+    }
+    Land(construct.exits);
+    open_.pop_back();
+  }
+
+  void RunPoint(std::span<const int64_t> position, int64_t point) {
+    Bits* const r = registers_.data();
+    const std::span<const Step> steps = steps_;
+    for (size_t next = 0; next < steps.size();) {
+      const Step& s = steps[next++];
+      switch (s.action) {
+        case Action::kEvaluate:
+          r[s.result] = s.evaluate(r[s.a], r[s.b], r[s.c]);
+          break;
+        case Action::kCopy:
+          r[s.result] = r[s.a];
+          break;
+        case Action::kGridIndex:
+          r[s.result] = position[s.immediate];
+          break;
+        case Action::kAccumulator:
+          r[s.result] = Load(s.dtype, invocation_.accumulator, point);
+          break;
+        case Action::kLoad:
+          r[s.result] = Load(s.dtype, s.memory, r[s.a]);
+          break;
+        case Action::kStore:
+          Store(s.dtype, s.memory, r[s.a], r[s.b]);
+          break;
+        case Action::kAtomic:
+          r[s.result] = Load(s.dtype, s.memory, r[s.a]);
+          Store(s.dtype, s.memory, r[s.a], s.evaluate(r[s.result], r[s.b], 0));
+          break;
+        case Action::kCompareSwap:
+          r[s.result] = Load(s.dtype, s.memory, r[s.a]);
+          if (r[s.result] == r[s.b]) Store(s.dtype, s.memory, r[s.a], r[s.c]);
+          break;
+        case Action::kFault:
+          if (!fault_) fault_ = Fault{s.immediate, r[s.a]};
+          break;
+        case Action::kJump:
+          next = s.immediate;
+          break;
+        case Action::kJumpIf:
+          if (r[s.a] != 0) next = s.immediate;
+          break;
+        case Action::kJumpUnless:
+          if (r[s.a] == 0) next = s.immediate;
+          break;
+        case Action::kEnterLoop:
+          r[s.result] = 0;
+          if (r[s.a] <= 0) next = s.immediate;
+          break;
+        case Action::kRepeatLoop:
+          if (++r[s.result] < r[s.a]) next = s.immediate;
+          break;
+      }
+    }
+  }
+
+  const Kernel& kernel_;
+  const Invocation& invocation_;
+  std::vector<Bits> registers_;
+  std::vector<Step> steps_;
+  std::vector<Construct> open_;
+  ValueIndex condition_ = 0;  // Of the if that ended last.
+  std::optional<Fault> fault_;
+};
+
+}  // namespace
+
+std::optional<Fault> Interpret(const Kernel& kernel, const Invocation& invocation) {
+  return Machine(kernel, invocation).Run();
+}
+
+}  // namespace ferrite::kernel
