@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <functional>
 #include <initializer_list>
 #include <span>
 #include <vector>
@@ -49,5 +48,12 @@ Status RequireScalar(const OpContext& op, int input);
 
 // Inputs 0 to count - 1 are all present.
 Status RequireInputs(const OpContext& op, int count);
+// None of `sizes` is negative. `what` names them in the message.
+Status RequireSizes(const OpContext& op, const Shape& sizes, const char* what);
+// The indices in input 1 have the rank of input 0, and are no larger on any axis but `axis`.
+Status RequireElementIndices(const OpContext& op, int axis);
+
+// The type that an attribute names by its ONNX number.
+StatusOr<DType> ElementType(int64_t number);
 
 }  // namespace ferrite::ops

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -37,6 +38,8 @@ class OpContext {
   StatusOr<std::vector<double>> InputDoubles(int k);
   // The input that the last failure was waiting for, or -1.
   int needed_input() const { return needed_input_; }
+  // The elements of an integer or bool input if they are known already. Asks for nothing.
+  std::optional<std::vector<Dim>> KnownDims(int k) const;
 
   // Makes a negative axis count from the end, and checks it.
   static StatusOr<int> Axis(int64_t axis, int rank);
@@ -44,6 +47,8 @@ class OpContext {
   StatusOr<Shape> BroadcastShape(const Shape& a, const Shape& b) const;
 
  private:
+  Status Await(int k);
+
   const Graph& graph_;
   const Node& node_;
   ShapeContext& shapes_;

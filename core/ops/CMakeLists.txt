@@ -1,0 +1,1 @@
+ferrite_module(ops DEPS ferrite_base ferrite_shape ferrite_tensor ferrite_kernel ferrite_graph)

@@ -1,0 +1,90 @@
+// Changes of element type.
+
+#include "core/kernel/math.h"
+#include "core/ops/expansion.h"
+#include "core/ops/families.h"
+#include "core/ops/indexing.h"
+
+namespace ferrite::ops {
+namespace {
+
+using kernel::Type;
+
+Status LowerIdentity(Lowering& op) { return op.SetOutput(0, op.Input(0)); }
+
+Status LowerCast(Lowering& op) {
+  FERRITE_ASSIGN(const DType to, ElementType(op.attributes().Int("to")));
+  const Operand x = op.Input(0);
+  if (x.dtype() == to) return op.SetOutput(0, x);
+  return op.Define(0, to, x.shape(), [=](const Index& i) { return CastTo(x[i], to); });
+}
+
+// As a Cast, the node no longer depends on the value of its second input.
+Status ExpandCastLike(Expansion& op) {
+  const auto to = static_cast<int64_t>(op.InputType(1).dtype);
+  op.SetOutput(0, op.Emit("Cast", {op.Input(0)}, {{"to", to}}));
+  return OkStatus();
+}
+
+// float16 has 10 fraction bits to float32's 23, and an exponent bias of 15 to its 127.
+constexpr int kHalfShift = 13;
+constexpr int kHalfRebias = (127 - 15) << 10;
+constexpr int kHalfInfinity = 0x7c00;
+constexpr int kHalfLeastNormal = 0x400;
+
+Expr Float16Bits(const Expr& x) {
+  const Expr bits = Bitcast(Abs(x), Type::kU32) >> kHalfShift;
+  const Expr finite =
+      Select(Abs(x) < 0x1p-14, Convert(Abs(x) * 0x1p24, Type::kU32), bits - kHalfRebias);
+  const Expr magnitude = Select(IsNan(x) || IsInf(x), bits & 0x7fff, finite);
+  return magnitude | ((Bitcast(x, Type::kU32) >> 16) & 0x8000);
+}
+
+Expr Float16FromBits(const Expr& bits) {
+  const Expr magnitude = bits & 0x7fff;
+  const Expr rebiased =
+      Select(magnitude >= kHalfInfinity, magnitude + 2 * kHalfRebias, magnitude + kHalfRebias);
+  const Expr subnormal = Bitcast(Convert(magnitude, Type::kF32) * 0x1p-24, Type::kU32);
+  const Expr widened = Select(magnitude < kHalfLeastNormal, subnormal, rebiased << kHalfShift);
+  return Bitcast(widened | ((bits & 0x8000) << 16), Type::kF32);
+}
+
+// The bits of an element of one or two bytes, at the low end of a kU32.
+Expr NarrowBits(const Expr& x, DType dtype) {
+  if (dtype == DType::kFloat16) return Float16Bits(CastTo(x, dtype));
+  if (dtype == DType::kBfloat16) return Bitcast(CastTo(x, dtype), Type::kU32) >> 16;
+  return Convert(x, Type::kU32);
+}
+
+Expr FromNarrowBits(const Expr& bits, DType dtype) {
+  if (dtype == DType::kFloat16) return Float16FromBits(bits);
+  if (dtype == DType::kBfloat16) return Bitcast(bits << 16, Type::kF32);
+  return bits;
+}
+
+Status LowerBitCast(Lowering& op) {
+  FERRITE_ASSIGN(const DType to, ElementType(op.attributes().Int("to")));
+  const Operand x = op.Input(0);
+  if (ByteSize(x.dtype()) != ByteSize(to)) {
+    return Invalid("cannot reinterpret ", std::string(Name(x.dtype())), " as ",
+                   std::string(Name(to)), ", which has another width");
+  }
+  if (x.dtype() == to) return op.SetOutput(0, x);
+  return op.Define(0, to, x.shape(), [=](const Index& i) {
+    if (ByteSize(to) >= 4) return Bitcast(x[i], kernel::ComputeType(to));
+    return FromNarrowBits(NarrowBits(x[i], x.dtype()), to);
+  });
+}
+
+constexpr Operator kOperators[] = {
+    {"BitCast", LowerBitCast},
+    {"Cast", LowerCast},
+    {"CastLike", nullptr, ExpandCastLike},
+    {"Identity", LowerIdentity},
+};
+
+}  // namespace
+
+std::span<const Operator> CastOperators() { return kOperators; }
+
+}  // namespace ferrite::ops

@@ -1,0 +1,169 @@
+#include "core/ops/indexing.h"
+
+#include <algorithm>
+#include <string>
+
+namespace ferrite::ops {
+namespace {
+
+using kernel::Type;
+
+std::string TypeName(const OpContext& op, int input) {
+  return std::string(Name(op.InputType(input).dtype));
+}
+
+Status RequireType(const OpContext& op, int input, bool (*accepts)(DType), const char* kind) {
+  if (!op.HasInput(input) || accepts(op.InputType(input).dtype)) return OkStatus();
+  return Invalid("input ", input, " must hold ", kind, ", but is ", TypeName(op, input));
+}
+
+template <typename... Parts>
+Status WrongShape(const OpContext& op, int input, const Parts&... wanted) {
+  return Invalid("input ", input, " must have ", wanted..., ", but has shape ",
+                 op.shapes().Describe(op.InputType(input).shape));
+}
+
+}  // namespace
+
+Expr Flatten(std::span<const Expr> at, std::span<const Dim> shape) {
+  if (shape.empty()) return Dim(0);
+  Expr flat = at[0];
+  for (size_t axis = 1; axis < shape.size(); ++axis) flat = flat * shape[axis] + at[axis];
+  return flat;
+}
+
+std::vector<Expr> Unflatten(const Expr& flat, std::span<const Dim> shape) {
+  std::vector<Expr> at(shape.size(), Dim(0));
+  bool outermost = true;
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    if (shape[axis] == 1) continue;
+    const Dim stride = ElementCount(shape.subspan(axis + 1));
+    const Expr quotient = stride == 1 ? flat : FloorDiv(flat, stride);
+    at[axis] = outermost ? quotient : FloorMod(quotient, shape[axis]);
+    outermost = false;
+  }
+  return at;
+}
+
+Shape SubShape(const Shape& shape, int begin, int end) {
+  return {shape.begin() + begin, shape.begin() + end};
+}
+
+StatusOr<std::vector<int>> NormaliseAxes(std::span<const int64_t> axes, int rank) {
+  std::vector<int> result;
+  for (int64_t given : axes) {
+    FERRITE_ASSIGN(const int axis, OpContext::Axis(given, rank));
+    if (std::ranges::count(result, axis) > 0) return Invalid("axis ", axis, " is listed twice");
+    result.push_back(axis);
+  }
+  return result;
+}
+
+Expr ReadScalar(const Operand& scalar, Body& body) {
+  return scalar[Index(body, std::vector<Expr>(scalar.rank(), Dim(0)))];
+}
+
+DataIndex WrapIndex(const Expr& value, const Dim& size) {
+  // The checks use a type that holds both the value and the size.
+  Expr wide = value;
+  if (value.type() == Type::kI32) {
+    wide = Convert(value, Type::kIndex);
+  } else if (value.type() == Type::kU32 || IsFloat(value.type())) {
+    wide = Convert(value, Type::kI64);
+  }
+  const Expr wrapped = wide + Select(wide < 0, Convert(size, wide.type()), 0);
+  const Expr valid = wrapped >= 0 && wrapped < size;
+  return {Convert(Select(valid, wrapped, 0), Type::kIndex), valid};
+}
+
+DataIndex CheckedIndex(Body& body, const Expr& value, int axis, const Dim& size) {
+  DataIndex index = WrapIndex(value, size);
+  body.If(!index.valid, [&] {
+    body.Fail(absl::StrCat("index {value} is outside axis ", axis, " of size {limit}"),
+              Convert(value, Type::kI64), size);
+  });
+  return index;
+}
+
+Status RequireFloat(const OpContext& op, int input) {
+  return RequireType(op, input, IsFloat, "floats");
+}
+
+Status RequireInteger(const OpContext& op, int input) {
+  return RequireType(op, input, IsInteger, "integers");
+}
+
+Status RequireNumeric(const OpContext& op, int input) {
+  return RequireType(
+      op, input, [](DType dtype) { return dtype != DType::kBool; }, "numbers");
+}
+
+Status RequireBool(const OpContext& op, int input) {
+  return RequireType(
+      op, input, [](DType dtype) { return dtype == DType::kBool; }, "bools");
+}
+
+Status RequireSameType(const OpContext& op, std::initializer_list<int> inputs) {
+  int first = -1;
+  for (int input : inputs) {
+    if (!op.HasInput(input)) continue;
+    if (first < 0) first = input;
+    if (op.InputType(input).dtype != op.InputType(first).dtype) {
+      return Invalid("inputs ", first, " and ", input, " must have the same type, but are ",
+                     TypeName(op, first), " and ", TypeName(op, input));
+    }
+  }
+  return OkStatus();
+}
+
+Status RequireRank(const OpContext& op, int input, int rank) {
+  if (!op.HasInput(input) || op.InputType(input).rank() == rank) return OkStatus();
+  return WrongShape(op, input, "rank ", rank);
+}
+
+Status RequireRankAtLeast(const OpContext& op, int input, int rank) {
+  if (!op.HasInput(input) || op.InputType(input).rank() >= rank) return OkStatus();
+  return WrongShape(op, input, "at least rank ", rank);
+}
+
+Status RequireScalar(const OpContext& op, int input) {
+  if (!op.HasInput(input) || op.shapes().Equal(ElementCount(op.InputType(input).shape), 1)) {
+    return OkStatus();
+  }
+  return WrongShape(op, input, "one element");
+}
+
+Status RequireInputs(const OpContext& op, int count) {
+  for (int k = 0; k < count; ++k) {
+    if (!op.HasInput(k)) return Invalid("input ", k, " is missing");
+  }
+  return OkStatus();
+}
+
+Status RequireSizes(const OpContext& op, const Shape& sizes, const char* what) {
+  for (const Dim& size : sizes) {
+    if (op.shapes().Less(size, 0)) {
+      return Invalid(what, " ", op.shapes().Describe(sizes), " must not hold a negative number");
+    }
+  }
+  return OkStatus();
+}
+
+Status RequireElementIndices(const OpContext& op, int axis) {
+  const Shape& data = op.InputType(0).shape;
+  const Shape& indices = op.InputType(1).shape;
+  bool fits = indices.size() == data.size();
+  for (int other = 0; fits && other < std::ssize(data); ++other) {
+    fits = other == axis || op.shapes().AtMost(indices[other], data[other]);
+  }
+  if (fits) return OkStatus();
+  return Invalid("indices of shape ", op.shapes().Describe(indices), " along axis ", axis,
+                 " do not fit data of shape ", op.shapes().Describe(data));
+}
+
+StatusOr<DType> ElementType(int64_t number) {
+  if (const std::optional<DType> dtype = DTypeFromOnnx(number)) return *dtype;
+  return Unsupported("unsupported element type ", std::string(OnnxTypeName(number)));
+}
+
+}  // namespace ferrite::ops

@@ -1,0 +1,55 @@
+#include "core/ops/registry.h"
+
+#include <algorithm>
+
+#include "core/ops/families.h"
+#include "core/ops/lowering.h"
+
+namespace ferrite::ops {
+namespace {
+
+constexpr std::span<const Operator> (*kFamilies[])() = {
+    ActivationOperators,    AttentionOperators, BinaryOperators,    CastOperators,
+    ConvolutionOperators,   GatherOperators,    GeneratorOperators, MatMulOperators,
+    NormalisationOperators, PaddingOperators,   PoolingOperators,   RecurrentOperators,
+    ReductionOperators,     ReshapeOperators,   ResizeOperators,    ScanOperators,
+    ScatterOperators,       SelectionOperators, SliceOperators,     SortingOperators,
+    UnaryOperators,
+};
+
+}  // namespace
+
+const Operator* FindOperator(std::string_view name) {
+  for (const auto family : kFamilies) {
+    for (const Operator& candidate : family()) {
+      if (candidate.name == name) return &candidate;
+    }
+  }
+  return nullptr;
+}
+
+std::vector<std::string_view> OperatorNames() {
+  std::vector<std::string_view> names;
+  for (const auto family : kFamilies) {
+    for (const Operator& definition : family()) names.push_back(definition.name);
+  }
+  std::ranges::sort(names);
+  return names;
+}
+
+StatusOr<std::vector<TensorType>> InferTypes(const Graph& graph, const Node& node,
+                                             ShapeContext& shapes) {
+  const Operator* definition = FindOperator(node.op);
+  if (definition == nullptr) return Unsupported("unsupported operator ", node.op);
+  if (definition->lower == nullptr) return Internal(node.op, " has types only once it is expanded");
+  Lowering lowering(graph, node, shapes);
+  FERRITE_TRY(definition->lower(lowering));
+  FERRITE_ASSIGN(const LoweredNode lowered, lowering.Finish());
+  std::vector<TensorType> types;
+  for (LocalId output : lowered.outputs) {
+    types.push_back(output.valid() ? lowered.tensors[output.index()] : TensorType());
+  }
+  return types;
+}
+
+}  // namespace ferrite::ops
