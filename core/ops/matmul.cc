@@ -1,0 +1,111 @@
+// Matrix products. After expansion the only one left is a MatMul of two stacks of matrices.
+
+#include <cmath>
+
+#include "core/ops/expansion.h"
+#include "core/ops/families.h"
+#include "core/ops/indexing.h"
+
+namespace ferrite::ops {
+namespace {
+
+Status CheckFactors(const OpContext& op, int least_rank) {
+  FERRITE_TRY(RequireInputs(op, 2));
+  FERRITE_TRY(RequireNumeric(op, 0));
+  FERRITE_TRY(RequireSameType(op, {0, 1, 2}));
+  FERRITE_TRY(RequireRankAtLeast(op, 0, least_rank));
+  return RequireRankAtLeast(op, 1, least_rank);
+}
+
+Status LowerMatMul(Lowering& op) {
+  FERRITE_TRY(CheckFactors(op, 2));
+  Operand a = op.Input(0), b = op.Input(1);
+  Dim rows = a.size(a.rank() - 2), depth = a.shape().back(), columns = b.shape().back();
+  if (!op.shapes().Equal(depth, b.size(b.rank() - 2))) {
+    return Invalid("cannot multiply ", op.shapes().Describe(a.shape()), " by ",
+                   op.shapes().Describe(b.shape()), ": the inner sizes differ");
+  }
+  FERRITE_ASSIGN(Shape batch, op.BroadcastShape(SubShape(a.shape(), 0, a.rank() - 2),
+                                                SubShape(b.shape(), 0, b.rank() - 2)));
+  auto stack_of = [&](const Dim& height, const Dim& width) {
+    Shape shape = batch;
+    shape.insert(shape.end(), {height, width});
+    return shape;
+  };
+  a = a.BroadcastTo(stack_of(rows, depth));
+  b = b.BroadcastTo(stack_of(b.size(b.rank() - 2), columns));
+  int row_axis = a.rank() - 2;
+  return op.Define(0, a.dtype(), stack_of(rows, columns), [=](const Index& i) {
+    return i.body().Sum(
+        depth, [&](const Expr& k) { return a[i.With(row_axis + 1, k)] * b[i.With(row_axis, k)]; });
+  });
+}
+
+// A vector on the left is one row, and on the right one column.
+Status ExpandMatMul(Expansion& op) {
+  FERRITE_TRY(CheckFactors(op, 1));
+  ValueId a = op.Input(0), b = op.Input(1);
+  std::vector<int64_t> added_axes;
+  if (op.InputType(0).rank() == 1) {
+    a = op.Emit("Unsqueeze", {a, op.Ints({0})});
+    added_axes.push_back(-2);
+  }
+  if (op.InputType(1).rank() == 1) {
+    b = op.Emit("Unsqueeze", {b, op.Ints({1})});
+    added_axes.push_back(-1);
+  }
+  if (added_axes.empty()) return OkStatus();
+  op.SetOutput(0, op.Emit("Squeeze", {op.Emit("MatMul", {a, b}), op.Ints(added_axes)}));
+  return OkStatus();
+}
+
+// Y = alpha * A' * B' + beta * C
+Status ExpandGemm(Expansion& op) {
+  FERRITE_TRY(CheckFactors(op, 2));
+  FERRITE_TRY(RequireRank(op, 0, 2));
+  FERRITE_TRY(RequireRank(op, 1, 2));
+  bool transpose_a = op.attributes().Int("transA") != 0;
+  bool transpose_b = op.attributes().Int("transB") != 0;
+  double alpha = op.attributes().Float("alpha", 1);
+  double beta = op.HasInput(2) ? op.attributes().Float("beta", 1) : 0;
+  if (beta != 0) {
+    Shape result = {op.InputType(0).shape[transpose_a ? 1 : 0],
+                    op.InputType(1).shape[transpose_b ? 0 : 1]};
+    StatusOr<Shape> sum = op.BroadcastShape(result, op.InputType(2).shape);
+    if (!sum.ok() || sum->size() != 2 || !op.shapes().Equal(*sum, result)) {
+      return Invalid("C of shape ", op.shapes().Describe(op.InputType(2).shape),
+                     " does not broadcast to the product's ", op.shapes().Describe(result));
+    }
+  }
+
+  // Integers meet a fractional factor in float64.
+  DType dtype = op.InputType(0).dtype;
+  bool widen = IsInteger(dtype) && (alpha != std::trunc(alpha) || beta != std::trunc(beta));
+  auto cast = [&](ValueId value, DType to) {
+    return widen ? op.Emit("Cast", {value}, {{"to", static_cast<int64_t>(to)}}) : value;
+  };
+  auto scaled = [&](ValueId value, double factor) {
+    value = cast(value, DType::kFloat64);
+    if (factor == 1) return value;
+    return op.Emit("Mul", {value, op.Scalar(widen ? DType::kFloat64 : dtype, factor)});
+  };
+  auto matrix = [&](int k, bool transpose) {
+    if (!transpose) return op.Input(k);
+    return op.Emit("Transpose", {op.Input(k)}, {{"perm", std::vector<int64_t>{1, 0}}});
+  };
+  ValueId y = scaled(op.Emit("MatMul", {matrix(0, transpose_a), matrix(1, transpose_b)}), alpha);
+  if (beta != 0) y = op.Emit("Add", {y, scaled(op.Input(2), beta)});
+  op.SetOutput(0, cast(y, dtype));
+  return OkStatus();
+}
+
+constexpr Operator kOperators[] = {
+    {"Gemm", nullptr, ExpandGemm},
+    {"MatMul", LowerMatMul, ExpandMatMul},
+};
+
+}  // namespace
+
+std::span<const Operator> MatMulOperators() { return kOperators; }
+
+}  // namespace ferrite::ops

@@ -1,0 +1,339 @@
+// RNN, GRU and LSTM. They share one recurrence, and differ in how a step combines its gates.
+
+#include <algorithm>
+#include <string>
+
+#include "absl/strings/match.h"
+#include "core/kernel/math.h"
+#include "core/ops/families.h"
+#include "core/ops/indexing.h"
+#include "core/ops/reducing.h"
+
+namespace ferrite::ops {
+namespace {
+
+using kernel::Type;
+
+enum Input { kX, kW, kR, kBias, kLengths, kInitialHidden, kInitialCell, kPeepholes };
+
+struct Activation {
+  const char* name;
+  Expr (*function)(const Expr& x, double alpha, double beta);
+  int parameter_count = 0;
+  double alpha = 0;
+  double beta = 0;
+
+  Expr operator()(const Expr& x) const { return function(x, alpha, beta); }
+};
+
+constexpr Activation kActivations[] = {
+    {"Relu", [](const Expr& x, double, double) { return Max(x, 0); }},
+    {"Tanh", [](const Expr& x, double, double) { return Tanh(x); }},
+    {"Sigmoid", [](const Expr& x, double, double) { return Sigmoid(x); }},
+    {"Softsign", [](const Expr& x, double, double) { return x / (Abs(x) + 1); }},
+    {"Softplus", [](const Expr& x, double, double) { return Max(x, 0) + Log1p(Exp(-Abs(x))); }},
+    {"LeakyRelu", [](const Expr& x, double a, double) { return Select(x < 0, x * a, x); }, 1, 0.01},
+    {"ThresholdedRelu", [](const Expr& x, double a, double) { return Select(x > a, x, 0); }, 1, 1},
+    {"Elu", [](const Expr& x, double a, double) { return Select(x < 0, Expm1(x) * a, x); }, 1, 1},
+    {"Affine", [](const Expr& x, double a, double b) { return x * a + b; }, 2, 1, 0},
+    {"ScaledTanh", [](const Expr& x, double a, double b) { return Tanh(x * b) * a; }, 2, 1, 1},
+    {"HardSigmoid", [](const Expr& x, double a, double b) { return Clamp(x * a + b, 0, 1); }, 2,
+     0.2, 0.5},
+};
+
+// As many as `defaults` for each direction. Those that have parameters take them in order.
+StatusOr<std::vector<Activation>> ReadActivations(const Attributes& attributes, int directions,
+                                                  const std::vector<std::string>& defaults) {
+  std::vector<std::string> names = attributes.Strings("activations");
+  if (names.empty()) {
+    for (int d = 0; d < directions; ++d)
+      names.insert(names.end(), defaults.begin(), defaults.end());
+  }
+  if (names.size() < directions * defaults.size()) {
+    return Invalid(directions * defaults.size(), " activations are needed, not ", names.size());
+  }
+  std::vector<float> alphas = attributes.Floats("activation_alpha");
+  std::vector<float> betas = attributes.Floats("activation_beta");
+  size_t alphas_taken = 0, betas_taken = 0;
+  std::vector<Activation> activations;
+  for (const std::string& name : names) {
+    const Activation* found = std::ranges::find_if(kActivations, [&](const Activation& known) {
+      return absl::EqualsIgnoreCase(name, known.name);
+    });
+    if (found == std::end(kActivations)) return Invalid("unknown activation '", name, "'");
+    Activation& added = activations.emplace_back(*found);
+    if (added.parameter_count > 0 && alphas_taken < alphas.size())
+      added.alpha = alphas[alphas_taken++];
+    if (added.parameter_count > 1 && betas_taken < betas.size()) added.beta = betas[betas_taken++];
+  }
+  return activations;
+}
+
+// The tensors of a recurrence, with time and direction first whatever the node's layout.
+struct Recurrence {
+  int directions = 1;
+  bool first_is_reversed = false;
+  bool batch_first = false;
+  int gates = 1;
+  Dim steps, batch, units;
+  std::optional<double> clip;
+  std::vector<Activation> activations;
+  int activations_per_direction = 1;
+
+  Operand projected;  // [direction, time, batch, gate * unit]: X W^T and its bias.
+  Operand weights;    // R
+  Operand bias;       // Optional.
+  Operand lengths;    // Optional: [batch], within the number of steps.
+  Operand hidden;     // [2, direction, batch, unit]. Steps read one half and write the other.
+  Operand outputs;    // Y, in the node's layout, if it is wanted.
+};
+
+// One unit of one sequence, in one step of one direction.
+class Step {
+ public:
+  Step(const Recurrence& recurrence, int direction, const Index& i)
+      : r_(recurrence), direction_(direction), i_(i), number_(i.body().Iteration()) {
+    Expr length = r_.steps;
+    active_ = true;
+    if (r_.lengths.defined()) {
+      length = Convert(r_.lengths[i.At({i[0]})], Type::kIndex);
+      active_ = number_ < length;
+    }
+    // The steps after a sequence's end visit its padding, in order, to clear the output there.
+    bool reversed = direction == 1 || r_.first_is_reversed;
+    time_ = reversed ? Select(active_, length - 1 - number_, number_) : number_;
+  }
+
+  // This unit's place in a [direction, batch, unit] tensor.
+  Index state() const { return i_.At({direction_, i_[0], i_[1]}); }
+  Expr Previous() const { return PreviousOf(i_[1]); }
+
+  // The gate's element of a [direction, gate * unit] tensor, or 0 if that is omitted.
+  Expr Parameter(const Operand& values, int gate) const {
+    return values.defined() ? values[i_.At({direction_, Row(gate)})] : Expr(0);
+  }
+  Expr FromInput(int gate) const {
+    return r_.projected[i_.At({direction_, time_, i_[0], Row(gate)})];
+  }
+  // The product with R, and its bias, of the previous state or else of `replacement`.
+  Expr FromState(int gate, const Operand& replacement = {}) const {
+    Expr sum = i_.body().Sum(r_.units, [&](const Expr& k) {
+      Expr value = replacement.defined() ? replacement[state().With(2, k)] : PreviousOf(k);
+      return value * r_.weights[i_.At({direction_, Row(gate), k})];
+    });
+    return sum + Parameter(r_.bias, r_.gates + gate);
+  }
+  Expr Gate(int gate) const { return FromInput(gate) + FromState(gate); }
+
+  const Activation& activation(int k) const {
+    return r_.activations[direction_ * r_.activations_per_direction + k];
+  }
+  Expr Activate(int k, const Expr& x) const {
+    return activation(k)(r_.clip ? Clamp(x, -*r_.clip, *r_.clip) : x);
+  }
+
+  // `next`, unless the sequence has ended.
+  Expr Advanced(const Expr& next, const Expr& otherwise) const {
+    return Select(active_, next, otherwise);
+  }
+  void Finish(const Expr& hidden) const {
+    r_.hidden.Store(i_.At({(number_ + 1) % 2, direction_, i_[0], i_[1]}),
+                    Advanced(hidden, Previous()));
+    if (!r_.outputs.defined()) return;
+    Index at = r_.batch_first ? i_.At({i_[0], time_, direction_, i_[1]})
+                              : i_.At({time_, direction_, i_[0], i_[1]});
+    r_.outputs.Store(at, Advanced(hidden, 0));
+  }
+
+ private:
+  Expr Row(int gate) const { return i_[1] + r_.units * gate; }
+  Expr PreviousOf(const Expr& unit) const {
+    return r_.hidden[i_.At({number_ % 2, direction_, i_[0], unit})];
+  }
+
+  const Recurrence& r_;
+  int direction_;
+  Index i_;
+  Expr number_, active_, time_;
+};
+
+Status RequireShape(const OpContext& op, int input, const char* name, const Shape& wanted) {
+  if (!op.HasInput(input)) return OkStatus();
+  const Shape& shape = op.InputType(input).shape;
+  if (shape.size() == wanted.size() && op.shapes().Equal(shape, wanted)) return OkStatus();
+  return Invalid(name, " has shape ", op.shapes().Describe(shape), ", but should have ",
+                 op.shapes().Describe(wanted));
+}
+
+Shape StateShape(const Recurrence& r) {
+  return r.batch_first ? Shape{r.batch, r.directions, r.units}
+                       : Shape{r.directions, r.batch, r.units};
+}
+
+// Reads an initial state at the last three axes of an index, which are direction, batch and unit.
+ElementFunction InitialState(const Recurrence& r, const Operand& initial) {
+  return [initial, batch_first = r.batch_first](const Index& i) {
+    if (!initial.defined()) return Expr(0);
+    std::vector<Expr> at(i.end() - 3, i.end());
+    if (batch_first) std::swap(at[0], at[1]);
+    return initial[i.At(at)];
+  };
+}
+
+Status ReadSizes(Lowering& op, Recurrence& r) {
+  FERRITE_TRY(RequireInputs(op, 3));
+  FERRITE_TRY(RequireFloat(op, kX));
+  FERRITE_TRY(RequireSameType(op, {kX, kW, kR, kBias, kInitialHidden, kInitialCell, kPeepholes}));
+  FERRITE_TRY(RequireInteger(op, kLengths));
+  FERRITE_TRY(RequireRank(op, kX, 3));
+  FERRITE_TRY(RequireRank(op, kR, 3));
+  std::string direction = op.attributes().String("direction", "forward");
+  if (direction != "forward" && direction != "reverse" && direction != "bidirectional") {
+    return Invalid("direction '", direction, "' is not forward, reverse or bidirectional");
+  }
+  r.directions = direction == "bidirectional" ? 2 : 1;
+  r.first_is_reversed = direction == "reverse";
+  r.batch_first = op.attributes().Int("layout") != 0;
+  const Shape& x = op.InputType(kX).shape;
+  r.steps = x[r.batch_first ? 1 : 0];
+  r.batch = x[r.batch_first ? 0 : 1];
+  r.units = op.InputType(kR).shape[2];
+  if (op.attributes().Has("hidden_size")) r.units = op.attributes().Int("hidden_size");
+
+  Dim rows = r.units * r.gates;
+  FERRITE_TRY(RequireShape(op, kW, "W", {r.directions, rows, x[2]}));
+  FERRITE_TRY(RequireShape(op, kR, "R", {r.directions, rows, r.units}));
+  FERRITE_TRY(RequireShape(op, kBias, "B", {r.directions, rows * 2}));
+  FERRITE_TRY(RequireShape(op, kLengths, "sequence_lens", {r.batch}));
+  FERRITE_TRY(RequireShape(op, kInitialHidden, "initial_h", StateShape(r)));
+  FERRITE_TRY(RequireShape(op, kInitialCell, "initial_c", StateShape(r)));
+  return RequireShape(op, kPeepholes, "P", {r.directions, r.units * 3});
+}
+
+Operand CheckedLengths(Lowering& op, const Dim& steps) {
+  Operand given = op.Input(kLengths);
+  return Stored(op, DType::kInt32, given.shape(), [=](const Index& i) {
+    Expr length = given[i];
+    Expr valid = length >= 0 && length <= steps;
+    i.body().If(!valid, [&] {
+      i.body().Fail("sequence length {value} is not from 0 to {limit}", length, steps);
+    });
+    return Select(valid, length, 0);
+  });
+}
+
+// Checks the node, and does everything that comes before the first step.
+StatusOr<Recurrence> Prepare(Lowering& op, int gates, const std::vector<std::string>& activations) {
+  Recurrence r;
+  r.gates = gates;
+  FERRITE_TRY(ReadSizes(op, r));
+  FERRITE_ASSIGN(r.activations, ReadActivations(op.attributes(), r.directions, activations));
+  r.activations_per_direction = static_cast<int>(activations.size());
+  if (op.attributes().Has("clip")) r.clip = op.attributes().Float("clip");
+
+  Operand x = op.Input(kX), w = op.Input(kW);
+  DType dtype = WorkingType(x.dtype());
+  r.weights = op.Input(kR);
+  r.bias = op.Input(kBias);
+  auto project = [x, w, bias = r.bias, batch_first = r.batch_first](const Index& i) {
+    Expr sum = i.body().Sum(x.size(2), [&](const Expr& k) {
+      Index at = batch_first ? i.At({i[2], i[1], k}) : i.At({i[1], i[2], k});
+      return x[at] * w[i.At({i[0], i[3], k})];
+    });
+    return bias.defined() ? sum + bias[i.At({i[0], i[3]})] : sum;
+  };
+  r.projected = Stored(op, dtype, {r.directions, r.steps, r.batch, r.units * gates}, project);
+  if (op.HasInput(kLengths)) r.lengths = CheckedLengths(op, r.steps);
+  r.hidden = Stored(op, dtype, {2, r.directions, r.batch, r.units},
+                    InitialState(r, op.Input(kInitialHidden)));
+  if (op.HasOutput(0)) {
+    r.outputs =
+        op.Scratch(x.dtype(), r.batch_first ? Shape{r.batch, r.steps, r.directions, r.units}
+                                            : Shape{r.steps, r.directions, r.batch, r.units});
+  }
+  return r;
+}
+
+// Makes output k the final `state`, which is read by direction, batch and unit. As in ONNX
+// Runtime, that of an empty sequence is zero.
+Status DefineFinalState(Lowering& op, const Recurrence& r, int k, const ElementFunction& state) {
+  return op.Define(k, op.InputType(kX).dtype, StateShape(r), [=](const Index& i) {
+    Index at = r.batch_first ? i.At({i[1], i[0], i[2]}) : i;
+    if (!r.lengths.defined()) return state(at);
+    return Select(r.lengths[i.At({at[1]})] > 0, state(at), 0);
+  });
+}
+
+// Runs each of the `phases` of a step over all units, for every step, and defines Y and Y_h.
+Status Run(Lowering& op, const Recurrence& r,
+           const std::vector<std::function<void(const Step&)>>& phases) {
+  std::vector<LoweredNode::Launch> launches;
+  for (const auto& phase : phases) {
+    for (int direction = 0; direction < r.directions; ++direction) {
+      launches.push_back(
+          {{r.batch, r.units}, [=](const Index& i) { phase(Step(r, direction, i)); }});
+    }
+  }
+  op.Repeat(r.steps, std::move(launches));
+  if (r.outputs.defined()) FERRITE_TRY(op.SetOutput(0, r.outputs));
+  return DefineFinalState(op, r, 1, [hidden = r.hidden, half = r.steps % 2](const Index& i) {
+    return hidden[i.At({half, i[0], i[1], i[2]})];
+  });
+}
+
+Status LowerRnn(Lowering& op) {
+  FERRITE_ASSIGN(Recurrence r, Prepare(op, 1, {"Tanh"}));
+  return Run(op, r, {[](const Step& step) { step.Finish(step.Activate(0, step.Gate(0))); }});
+}
+
+Status LowerGru(Lowering& op) {
+  enum Gate { kUpdate, kReset, kCandidate };
+  FERRITE_ASSIGN(Recurrence r, Prepare(op, 3, {"Sigmoid", "Tanh"}));
+  auto reset = [](const Step& step) { return step.Activate(0, step.Gate(kReset)); };
+  auto finish = [](const Step& step, const Expr& from_state) {
+    Expr update = step.Activate(0, step.Gate(kUpdate));
+    Expr candidate = step.Activate(1, step.FromInput(kCandidate) + from_state);
+    step.Finish((1 - update) * candidate + update * step.Previous());
+  };
+  if (op.attributes().Int("linear_before_reset") != 0) {
+    return Run(op, r,
+               {[=](const Step& step) { finish(step, reset(step) * step.FromState(kCandidate)); }});
+  }
+  // The candidate needs every unit's reset state, so that takes a phase of its own.
+  Operand kept = op.Scratch(r.hidden.dtype(), {r.directions, r.batch, r.units});
+  return Run(op, r,
+             {[=](const Step& step) { kept.Store(step.state(), reset(step) * step.Previous()); },
+              [=](const Step& step) { finish(step, step.FromState(kCandidate, kept)); }});
+}
+
+Status LowerLstm(Lowering& op) {
+  enum Gate { kInput, kOutput, kForget, kCandidate };
+  FERRITE_ASSIGN(Recurrence r, Prepare(op, 4, {"Sigmoid", "Tanh", "Tanh"}));
+  Operand peepholes = op.Input(kPeepholes);
+  Operand cells = Stored(op, r.hidden.dtype(), {r.directions, r.batch, r.units},
+                         InitialState(r, op.Input(kInitialCell)));
+  bool coupled = op.attributes().Int("input_forget") != 0;
+  auto advance = [=](const Step& step) {
+    auto gate = [&](int which, const Expr& cell) {
+      Expr sum = step.Gate(which);
+      if (peepholes.defined()) sum = sum + step.Parameter(peepholes, which) * cell;
+      return step.Activate(0, sum);
+    };
+    Expr previous = cells[step.state()];
+    Expr input = gate(kInput, previous);
+    Expr forget = coupled ? 1 - input : gate(kForget, previous);
+    Expr cell = forget * previous + input * step.Activate(1, step.Gate(kCandidate));
+    step.Finish(gate(kOutput, cell) * step.activation(2)(cell));
+    cells.Store(step.state(), step.Advanced(cell, previous));
+  };
+  FERRITE_TRY(Run(op, r, {advance}));
+  return DefineFinalState(op, r, 2, [=](const Index& i) { return cells[i]; });
+}
+
+constexpr Operator kOperators[] = {{"GRU", LowerGru}, {"LSTM", LowerLstm}, {"RNN", LowerRnn}};
+
+}  // namespace
+
+std::span<const Operator> RecurrentOperators() { return kOperators; }
+
+}  // namespace ferrite::ops

@@ -1,0 +1,199 @@
+#include "core/ops/reducing.h"
+
+#include <algorithm>
+#include <limits>
+#include <numeric>
+
+#include "core/kernel/math.h"
+
+namespace ferrite::ops {
+namespace {
+
+using kernel::Op;
+using kernel::Type;
+
+// One loop over this many floats is still accurate. A guard tells longer axes apart, so that rows
+// of ordinary length pay nothing for blocking.
+constexpr int64_t kLongestPlainAxis = 16384;
+constexpr int64_t kBlock = 2048;
+// Fewer results than this do not keep the threads busy.
+constexpr int64_t kFewResults = 16;
+
+bool IsLong(Lowering& op, const Dim& size) { return op.shapes().Less(kLongestPlainAxis, size); }
+
+ElementFunction Reader(const Operand& x) {
+  return [=](const Index& i) { return x[i]; };
+}
+
+// Combines `count` terms along `axis`, from `begin`.
+Expr ReduceRun(Op combine, const ElementFunction& term, const Index& i, int axis, const Expr& begin,
+               const Dim& count) {
+  return i.body().Reduce(combine, count,
+                         [&](const Expr& j) { return term(i.With(axis, begin + j)); });
+}
+
+// The total of each whole block of an axis that starts at `begin`.
+Operand BlockTotals(Lowering& op, Op combine, DType dtype, Shape shape, int axis, const Dim& begin,
+                    const ElementFunction& term) {
+  shape[axis] = shape[axis] / kBlock;
+  return Stored(op, dtype, shape, [=](const Index& i) {
+    return ReduceRun(combine, term, i, axis, i[axis] * kBlock + begin, kBlock);
+  });
+}
+
+// The function that combines `term` along one axis of `shape`.
+ElementFunction ReduceAxis(Lowering& op, Op combine, DType dtype, const Shape& shape, int axis,
+                           const ElementFunction& term) {
+  Dim size = shape[axis];
+  if (!IsLong(op, size)) {
+    return [=](const Index& i) { return ReduceRun(combine, term, i, axis, 0, size); };
+  }
+  Operand totals = BlockTotals(op, combine, dtype, shape, axis, 0, term);
+  ElementFunction blocks = ReduceAxis(op, combine, dtype, totals.shape(), axis, Reader(totals));
+  Dim rest = size % kBlock;
+  if (rest == 0) return blocks;
+  return [=](const Index& i) {
+    return Combine(combine, blocks(i),
+                   ReduceRun(combine, term, i, axis, size / kBlock * kBlock, rest));
+  };
+}
+
+}  // namespace
+
+DType WorkingType(DType dtype) {
+  return dtype == DType::kFloat16 || dtype == DType::kBfloat16 ? DType::kFloat32 : dtype;
+}
+
+Expr Combine(Op combine, const Expr& a, const Expr& b) {
+  if (combine == Op::kAdd) return a + b;
+  if (combine == Op::kMul) return a * b;
+  return combine == Op::kMin ? Min(a, b) : Max(a, b);
+}
+
+std::vector<int> AxisRange(int begin, int end) {
+  std::vector<int> axes(std::max(end - begin, 0));
+  std::iota(axes.begin(), axes.end(), begin);
+  return axes;
+}
+
+Index Collapsed(Index i, std::span<const int> axes) {
+  for (int axis : axes) i[axis] = 0;
+  return i;
+}
+
+Operand Stored(Lowering& op, DType dtype, Shape shape, ElementFunction element) {
+  Operand scratch = op.Scratch(dtype, std::move(shape));
+  op.Fill(scratch, std::move(element));
+  return scratch;
+}
+
+Operand Reduced(Lowering& op, Reduction reduction) {
+  Shape& shape = reduction.shape;
+  std::vector<int>& axes = reduction.axes;
+  // A total over one element is that element, and the innermost axis goes first.
+  std::erase_if(axes, [&](int axis) { return shape[axis] == 1; });
+  std::ranges::sort(axes, std::greater<>());
+
+  Shape result_shape = shape;
+  for (int axis : axes) result_shape[axis] = 1;
+  bool needs_parallel_stage = op.shapes().Sample(ElementCount(result_shape)) < kFewResults &&
+                              op.shapes().Sample(ElementCount(shape)) > kLongestPlainAxis;
+
+  Type type = kernel::ComputeType(reduction.dtype);
+  ElementFunction total = [type, term = std::move(reduction.term)](const Index& i) {
+    return Convert(term(i), type);
+  };
+  for (size_t k = 0; k < axes.size(); ++k) {
+    if (k > 0) {
+      // The last stage that has many results runs by itself.
+      bool store = needs_parallel_stage &&
+                   (k + 1 == axes.size() ||
+                    op.shapes().Sample(ElementCount(shape) / shape[axes[k]]) < kFewResults);
+      total = Reader(store ? Stored(op, reduction.dtype, shape, total)
+                           : op.Compute(reduction.dtype, shape, total));
+    }
+    total = ReduceAxis(op, reduction.combine, reduction.dtype, shape, axes[k], total);
+    shape[axes[k]] = 1;
+  }
+  if (!reduction.finish) return op.Compute(reduction.dtype, shape, total);
+  return op.Compute(reduction.dtype, shape, [total, finish = reduction.finish](const Index& i) {
+    return finish(total(i));
+  });
+}
+
+Operand Extreme(Lowering& op, Op combine, const Operand& x, std::vector<int> axes) {
+  return Reduced(op, {combine, WorkingType(x.dtype()), x.shape(), std::move(axes), Reader(x)});
+}
+
+Operand PositionOf(Lowering& op, const Operand& extreme, const Operand& x, int axis, bool last) {
+  bool is_narrow = x.size(axis).UpperBound() <= std::numeric_limits<int32_t>::max();
+  DType dtype = is_narrow ? DType::kInt32 : DType::kInt64;
+  Type type = kernel::ComputeType(dtype);
+  auto candidate = [=](const Index& i) {
+    Expr value = x[i];
+    Expr found = value == extreme[i.With(axis, 0)];
+    if (IsFloat(x.dtype())) found = found || IsNan(value);
+    return Select(found, Convert(i[axis], type), last ? Lowest(type) : Highest(type));
+  };
+  return Reduced(op, {last ? Op::kMax : Op::kMin, dtype, x.shape(), {axis}, candidate});
+}
+
+Operand Softmax(Lowering& op, const Operand& x, int axis, DType result, bool zero_masked) {
+  DType dtype = WorkingType(x.dtype());
+  Expr masked = Lowest(x.compute_type());
+  auto shift = [=](const Expr& most) {
+    return zero_masked ? Select(most == masked, 0, most) : most;
+  };
+  Operand largest = Reduced(op, {Op::kMax, dtype, x.shape(), {axis}, Reader(x), shift});
+  auto weight = [=](const Index& i) { return Exp(x[i] - largest[i.With(axis, 0)]); };
+  auto invert = [=](const Expr& sum) {
+    return zero_masked ? Select(sum == 0, 0, 1 / sum) : 1 / sum;
+  };
+  Operand inverse = Reduced(op, {Op::kAdd, dtype, x.shape(), {axis}, weight, invert});
+  return op.Compute(result, x.shape(),
+                    [=](const Index& i) { return weight(i) * inverse[i.With(axis, 0)]; });
+}
+
+Operand Scanned(Lowering& op, const Operand& x, const Scan& scan) {
+  DType dtype = WorkingType(x.dtype());
+  int axis = scan.axis;
+  Dim size = x.size(axis);
+  // The position that the scan reaches after `steps` others, on an axis of `count`.
+  auto reached = [=](const Expr& steps, const Dim& count) {
+    return scan.reverse ? Expr(count - 1) - steps : steps;
+  };
+
+  // Each point of the grid scans one block, and starts from the total of the blocks before it.
+  Shape grid = x.shape();
+  grid[axis] = 1;
+  Operand running_totals;
+  if (IsLong(op, size)) {
+    grid[axis] = CeilDiv(size, kBlock);
+    Dim begin = scan.reverse ? size % kBlock : 0;
+    Operand totals = BlockTotals(op, scan.combine, dtype, x.shape(), axis, begin, Reader(x));
+    running_totals = Scanned(op, totals, {scan.combine, axis, false, scan.reverse});
+  }
+
+  Operand result = op.Scratch(dtype, x.shape());
+  op.Launch(grid, [=](const Index& i) {
+    Expr identity = Convert(scan.combine == Op::kMul ? 1 : 0, x.compute_type());
+    Expr first = i[axis] * kBlock;
+    Expr count = size;
+    Expr earlier;
+    if (running_totals.defined()) {
+      count = Min(count - first, kBlock);
+      Expr previous = reached(Max(i[axis] - 1, 0), running_totals.size(axis));
+      earlier = Select(i[axis] > 0, running_totals[i.With(axis, previous)], identity);
+    }
+    i.body().Fold(count, {identity}, [&](const Expr& step, const Body::Values& state) {
+      Index at = i.With(axis, reached(first + step, size));
+      Expr next = Combine(scan.combine, state[0], x[at]);
+      Expr value = scan.exclusive ? state[0] : next;
+      result.Store(at, earlier.defined() ? Combine(scan.combine, earlier, value) : value);
+      return Body::Values{next};
+    });
+  });
+  return result;
+}
+
+}  // namespace ferrite::ops

@@ -1,0 +1,344 @@
+// Resize. Each axis maps output positions to input coordinates by itself.
+
+#include <algorithm>
+#include <cmath>
+#include <string>
+
+#include "core/ops/families.h"
+#include "core/ops/indexing.h"
+#include "core/ops/reducing.h"
+
+namespace ferrite::ops {
+namespace {
+
+using kernel::Type;
+
+enum Input { kX, kRoi, kScales, kSizes };
+enum class Mode { kNearest, kLinear, kCubic };
+enum class Mapping { kHalfPixel, kSymmetric, kPytorch, kAlignCorners, kAsymmetric, kCrop };
+enum class Rounding { kHalfDown, kHalfUp, kFloor, kCeil };
+enum class Aspect { kStretch, kNotLarger, kNotSmaller };
+
+// The attribute's position in `names`, of which the first is the default.
+template <typename Choice>
+StatusOr<Choice> ReadChoice(const OpContext& op, const char* attribute,
+                            std::initializer_list<std::string_view> names) {
+  std::string name = op.attributes().String(attribute, *names.begin());
+  const std::string_view* found = std::ranges::find(names, name);
+  if (found == names.end()) return Invalid("unknown ", attribute, " '", name, "'");
+  return static_cast<Choice>(found - names.begin());
+}
+
+struct ResizedAxis {
+  int axis = 0;
+  int entry = 0;  // Its place in the lists of scales, sizes and crops.
+  Dim input;
+  Dim output;
+  // The scale, as a ratio so that coordinates which are whole or half come out exactly.
+  Dim numerator = 1;
+  Dim denominator = 1;
+};
+
+// Takes the simplest ratio that rounds to `scale`, which is what the model's author meant.
+Status SetScale(ResizedAxis& axis, double scale) {
+  constexpr int64_t kLargestSimpleDenominator = 1024;
+  constexpr double kLimit = 1 << 20;
+  if (!(scale >= 1 / kLimit && scale <= kLimit))
+    return Invalid("scale ", scale, " is out of range");
+  int64_t denominator = 1;
+  auto numerator = [&] { return std::round(scale * static_cast<double>(denominator)); };
+  while (static_cast<float>(numerator() / static_cast<double>(denominator)) !=
+         static_cast<float>(scale)) {
+    denominator = denominator < kLargestSimpleDenominator ? denominator + 1 : denominator * 2;
+    if (denominator > ShapeContext::kMaxSymbol / 2) break;
+  }
+  axis.numerator = static_cast<int64_t>(numerator());
+  axis.denominator = denominator;
+  axis.output = axis.input * axis.numerator / denominator;
+  return OkStatus();
+}
+
+Status SetSizes(Lowering& op, std::vector<ResizedAxis>& axes, const std::vector<Dim>& sizes) {
+  ShapeContext& shapes = op.shapes();
+  FERRITE_ASSIGN(Aspect aspect, ReadChoice<Aspect>(op, "keep_aspect_ratio_policy",
+                                                   {"stretch", "not_larger", "not_smaller"}));
+  for (ResizedAxis& axis : axes) {
+    axis.output = sizes[axis.entry];
+    if (shapes.Less(axis.output, 0))
+      return Invalid("sizes ", shapes.Describe(sizes), " are negative");
+    axis.numerator = axis.output;
+    axis.denominator = axis.input;
+    int64_t factor = shapes.Sample(axis.output / axis.input);
+    if (factor > 0 && axis.output == axis.input * factor) {
+      axis.numerator = factor;
+      axis.denominator = 1;
+    }
+  }
+  if (aspect == Aspect::kStretch || axes.empty()) return OkStatus();
+  auto scales_less = [&](const ResizedAxis& a, const ResizedAxis& b) {
+    return shapes.Less(a.numerator * b.denominator, b.numerator * a.denominator);
+  };
+  ResizedAxis chosen = aspect == Aspect::kNotLarger ? std::ranges::min(axes, scales_less)
+                                                    : std::ranges::max(axes, scales_less);
+  for (ResizedAxis& axis : axes) {
+    axis.numerator = chosen.numerator;
+    axis.denominator = chosen.denominator;
+    axis.output = (axis.input * axis.numerator * 2 + axis.denominator) / (axis.denominator * 2);
+  }
+  return OkStatus();
+}
+
+// Exporters write an empty tensor for an input that they omit.
+bool IsGiven(const OpContext& op, int input) {
+  return op.HasInput(input) && !op.shapes().Equal(ElementCount(op.InputType(input).shape), 0);
+}
+
+Status RequireCount(const OpContext& op, int input, const char* name, size_t count) {
+  const Shape& shape = op.InputType(input).shape;
+  if (shape.size() == 1 && op.shapes().Equal(shape[0], static_cast<int64_t>(count)))
+    return OkStatus();
+  return Invalid(name, " has shape ", op.shapes().Describe(shape), ", but should have [", count,
+                 "]");
+}
+
+StatusOr<std::vector<ResizedAxis>> ReadAxes(Lowering& op) {
+  const Shape& shape = op.InputType(kX).shape;
+  int rank = static_cast<int>(shape.size());
+  FERRITE_ASSIGN(std::vector<int> numbers, NormaliseAxes(op.attributes().Ints("axes"), rank));
+  if (numbers.empty()) numbers = AxisRange(0, rank);
+  std::vector<ResizedAxis> axes;
+  for (int number : numbers) axes.push_back({number, static_cast<int>(axes.size()), shape[number]});
+
+  if (IsGiven(op, kScales) == IsGiven(op, kSizes)) {
+    return Invalid("exactly one of scales and sizes is needed");
+  }
+  if (IsGiven(op, kSizes)) {
+    FERRITE_TRY(RequireCount(op, kSizes, "sizes", axes.size()));
+    FERRITE_ASSIGN(std::vector<Dim> sizes, op.InputDims(kSizes));
+    FERRITE_TRY(SetSizes(op, axes, sizes));
+  } else {
+    FERRITE_TRY(RequireCount(op, kScales, "scales", axes.size()));
+    FERRITE_ASSIGN(std::vector<double> scales, op.InputDoubles(kScales));
+    for (ResizedAxis& axis : axes) FERRITE_TRY(SetScale(axis, scales[axis.entry]));
+  }
+  return axes;
+}
+
+// Where the output's positions lie in the input.
+struct Sampler {
+  Mapping mapping = Mapping::kHalfPixel;
+  Type type = Type::kF32;  // Of coordinates.
+  Operand roi;
+  std::vector<ResizedAxis> axes;
+
+  Expr Real(const Expr& x) const { return Convert(x, type); }
+
+  Expr Coordinate(const ResizedAxis& axis, Body& body, const Expr& position) const {
+    Expr x = Real(position), last = Real(axis.input - 1), gaps = Real(Max(axis.output - 1, 1));
+    auto unscaled = [&](const Expr& length) {
+      return length * Real(axis.denominator) / Real(axis.numerator);
+    };
+    Expr centred = unscaled(x + 0.5) - 0.5;
+    Expr is_single = Expr(axis.output) == 1;
+    switch (mapping) {
+      case Mapping::kHalfPixel:
+        return centred;
+      case Mapping::kSymmetric:
+        return centred + (Real(axis.input) - unscaled(Real(axis.output))) * 0.5;
+      case Mapping::kPytorch:
+        return Select(is_single, 0, centred);
+      case Mapping::kAlignCorners:
+        return x * last / gaps;
+      case Mapping::kAsymmetric:
+        return unscaled(x);
+      case Mapping::kCrop:
+        break;
+    }
+    Expr begin = Real(roi[Index(body, {axis.entry})]);
+    Expr end = Real(roi[Index(body, {roi.size(0) / 2 + axis.entry})]);
+    return Select(is_single, (begin + end) * 0.5 * last,
+                  begin * last + x * (end - begin) * last / gaps);
+  }
+  Expr Coordinate(const ResizedAxis& axis, const Index& i) const {
+    return Coordinate(axis, i.body(), i[axis.axis]);
+  }
+};
+
+// The input position nearest to the whole-numbered coordinate `x`.
+Expr Inside(const ResizedAxis& axis, const Expr& x) {
+  return Min(Max(Convert(x, Type::kIndex), 0), axis.input - 1);
+}
+
+Expr NearestPosition(const Sampler& sampler, Rounding rounding, const ResizedAxis& axis,
+                     const Index& i) {
+  // A whole-numbered enlargement in these modes just repeats each element.
+  bool rounds_to_nearest = rounding == Rounding::kHalfDown || rounding == Rounding::kHalfUp;
+  bool repeats = sampler.mapping == Mapping::kAsymmetric
+                     ? rounding == Rounding::kFloor
+                     : rounds_to_nearest && sampler.mapping != Mapping::kAlignCorners &&
+                           sampler.mapping != Mapping::kCrop;
+  if (repeats && axis.denominator == 1 && axis.numerator.is_constant()) {
+    return i[axis.axis] / axis.numerator;
+  }
+  Expr x = sampler.Coordinate(axis, i);
+  if (rounding == Rounding::kHalfDown) return Inside(axis, Ceil(x - 0.5));
+  if (rounding == Rounding::kHalfUp) return Inside(axis, Floor(x + 0.5));
+  return Inside(axis, rounding == Rounding::kFloor ? Floor(x) : Ceil(x));
+}
+
+// Interpolates `x` along the sampler's axes from number `k` on.
+Expr Multilinear(const Sampler& sampler, const Operand& x, const Index& i, size_t k) {
+  if (k == sampler.axes.size()) return sampler.Real(x[i]);
+  const ResizedAxis& axis = sampler.axes[k];
+  Expr coordinate = Clamp(sampler.Coordinate(axis, i), 0, sampler.Real(axis.input - 1));
+  Expr below = Floor(coordinate);
+  Expr share = coordinate - below;
+  Expr first = Inside(axis, below);
+  Expr low = Multilinear(sampler, x, i.With(axis.axis, first), k + 1);
+  Expr high = Multilinear(sampler, x, i.With(axis.axis, Min(first + 1, axis.input - 1)), k + 1);
+  return MulAdd(high, share, low * (1 - share));
+}
+
+struct Filter {
+  bool cubic = false;
+  double a = 0;  // The cubic's slope at distance 1.
+  bool antialias = false;
+  bool exclude_outside = false;
+
+  Expr Weight(const Expr& d) const {
+    if (!cubic) return Max(1 - d, 0);
+    Expr inner = (d * (a + 2) - (a + 3)) * d * d + 1;
+    Expr outer = (((d - 5) * d + 8) * d - 4) * a;
+    return Select(d <= 1, inner, Select(d < 2, outer, 0));
+  }
+};
+
+// Resizes one axis of `x`, with a table of the weights of each output position's taps.
+Operand Filtered(Lowering& op, const Sampler& sampler, const Filter& filter,
+                 const ResizedAxis& axis, const Operand& x, DType dtype) {
+  Dim stretch = filter.antialias ? Max(CeilDiv(axis.denominator, axis.numerator), 1) : 1;
+  Dim reach = stretch * (filter.cubic ? 2 : 1);
+  auto tap_coordinate = [=](const Expr& centre, const Expr& tap) {
+    return Floor(centre) + sampler.Real(tap + 1 - reach);
+  };
+  Operand weights = Stored(op, dtype, {axis.output, reach * 2}, [=](const Index& i) {
+    Expr centre = sampler.Coordinate(axis, i.body(), i[0]);
+    Expr tap = tap_coordinate(centre, i[1]);
+    Expr distance = Abs(tap - centre);
+    if (filter.antialias) {
+      distance = distance * Min(sampler.Real(axis.numerator) / sampler.Real(axis.denominator), 1);
+    }
+    Expr counts = filter.exclude_outside ? tap >= 0 && tap < sampler.Real(axis.input) : Expr(true);
+    return Select(counts, filter.Weight(distance), 0);
+  });
+  Operand totals = Stored(op, dtype, {axis.output}, [=](const Index& i) {
+    return i.body().Sum(reach * 2, [&](const Expr& tap) { return weights[i.At({i[0], tap})]; });
+  });
+
+  Shape shape = x.shape();
+  shape[axis.axis] = axis.output;
+  return Stored(op, dtype, shape, [=](const Index& i) {
+    Expr position = i[axis.axis];
+    Expr centre = sampler.Coordinate(axis, i);
+    Expr sum = i.body().Sum(reach * 2, [&](const Expr& tap) {
+      Index source = i.With(axis.axis, Inside(axis, tap_coordinate(centre, tap)));
+      return sampler.Real(x[source]) * weights[i.At({position, tap})];
+    });
+    return filter.antialias || filter.exclude_outside ? sum / totals[i.At({position})] : sum;
+  });
+}
+
+// Interpolated integers round, and stop at the limits of their type.
+Expr Rounded(const Expr& x, DType dtype) {
+  if (IsFloat(dtype)) return x;
+  if (ByteSize(dtype) >= 4) return RoundEven(x);
+  int64_t values = int64_t{1} << (8 * ByteSize(dtype));
+  int64_t low = IsSigned(dtype) ? -values / 2 : 0;
+  return Clamp(RoundEven(x), low, low + values - 1);
+}
+
+StatusOr<ElementFunction> Resampling(Lowering& op, Mode mode, const Sampler& sampler) {
+  constexpr size_t kMostAxesAtOnce = 3;
+  Operand x = op.Input(kX);
+  if (mode == Mode::kNearest) {
+    FERRITE_ASSIGN(Rounding rounding, ReadChoice<Rounding>(op, "nearest_mode",
+                                                           {"round_prefer_floor",
+                                                            "round_prefer_ceil", "floor", "ceil"}));
+    return ElementFunction([=](const Index& i) {
+      Index source = i;
+      for (const ResizedAxis& axis : sampler.axes) {
+        source[axis.axis] = NearestPosition(sampler, rounding, axis, i);
+      }
+      return x[source];
+    });
+  }
+  FERRITE_TRY(RequireNumeric(op, kX));
+  const Attributes& attributes = op.attributes();
+  Filter filter = {mode == Mode::kCubic, attributes.Float("cubic_coeff_a", -0.75f),
+                   attributes.Int("antialias") != 0, attributes.Int("exclude_outside") != 0};
+  if (!filter.cubic && !filter.antialias && sampler.axes.size() <= kMostAxesAtOnce) {
+    return ElementFunction(
+        [=](const Index& i) { return Rounded(Multilinear(sampler, x, i, 0), x.dtype()); });
+  }
+  DType dtype = sampler.type == Type::kF64 ? DType::kFloat64 : DType::kFloat32;
+  Operand y = x;
+  for (const ResizedAxis& axis : sampler.axes) y = Filtered(op, sampler, filter, axis, y, dtype);
+  return ElementFunction([=](const Index& i) { return Rounded(sampler.Real(y[i]), x.dtype()); });
+}
+
+Status LowerResize(Lowering& op) {
+  FERRITE_TRY(RequireInputs(op, 1));
+  Operand x = op.Input(kX);
+  FERRITE_ASSIGN(Mode mode, ReadChoice<Mode>(op, "mode", {"nearest", "linear", "cubic"}));
+  Sampler sampler;
+  FERRITE_ASSIGN(sampler.mapping,
+                 ReadChoice<Mapping>(op, "coordinate_transformation_mode",
+                                     {"half_pixel", "half_pixel_symmetric", "pytorch_half_pixel",
+                                      "align_corners", "asymmetric", "tf_crop_and_resize"}));
+  FERRITE_ASSIGN(sampler.axes, ReadAxes(op));
+  bool is_wide = ByteSize(x.dtype()) >= 4 && x.dtype() != DType::kFloat32;
+  if (is_wide && mode != Mode::kNearest) sampler.type = Type::kF64;
+
+  Shape shape = x.shape();
+  for (const ResizedAxis& axis : sampler.axes) {
+    shape[axis.axis] = axis.output;
+    if (!(axis.output == axis.input) && op.shapes().Equal(axis.input, 0) &&
+        !op.shapes().Equal(axis.output, 0)) {
+      return Invalid("axis ", axis.axis, " of the input ", op.shapes().Describe(x.shape()),
+                     " is empty, so it cannot grow");
+    }
+  }
+  bool crops = sampler.mapping == Mapping::kCrop;
+  if (crops) {
+    if (!op.HasInput(kRoi)) return Invalid("tf_crop_and_resize needs roi");
+    FERRITE_TRY(RequireCount(op, kRoi, "roi", 2 * sampler.axes.size()));
+    sampler.roi = op.Input(kRoi);
+  } else {
+    std::erase_if(sampler.axes, [&](const ResizedAxis& axis) {
+      // Sizes that the model spells out usually repeat the input's batch and channels.
+      return axis.axis < 2 ? op.shapes().Equal(axis.numerator, axis.denominator)
+                           : axis.numerator == axis.denominator;
+    });
+  }
+
+  FERRITE_ASSIGN(ElementFunction resampled, Resampling(op, mode, sampler));
+  if (!crops) return op.Define(0, x.dtype(), shape, resampled);
+  double outside = op.attributes().Float("extrapolation_value");
+  return op.Define(0, x.dtype(), shape, [=](const Index& i) {
+    Expr inside = true;
+    for (const ResizedAxis& axis : sampler.axes) {
+      Expr coordinate = sampler.Coordinate(axis, i);
+      inside = inside && coordinate >= 0 && coordinate <= sampler.Real(axis.input - 1);
+    }
+    Expr value = resampled(i);
+    return Select(inside, value, Convert(Expr(outside), value.type()));
+  });
+}
+
+constexpr Operator kOperators[] = {{"Resize", LowerResize}};
+
+}  // namespace
+
+std::span<const Operator> ResizeOperators() { return kOperators; }
+
+}  // namespace ferrite::ops
