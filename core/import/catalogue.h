@@ -1,0 +1,50 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <tuple>
+
+#include "absl/container/flat_hash_map.h"
+#include "core/base/status.h"
+#include "core/import/proto.h"
+#include "core/import/signature.h"
+
+namespace ferrite::importer {
+
+// How one node is to be read.
+struct Callee {
+  std::string op;  // As in Node::op.
+  int opset = 0;
+  // Present for an operator that ONNX defines.
+  std::optional<Signature> signature;
+  // The function to inline, or null when Ferrite defines the operator itself.
+  const onnx::FunctionProto* body = nullptr;
+  bool supported = false;
+};
+
+// The operators and functions that the nodes of one model may name. The model must outlive it.
+class Catalogue {
+ public:
+  explicit Catalogue(const onnx::ModelProto& model);
+
+  // `function` is the one whose body holds `node`, or null.
+  StatusOr<Callee> Find(const onnx::NodeProto& node, const onnx::FunctionProto* function) const;
+
+  // Refuses, before anything is built, a model that has unsupported operators or recursive
+  // functions, or that would be too large once inlined.
+  Status CheckModel() const;
+
+ private:
+  StatusOr<int> Opset(const std::string& domain, const onnx::FunctionProto* function) const;
+
+  const onnx::ModelProto& model_;
+  // By domain, name and overload.
+  absl::flat_hash_map<std::tuple<std::string, std::string, std::string>, const onnx::FunctionProto*>
+      functions_;
+};
+
+// Fails when graphs and function calls nest `depth` deep, if that is beyond the limit.
+Status CheckNesting(int depth);
+Status CheckNodeCount(int64_t count);
+
+}  // namespace ferrite::importer

@@ -1,0 +1,84 @@
+#include "core/import/external_data.h"
+
+#include <algorithm>
+#include <system_error>
+
+#include "core/base/mapped_file.h"
+#include "core/import/file_kind.h"
+
+namespace ferrite::importer {
+namespace {
+
+namespace fs = std::filesystem;
+
+std::string ToUtf8(const fs::path& path) {
+  const std::u8string text = path.u8string();
+  return {text.begin(), text.end()};
+}
+
+bool Contains(const fs::path& folder, const fs::path& file) {
+  return std::mismatch(folder.begin(), folder.end(), file.begin(), file.end()).first ==
+         folder.end();
+}
+
+}  // namespace
+
+fs::path PathFromUtf8(const std::string& text) { return std::u8string(text.begin(), text.end()); }
+
+ExternalData ExternalData::InFolder(const std::string& folder) {
+  ExternalData data;
+  std::error_code error;
+  fs::path resolved = fs::canonical(PathFromUtf8(folder), error);
+  if (!error) data.folders_.push_back(std::move(resolved));
+  return data;
+}
+
+ExternalData ExternalData::Beside(const std::string& model_path) {
+  const fs::path model = PathFromUtf8(model_path);
+  ExternalData data = InFolder(model.has_parent_path() ? ToUtf8(model.parent_path()) : ".");
+  std::error_code error;
+  const fs::path target = fs::canonical(model, error);
+  if (!error) data.folders_.push_back(target.parent_path());
+  return data;
+}
+
+StatusOr<fs::path> ExternalData::Resolve(const std::string& location) const {
+  if (folders_.empty()) {
+    return Invalid("its data is in the file '", location,
+                   "', but no existing folder was given for external data");
+  }
+  for (const fs::path& base : folders_) {
+    std::error_code error;
+    fs::path file = fs::weakly_canonical(base / PathFromUtf8(location), error);
+    if (error) return Invalid("cannot read external data '", location, "': ", error.message());
+    if (std::none_of(folders_.begin(), folders_.end(),
+                     [&](const fs::path& folder) { return Contains(folder, file); })) {
+      return Invalid("external data '", location, "' lies outside the model's folder");
+    }
+    if (fs::exists(file, error)) return file;
+  }
+  return NotFound("external data '", location, "' is missing from '", ToUtf8(folders_[0]), "'");
+}
+
+StatusOr<std::shared_ptr<Storage>> ExternalData::Read(const std::string& location, uint64_t offset,
+                                                      size_t size) const {
+  if (location.empty() || location.find('\0') != std::string::npos) {
+    return Invalid("its external data has no valid location");
+  }
+  FERRITE_ASSIGN(const fs::path path, Resolve(location));
+  // Mapping anew for each tensor keeps the pages already copied out of the resident set.
+  FERRITE_ASSIGN(const MappedFile file, MappedFile::Open(ToUtf8(path)));
+  const std::span<const std::byte> bytes = file.bytes();
+  if (IsLfsPointer(bytes)) {
+    return Invalid(location, " is a Git LFS pointer, not data; run 'git lfs pull'");
+  }
+  if (offset > bytes.size() || size > bytes.size() - offset) {
+    return Invalid("external data '", location, "' is truncated: it has ", bytes.size(),
+                   " bytes, but ", size, " are needed at offset ", offset);
+  }
+  FERRITE_ASSIGN(std::shared_ptr<Storage> storage, AllocateHost(size));
+  std::copy_n(bytes.data() + offset, size, static_cast<std::byte*>(storage->data));
+  return storage;
+}
+
+}  // namespace ferrite::importer

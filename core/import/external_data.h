@@ -1,0 +1,35 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "core/base/status.h"
+#include "core/tensor/tensor.h"
+
+namespace ferrite::importer {
+
+std::filesystem::path PathFromUtf8(const std::string& text);
+
+// The files that a model may keep its weights in.
+class ExternalData {
+ public:
+  // Refuses every file.
+  ExternalData() = default;
+  static ExternalData InFolder(const std::string& folder);
+  // Also allows the folder of the file that `model_path` links to, as a download cache needs.
+  static ExternalData Beside(const std::string& model_path);
+
+  // Copies `size` bytes. `location` is relative to the model's folder.
+  StatusOr<std::shared_ptr<Storage>> Read(const std::string& location, uint64_t offset,
+                                          size_t size) const;
+
+ private:
+  StatusOr<std::filesystem::path> Resolve(const std::string& location) const;
+
+  std::vector<std::filesystem::path> folders_;  // With links resolved.
+};
+
+}  // namespace ferrite::importer

@@ -1,0 +1,147 @@
+#include "core/import/import.h"
+
+#include <exception>
+#include <fstream>
+#include <limits>
+#include <new>
+
+#include "core/base/mapped_file.h"
+#include "core/import/catalogue.h"
+#include "core/import/file_kind.h"
+#include "core/import/graph_reader.h"
+#include "google/protobuf/io/coded_stream.h"
+#include "google/protobuf/io/zero_copy_stream_impl.h"
+
+namespace ferrite {
+namespace {
+
+using google::protobuf::io::CodedInputStream;
+using importer::ExternalData;
+using importer::TensorReader;
+namespace onnx = importer::onnx;
+
+constexpr size_t kMaxProtoBytes = std::numeric_limits<int>::max();
+
+// Protobuf, libonnx and the standard library throw. Nothing gets past here.
+template <typename Function>
+auto Catching(const Function& function) -> decltype(function()) {
+  try {
+    return function();
+  } catch (const std::bad_alloc&) {
+    return Exhausted("out of memory");
+  } catch (const std::exception& error) {
+    return Invalid(error.what());
+  }
+}
+
+Status CheckFileKind(std::span<const std::byte> bytes, const std::string& name) {
+  if (bytes.empty()) return Invalid(name, " is empty, not an ONNX model");
+  if (importer::IsLfsPointer(bytes)) {
+    return Invalid(name, " is a Git LFS pointer, not a model; run 'git lfs pull'");
+  }
+  if (importer::IsZipArchive(bytes)) {
+    return Invalid(name, " is a zip archive, such as a PyTorch checkpoint, not an ONNX model");
+  }
+  if (importer::IsWebPage(bytes)) return Invalid(name, " is a web page, not an ONNX model");
+  if (bytes.size() > kMaxProtoBytes) {
+    return Invalid(name, " is larger than the 2 GB that an ONNX file can hold");
+  }
+  return OkStatus();
+}
+
+void AdoptWeights(onnx::GraphProto& graph, TensorReader& tensors) {
+  for (onnx::TensorProto& tensor : *graph.mutable_initializer()) tensors.Adopt(tensor);
+  for (onnx::NodeProto& node : *graph.mutable_node()) {
+    for (onnx::AttributeProto& attribute : *node.mutable_attribute()) {
+      if (attribute.has_t()) tensors.Adopt(*attribute.mutable_t());
+      if (attribute.has_g()) AdoptWeights(*attribute.mutable_g(), tensors);
+    }
+  }
+}
+
+std::vector<std::pair<std::string, std::string>> ReadMetadata(const onnx::ModelProto& proto) {
+  std::vector<std::pair<std::string, std::string>> metadata = {
+      {"producer_name", proto.producer_name()},
+      {"producer_version", proto.producer_version()},
+      {"description", proto.doc_string()},
+      {"version", proto.has_model_version() ? absl::StrCat(proto.model_version()) : ""},
+  };
+  std::erase_if(metadata, [](const auto& entry) { return entry.second.empty(); });
+  for (const onnx::StringStringEntryProto& entry : proto.metadata_props()) {
+    metadata.emplace_back(entry.key(), entry.value());
+  }
+  return metadata;
+}
+
+StatusOr<Model> Import(CodedInputStream& stream, const std::string& name, ExternalData external) {
+  // A subgraph is three messages deep. The margin lets a model just over the limit be told so.
+  stream.SetRecursionLimit(importer::kMaxNesting * 3 + 64);
+  onnx::ModelProto proto;
+  if (!proto.ParseFromCodedStream(&stream) || !stream.ConsumedEntireMessage() ||
+      !proto.has_graph()) {
+    return Invalid(name, " is truncated or corrupt, or is not an ONNX model");
+  }
+  const importer::Catalogue catalogue(proto);
+  FERRITE_TRY(catalogue.CheckModel());
+  TensorReader tensors(std::move(external));
+  AdoptWeights(*proto.mutable_graph(), tensors);
+  FERRITE_ASSIGN(Model model, importer::ReadGraph(proto.graph(), catalogue, tensors));
+  model.metadata = ReadMetadata(proto);
+  return model;
+}
+
+}  // namespace
+
+StatusOr<Model> ImportModel(const std::string& path) {
+  return Catching([&]() -> StatusOr<Model> {
+    FERRITE_ASSIGN(const MappedFile mapped, MappedFile::Open(path));
+    FERRITE_TRY(CheckFileKind(mapped.bytes(), path));
+    // Parsing from the mapping would keep a second copy of the weights resident.
+    constexpr int kBlockSize = 128 * 1024;
+    std::ifstream file(importer::PathFromUtf8(path), std::ios::binary);
+    google::protobuf::io::IstreamInputStream blocks(&file, kBlockSize);
+    CodedInputStream stream(&blocks);
+    return Import(stream, path, ExternalData::Beside(path));
+  });
+}
+
+StatusOr<Model> ImportModel(std::span<const std::byte> bytes, const std::string& data_folder) {
+  return Catching([&]() -> StatusOr<Model> {
+    const std::string name = "the buffer";
+    FERRITE_TRY(CheckFileKind(bytes, name));
+    CodedInputStream stream(reinterpret_cast<const uint8_t*>(bytes.data()),
+                            static_cast<int>(bytes.size()));
+    return Import(stream, name, ExternalData::InFolder(data_folder));
+  });
+}
+
+StatusOr<NamedTensor> DecodeTensor(std::span<const std::byte> bytes) {
+  return Catching([&]() -> StatusOr<NamedTensor> {
+    onnx::TensorProto proto;
+    if (bytes.size() > kMaxProtoBytes ||
+        !proto.ParseFromArray(bytes.data(), static_cast<int>(bytes.size())) ||
+        !proto.has_data_type()) {
+      return Invalid("the data is truncated or corrupt, or is not an ONNX tensor");
+    }
+    StatusOr<Tensor> tensor = TensorReader().Read(proto);
+    if (!tensor.ok()) return Within(absl::StrCat("tensor '", proto.name(), "'"), tensor.status());
+    return NamedTensor{proto.name(), *std::move(tensor)};
+  });
+}
+
+StatusOr<std::string> EncodeTensor(const NamedTensor& named) {
+  return Catching([&]() -> StatusOr<std::string> {
+    FERRITE_ASSIGN(const Tensor dense, named.tensor.Dense());
+    onnx::TensorProto proto;
+    proto.set_name(named.name);
+    proto.set_data_type(static_cast<int>(dense.dtype()));
+    for (int64_t size : dense.shape()) proto.add_dims(size);
+    proto.mutable_raw_data()->assign(static_cast<const char*>(dense.data()), dense.byte_size());
+    if (proto.ByteSizeLong() > kMaxProtoBytes) {
+      return Exhausted(Describe(dense), " is larger than the 2 GB that an ONNX tensor can hold");
+    }
+    return proto.SerializeAsString();
+  });
+}
+
+}  // namespace ferrite

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "onnx/onnx_pb.h"
+
+namespace ferrite::importer {
+
+namespace onnx = ::ONNX_NAMESPACE;
+
+template <typename T>
+using Repeated = google::protobuf::RepeatedPtrField<T>;
+
+// ONNX's own domain has two spellings. This gives the empty one for both.
+inline std::string CanonicalDomain(const std::string& domain) {
+  return domain == "ai.onnx" ? "" : domain;
+}
+
+// Of subgraphs and function calls together.
+inline constexpr int kMaxNesting = 64;
+// After inlining.
+inline constexpr int64_t kMaxNodes = 4'000'000;
+
+}  // namespace ferrite::importer

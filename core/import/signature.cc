@@ -1,0 +1,110 @@
+#include "core/import/signature.h"
+
+#include <algorithm>
+#include <limits>
+
+#include "onnx/defs/schema.h"
+
+namespace ferrite::importer {
+namespace {
+
+using onnx::OpSchema;
+using onnx::OpSchemaRegistry;
+
+// The last parameter stands for all of a variadic list.
+const OpSchema::FormalParameter& ParameterAt(const std::vector<OpSchema::FormalParameter>& list,
+                                             size_t k) {
+  return list[std::min(k, list.size() - 1)];
+}
+
+Status CheckCount(size_t count, int min, int max, const char* noun) {
+  if (count >= static_cast<size_t>(min) && count <= static_cast<size_t>(max)) return OkStatus();
+  const std::string expected = min == max ? absl::StrCat(min)
+                               : max == std::numeric_limits<int>::max()
+                                   ? absl::StrCat("at least ", min)
+                                   : absl::StrCat(min, " to ", max);
+  return Invalid("expected ", expected, " ", noun, ", got ", count);
+}
+
+bool Accepts(const OpSchema& schema, size_t k, DType dtype) {
+  const std::string name = absl::StrCat(
+      "tensor(", onnx::Utils::DataTypeUtils::ToDataTypeString(static_cast<int>(dtype)), ")");
+  const onnx::DataTypeSet& types = ParameterAt(schema.inputs(), k).GetTypes();
+  return std::any_of(types.begin(), types.end(),
+                     [&](onnx::DataType type) { return *type == name; });
+}
+
+}  // namespace
+
+int NewestOpset() {
+  return OpSchemaRegistry::DomainToVersionRange::Instance().Map().at(onnx::ONNX_DOMAIN).second;
+}
+
+std::optional<Signature> Signature::Find(const std::string& domain, const std::string& op,
+                                         int opset) {
+  const OpSchema* newest = OpSchemaRegistry::Schema(op, domain);
+  if (newest == nullptr) return std::nullopt;
+  for (int version = std::max(opset, 1); version < newest->since_version(); ++version) {
+    if (const OpSchema* schema = OpSchemaRegistry::Schema(op, version, domain)) {
+      return Signature(schema);
+    }
+  }
+  return Signature(newest);
+}
+
+int Signature::version() const { return schema_->since_version(); }
+
+const onnx::FunctionProto* Signature::body() const {
+  return schema_->HasFunction() ? schema_->GetFunction(schema_->function_opset_versions().front())
+                                : nullptr;
+}
+
+std::vector<const onnx::AttributeProto*> Signature::default_attributes() const {
+  std::vector<const onnx::AttributeProto*> defaults;
+  for (const auto& [name, attribute] : schema_->attributes()) {
+    if (attribute.default_value.has_type()) defaults.push_back(&attribute.default_value);
+  }
+  return defaults;
+}
+
+std::optional<onnx::AttributeProto::AttributeType> Signature::AttributeType(
+    const std::string& name) const {
+  const auto found = schema_->attributes().find(name);
+  if (found == schema_->attributes().end()) return std::nullopt;
+  return found->second.type;
+}
+
+bool Signature::IsOptionalOutput(size_t k) const {
+  return ParameterAt(schema_->outputs(), k).GetOption() == OpSchema::Optional;
+}
+
+Status Signature::CheckCounts(const Node& node) const {
+  FERRITE_TRY(CheckCount(node.inputs.size(), schema_->min_input(), schema_->max_input(), "inputs"));
+  FERRITE_TRY(
+      CheckCount(node.outputs.size(), schema_->min_output(), schema_->max_output(), "outputs"));
+  for (size_t k = 0; k < node.inputs.size(); ++k) {
+    const OpSchema::FormalParameter& parameter = ParameterAt(schema_->inputs(), k);
+    // Resize-11 requires `roi` and `scales`, but exporters omit the one that they do not use.
+    const bool excused = node.op == "Resize" && version() == 11 && k > 0;
+    if (!node.inputs[k].valid() && parameter.GetOption() != OpSchema::Optional && !excused) {
+      return Invalid("the required input '", parameter.GetName(), "' is missing");
+    }
+  }
+  for (const auto& [name, attribute] : schema_->attributes()) {
+    if (attribute.required && !node.attributes.Has(name)) {
+      return Invalid("the required attribute '", name, "' is missing");
+    }
+  }
+  return OkStatus();
+}
+
+Status Signature::CheckInputType(size_t k, DType dtype) const {
+  if (Accepts(*schema_, k, dtype) ||
+      Accepts(*OpSchemaRegistry::Schema(schema_->Name(), schema_->domain()), k, dtype)) {
+    return OkStatus();
+  }
+  return Invalid("input '", ParameterAt(schema_->inputs(), k).GetName(), "' cannot be of type ",
+                 std::string(Name(dtype)));
+}
+
+}  // namespace ferrite::importer

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <cstdint>
+#include <utility>
+
+#include "absl/container/flat_hash_map.h"
+#include "core/base/status.h"
+#include "core/import/external_data.h"
+#include "core/import/proto.h"
+#include "core/tensor/tensor.h"
+
+namespace ferrite::importer {
+
+// The element type with ONNX's `number`, or a failure that says "unsupported type".
+StatusOr<DType> SupportedDType(int64_t number);
+
+// Turns TensorProtos into tensors. It knows a proto by its address, so they must not move.
+class TensorReader {
+ public:
+  explicit TensorReader(ExternalData external = {}) : external_(std::move(external)) {}
+
+  // Takes the raw data of a large tensor out of `proto`, so that `Read` need not copy it.
+  void Adopt(onnx::TensorProto& proto);
+
+  // Reading one proto twice gives the same elements, shared.
+  StatusOr<Tensor> Read(const onnx::TensorProto& proto);
+  StatusOr<Tensor> Read(const onnx::SparseTensorProto& proto);
+
+ private:
+  StatusOr<std::shared_ptr<Storage>> ReadElements(const onnx::TensorProto& proto, DType dtype,
+                                                  size_t size) const;
+
+  ExternalData external_;
+  absl::flat_hash_map<const onnx::TensorProto*, std::shared_ptr<Storage>> elements_;
+};
+
+}  // namespace ferrite::importer
