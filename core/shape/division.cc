@@ -191,12 +191,12 @@ std::optional<Reduced> ReduceByCommonFactor(const Dim& a, const Dim& b) {
   return std::nullopt;
 }
 
-// The n for which `dim` is x % (n * b).
+// The positive n for which `dim` is x % (n * b).
 std::optional<Dim> ModulusMultiple(const Dim& dim, const Dim& b) {
   const Atom* atom = AsAtom(dim);
   if (atom == nullptr || atom->kind != Kind::kMod) return std::nullopt;
   const Division multiple = LongDivide(atom->b, b);
-  if (multiple.remainder != 0) return std::nullopt;
+  if (multiple.remainder != 0 || !IsPositiveDivisor(multiple.quotient, dim)) return std::nullopt;
   return multiple.quotient;
 }
 
