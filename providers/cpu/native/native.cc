@@ -1,20 +1,74 @@
 #include "providers/cpu/native/native.h"
 
+#include <algorithm>
 #include <cstdio>
+#include <string>
+#include <vector>
+
+#include "providers/cpu/native/node.h"
 
 namespace ferrite::cpu {
+namespace {
 
-void ClaimNative(const Isa& /*isa*/, const abi::Node& /*node*/, ferrite_claim& claim) {
-  claim.answer = FERRITE_CLAIM_KERNELS;
+// Those of one operator are tried in this order.
+constexpr const Implementation* kImplementations[] = {
+    &kMatMul, &kDepthwiseConv, &kConv, &kConvTranspose, &kAttention, &kLstm,
+};
+
+Status CheckOperands(const abi::Node& node) {
+  for (const auto* operands : {node.inputs(), node.outputs()}) {
+    for (const abi::Operand* operand : *operands) {
+      const auto dtype = static_cast<DType>(operand->dtype());
+      if (dtype == DType::kUndefined) continue;
+      if (dtype != DType::kFloat32) return Unsupported("an operand is not float32");
+      for (const abi::Size* size : *operand->shape()) {
+        if (IsFixed(size) && size->value() == 0) return Unsupported("an operand is empty");
+      }
+    }
+  }
+  return OkStatus();
 }
 
-Status PackNative(const Isa& /*isa*/, const Threads& /*threads*/, const abi::Node& /*node*/,
-                  int /*input*/, const void* /*source*/, void* /*packed*/) {
-  return absl::InternalError("the node was not claimed");
+// The first implementation that takes the node, which has then filled in `claim`.
+StatusOr<const Implementation*> Choose(const Isa& isa, const abi::Node& node,
+                                       ferrite_claim& claim) {
+  Status refusal = Unsupported("the operator has no tuned code");
+  for (const Implementation* implementation : kImplementations) {
+    if (implementation->op != node.op()->c_str()) continue;
+    FERRITE_TRY(CheckOperands(node));
+    refusal = implementation->claim(isa, node, claim);
+    if (refusal.ok()) return implementation;
+  }
+  return refusal;
 }
 
-StatusOr<std::unique_ptr<NativeOp>> CompileNative(Jit& /*jit*/, const abi::Node& /*node*/) {
-  return absl::InternalError("the node was not claimed");
+StatusOr<const Implementation*> Claimant(const Isa& isa, const abi::Node& node) {
+  std::vector<ferrite_layout_request> inputs(node.inputs()->size());
+  std::vector<ferrite_layout_request> outputs(node.outputs()->size());
+  ferrite_claim claim{.inputs = inputs.data(), .outputs = outputs.data()};
+  return Choose(isa, node, claim);
+}
+
+}  // namespace
+
+void ClaimNative(const Isa& isa, const abi::Node& node, ferrite_claim& claim) {
+  const Status status = Choose(isa, node, claim).status();
+  claim.answer = status.ok() ? FERRITE_CLAIM_NATIVE : FERRITE_CLAIM_KERNELS;
+  std::snprintf(claim.reason, sizeof(claim.reason), "%s", std::string(status.message()).c_str());
+}
+
+Status PackNative(const Isa& isa, const Threads& threads, const abi::Node& node, int input,
+                  const void* source, void* packed) {
+  FERRITE_ASSIGN(const Implementation* implementation, Claimant(isa, node));
+  if (!implementation->pack) return Internal(node.op()->c_str(), " packs no input");
+  implementation->pack(isa, threads, node, static_cast<const float*>(source), input,
+                       static_cast<float*>(packed));
+  return OkStatus();
+}
+
+StatusOr<std::unique_ptr<NativeOp>> CompileNative(Jit& jit, const abi::Node& node) {
+  FERRITE_ASSIGN(const Implementation* implementation, Claimant(jit.isa(), node));
+  return implementation->compile(jit, node);
 }
 
 }  // namespace ferrite::cpu

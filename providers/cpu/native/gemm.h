@@ -1,0 +1,97 @@
+#pragma once
+
+#include <cstdint>
+
+#include "providers/cpu/native/microkernel.h"
+#include "providers/cpu/native/panels.h"
+
+namespace ferrite::cpu {
+
+// The left-hand matrix, read where it lies. Element [i, k] is data[i * stride + k], or for a listed
+// product data[row_offsets[i] + depth_offsets[k]], which is how a convolution sees its windows.
+struct Rows {
+  const float* data;
+  int64_t stride = 0;
+  const int64_t* row_offsets = nullptr;
+  const int64_t* depth_offsets = nullptr;
+
+  Rows From(int64_t row) const {
+    if (row_offsets) return {data, 0, row_offsets + row, depth_offsets};
+    return {data + row * stride, stride};
+  }
+};
+
+// The right-hand matrix.
+struct Panels {
+  const float* data;
+  int64_t stride;
+};
+
+// Where results go. Each row has room for whole panels.
+struct Tile {
+  float* data;
+  int64_t stride;
+};
+
+struct ProductSize {
+  int64_t rows;
+  int64_t columns;
+  int64_t depth;
+
+  // In multiply-adds. A product of few rows costs what reading its panels does.
+  double Cost() const { return static_cast<double>(rows < 8 ? 8 : rows) * columns * depth; }
+};
+
+// How a product is cut into blocks, each computed into a tile and finished while it is in cache.
+struct Blocking {
+  int64_t rows;
+  int64_t columns;
+  int64_t tile_stride;
+
+  int64_t tile_floats() const { return rows * tile_stride; }
+};
+
+// Matrix products on one thread. Every element is summed in order of depth, so neither blocking
+// nor threading changes a result.
+class Gemm {
+ public:
+  enum class Addressing : uint8_t { kDense, kListed };
+
+  // `b_stride` is the step between the rows of a panel, for a matrix that is read unpacked.
+  static StatusOr<Gemm> Compile(Jit& jit, Addressing addressing, int b_stride = 0);
+
+  int width() const { return width_; }
+  // The packed matrix at `data`, from `column` on, which starts a panel.
+  Panels PanelsAt(const float* data, int64_t depth, int64_t column = 0) const {
+    return {data + column * depth, depth * width_};
+  }
+  // A row length for `columns` that keeps the rows of a tile out of each other's cache sets.
+  int64_t TileStride(int64_t columns) const;
+  // Gives at least `parts` blocks where the product is large enough.
+  Blocking Block(const ProductSize& size, int64_t parts) const;
+
+  void Multiply(const Rows& a, const Panels& b, const Tile& c, const ProductSize& size,
+                bool accumulate = false) const;
+
+ private:
+  static constexpr int kMaxVectors = 4;
+  static constexpr int kMaxWideRows = 3;
+  static constexpr int kMaxPanels = 4;
+
+  static int WidePanels(int64_t rows) { return rows == 1 ? kMaxPanels : 2; }
+  void MultiplyFewRows(const Rows& a, const Panels& b, const Tile& c, const ProductSize& size,
+                       bool accumulate) const;
+
+  int lanes_ = 0;
+  int width_ = 0;
+  int b_stride_ = 0;
+  int64_t level1_floats_ = 0;
+  int64_t level2_floats_ = 0;
+  GemmKernel tall_[kTileRows + 1][kMaxVectors + 1] = {};    // By rows and vectors.
+  GemmKernel wide_[kMaxWideRows + 1][kMaxPanels + 1] = {};  // By rows and panels.
+};
+
+// Enough tasks that workers who run at different speeds still end together.
+inline int64_t TasksFor(int workers) { return workers == 1 ? 1 : 4 * workers; }
+
+}  // namespace ferrite::cpu

@@ -1,0 +1,171 @@
+#include <algorithm>
+
+#include "providers/cpu/native/gemm.h"
+#include "providers/cpu/native/node.h"
+
+namespace ferrite::cpu {
+namespace {
+
+// The columns of a varying B that a worker packs at once hold about this many floats.
+constexpr int64_t kPackedSliceFloats = 64 << 10;
+
+int64_t MatrixCount(const View& view) {
+  int64_t count = 1;
+  for (int axis = 0; axis < view.rank - 2; ++axis) count *= view.shape[axis];
+  return count;
+}
+
+StridedMatrix MatrixAt(const View& b, const float* data) {
+  return {data, b.shape[b.rank - 2], b.shape[b.rank - 1], b.strides[b.rank - 2],
+          b.strides[b.rank - 1]};
+}
+
+// Where matrix number `index` of the first `axes` axes of `batch` starts in `operand`, whose axes
+// line up with those of `batch` at the right.
+int64_t MatrixOffset(const View& batch, int axes, const View& operand, int64_t index) {
+  int64_t offset = 0;
+  const int missing = batch.rank - operand.rank;
+  for (int axis = axes - 1; axis >= missing; --axis) {
+    offset += index % batch.shape[axis] * operand.strides[axis - missing];
+    index /= batch.shape[axis];
+  }
+  return offset;
+}
+
+// Gives the batch axes the strides that they have once each matrix is packed.
+void UsePackedStrides(int width, View& b) {
+  int64_t stride = PackedFloats(width, b.shape[b.rank - 2], b.shape[b.rank - 1]);
+  for (int axis = b.rank - 3; axis >= 0; --axis) {
+    b.strides[axis] = b.shape[axis] == 1 ? 0 : stride;
+    stride *= b.shape[axis];
+  }
+}
+
+// A batch of products, after the axes that only add rows to one B have become rows.
+struct Batch {
+  Batch(const View& a, const View& b, const View& y)
+      : size{y.shape[y.rank - 2], y.shape[y.rank - 1], a.shape[a.rank - 1]},
+        row_stride(a.strides[a.rank - 2]),
+        axes(y.rank - 2) {
+    const auto stride = [&](const View& operand, int axis) {
+      const int own = axis - (y.rank - operand.rank);
+      return own < 0 ? 0 : operand.strides[own];
+    };
+    for (; axes > 0 && stride(b, axes - 1) == 0; --axes) {
+      if (size.rows == 1) row_stride = stride(a, axes - 1);
+      if (y.shape[axes - 1] != 1 && stride(a, axes - 1) != size.rows * row_stride) break;
+      size.rows *= y.shape[axes - 1];
+    }
+    for (int axis = 0; axis < axes; ++axis) count *= y.shape[axis];
+  }
+
+  ProductSize size;
+  int64_t row_stride;
+  int axes;
+  int64_t count = 1;
+};
+
+class MatMul final : public NativeOp {
+ public:
+  MatMul(const abi::Node& node, const Gemm& gemm)
+      : node_(node), gemm_(gemm), packed_(IsPackable(Input(node, 1))) {}
+
+  Status Run(const NativeCall& call) const override {
+    const View a = ViewOf(Input(node_, 0), call.sizes);
+    View b = ViewOf(Input(node_, 1), call.sizes);
+    if (packed_) UsePackedStrides(gemm_.width(), b);
+    const View y = ViewOf(Output(node_, 0), call.sizes);
+    const Batch batch(a, b, y);
+    const ProductSize size = batch.size;
+    if (batch.count == 0 || size.rows == 0 || size.columns == 0) return OkStatus();
+
+    const int workers = WorkersFor(call.threads, size.Cost() * batch.count);
+    Blocking block = gemm_.Block(size, DivideUp(TasksFor(workers), batch.count));
+    if (!packed_) {
+      const int64_t fitting = kPackedSliceFloats / std::max<int64_t>(size.depth, 1);
+      block.columns =
+          std::min(block.columns, RoundUp(std::max<int64_t>(fitting, 64), gemm_.width()));
+    }
+    const int64_t row_blocks = DivideUp(size.rows, block.rows);
+    const int64_t column_blocks = DivideUp(size.columns, block.columns);
+
+    Workspace workspace;
+    const auto tiles = workspace.Add<float>(block.tile_floats(), workers);
+    const auto slices = workspace.Add<float>(packed_ ? 0 : size.depth * block.columns, workers);
+    const Holdings holdings(workspace, workers);
+    FERRITE_TRY(workspace.Reserve(call.scratch));
+    holdings.Clear();
+
+    const int64_t blocks = row_blocks * column_blocks;
+    RunTasks(call.threads, workers, batch.count * blocks, [&](int64_t task, int worker) {
+      // Neighbouring tasks share rows of A, unless they can share the work of packing.
+      const int64_t matrix = task / blocks;
+      const int64_t index = task % blocks;
+      const int64_t row = (packed_ ? index / column_blocks : index % row_blocks) * block.rows;
+      const int64_t column = (packed_ ? index % column_blocks : index / row_blocks) * block.columns;
+      const ProductSize part{std::min(block.rows, size.rows - row),
+                             std::min(block.columns, size.columns - column), size.depth};
+
+      const float* right =
+          static_cast<const float*>(call.inputs[1]) + MatrixOffset(y, batch.axes, b, matrix);
+      Panels panels = gemm_.PanelsAt(right, size.depth, column);
+      if (!packed_) {
+        panels.data = workspace(slices, worker);
+        if (holdings.Take(worker, task / row_blocks)) {
+          PackPanels(MatrixAt(b, right).Columns(column, part.columns), gemm_.width(),
+                     workspace(slices, worker), panels.stride);
+        }
+      }
+      const Rows left{
+          static_cast<const float*>(call.inputs[0]) + MatrixOffset(y, batch.axes, a, matrix),
+          batch.row_stride};
+      const Tile tile{workspace(tiles, worker), block.tile_stride};
+      gemm_.Multiply(left.From(row), panels, tile, part);
+      call.epilogue.Apply(worker, tile.data, tile.stride, matrix * size.rows + row, part.rows,
+                          column, part.columns);
+    });
+    return OkStatus();
+  }
+
+ private:
+  const abi::Node& node_;
+  Gemm gemm_;
+  bool packed_;
+};
+
+Status Claim(const Isa& isa, const abi::Node& node, ferrite_claim& claim) {
+  const View a = ViewOf(Input(node, 0));
+  const View b = ViewOf(Input(node, 1));
+  if (a.rank < 2 || b.rank < 2) return Unsupported("an operand is not a matrix");
+  const int width = PanelWidth(isa);
+  claim.takes_epilogue = 1;
+  claim.inputs[0] = UnitAxis(a.rank - 1);
+  claim.inputs[1] = Strided();
+  if (IsPackable(Input(node, 1))) {
+    const int64_t floats = PackedFloats(width, b.shape[b.rank - 2], b.shape[b.rank - 1]);
+    claim.inputs[1] = Packed(absl::StrCat("panels", width), MatrixCount(b) * floats);
+  }
+  return OkStatus();
+}
+
+void Pack(const Isa& isa, const Threads& threads, const abi::Node& node, const float* source,
+          int input, float* packed) {
+  const View b = ViewOf(Input(node, input));
+  const int width = PanelWidth(isa);
+  for (int64_t index = 0; index < MatrixCount(b); ++index) {
+    const StridedMatrix matrix = MatrixAt(b, source + MatrixOffset(b, b.rank - 2, b, index));
+    PackPanels(threads, matrix, width,
+               packed + index * PackedFloats(width, matrix.depth, matrix.columns));
+  }
+}
+
+StatusOr<std::unique_ptr<NativeOp>> Compile(Jit& jit, const abi::Node& node) {
+  FERRITE_ASSIGN(const Gemm gemm, Gemm::Compile(jit, Gemm::Addressing::kDense));
+  return std::make_unique<MatMul>(node, gemm);
+}
+
+}  // namespace
+
+constinit const Implementation kMatMul{"MatMul", Claim, Pack, Compile};
+
+}  // namespace ferrite::cpu

@@ -1,0 +1,96 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "providers/cpu/jit/jit.h"
+
+// The hand-scheduled inner loops. This header is free of any instruction set.
+namespace ferrite::cpu {
+
+// The most rows of a register tile.
+inline constexpr int kTileRows = 6;
+// The product kernel issues one prefetch for this many steps along the depth.
+inline constexpr int kDepthUnroll = 4;
+
+// C (+)= A B for tiles of `rows` rows, one below the other, and a few vectors of columns.
+struct GemmSpec {
+  int lanes;
+  int rows;
+  int vectors;  // Of each panel.
+  int panels;   // Several only for three rows or fewer.
+  // Whether A[i, k] is at row_offsets[i] + depth_offsets[k], instead of i * a_stride + k.
+  bool listed;
+  int b_stride;  // From one row of a panel to the next.
+
+  std::string Key() const;
+};
+
+// Strides and offsets are in floats. The kernel moves `a` or `row_offsets`, `c` and `prefetch` past
+// its tiles, so that another call can go on below them.
+struct GemmArguments {
+  const float* a;
+  int64_t a_stride;
+  const int64_t* row_offsets;
+  const int64_t* depth_offsets;
+  const float* b;
+  int64_t panel_stride;
+  float* c;
+  int64_t c_stride;
+  int64_t depth;
+  int64_t tiles;  // At least 1.
+  int64_t accumulate;
+  // Memory to bring into the cache meanwhile, and the bytes from one prefetch to the next.
+  const float* prefetch;
+  int64_t prefetch_step;
+};
+using GemmKernel = void (*)(GemmArguments*);
+
+Status EmitGemm(const GemmSpec& spec, asmjit::CodeHolder& code);
+
+// `pixels` neighbours in a line of a depthwise convolution, over all channels.
+struct DepthwiseSpec {
+  int lanes;
+  int channels;  // At least `lanes`. The last vector overlaps the one before, if need be.
+  int pixels;
+  int width;  // Of the filter, as are the next two.
+  int stride;
+  int dilation;
+  int taps;      // In the whole filter.
+  bool clipped;  // Whether some input columns may lie outside the picture.
+
+  std::string Key() const;
+};
+inline constexpr int kMaxDepthwisePixels = 8;
+
+// A line of the filter that lies inside the picture. Offsets are in bytes.
+struct FilterLine {
+  int64_t input_offset;
+  int64_t weight_offset;
+};
+
+struct DepthwiseArguments {
+  const float* input;
+  const float* weights;  // [vector of channels][tap][lane]
+  const FilterLine* lines;
+  const FilterLine* lines_end;
+  int64_t first_column;  // Under the first tap of the first pixel. May be negative.
+  int64_t input_width;
+  float* output;          // [pixel][channel]
+  const float* prefetch;  // The start of as much input as the call moves past.
+};
+using DepthwiseKernel = void (*)(const DepthwiseArguments*);
+
+Status EmitDepthwise(const DepthwiseSpec& spec, asmjit::CodeHolder& code);
+
+// The kernel for `spec`, emitted unless the JIT has it already.
+template <typename Function, typename Spec>
+StatusOr<Function> Assemble(Jit& jit, const Spec& spec,
+                            Status (*emit)(const Spec&, asmjit::CodeHolder&)) {
+  FERRITE_ASSIGN(void* code, jit.Assemble(spec.Key(), [&](asmjit::CodeHolder& holder) {
+    return emit(spec, holder);
+  }));
+  return reinterpret_cast<Function>(code);
+}
+
+}  // namespace ferrite::cpu

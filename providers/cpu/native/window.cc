@@ -1,0 +1,176 @@
+#include "providers/cpu/native/window.h"
+
+#include <algorithm>
+
+namespace ferrite::cpu {
+namespace {
+
+// Keeps offsets, buffers and generated code in proportion to the tensors.
+constexpr int64_t kMaxAttribute = 4096;
+
+}  // namespace
+
+Point DenseStrides(const Point& extent, int64_t unit) {
+  Point strides;
+  for (int axis = kWidthAxis; axis >= 0; --axis) {
+    strides[axis] = unit;
+    unit *= extent[axis];
+  }
+  return strides;
+}
+
+Picture::Picture(const View& view) : channels(view.shape[1]), channel_stride(view.strides[1]) {
+  extent[0] = view.shape[0];
+  strides[0] = view.strides[0];
+  for (int axis = 2; axis < view.rank; ++axis) {
+    extent[kAxes - view.rank + axis] = view.shape[axis];
+    strides[kAxes - view.rank + axis] = view.strides[axis];
+  }
+}
+
+StatusOr<Window> Window::Of(const abi::Node& node) {
+  const View filter = ViewOf(Input(node, 1));
+  const int spatial = filter.rank - 2;
+  if (spatial < 1 || spatial >= kAxes) return Unsupported("it has more than three spatial axes");
+  if (HasInput(node, 2)) return Unsupported("it has a bias");
+  if (!HasFixedShape(Input(node, 1))) return Unsupported("the filter's shape varies");
+
+  Window window;
+  window.kernel = Picture(filter).extent;
+  window.kernel[0] = 1;
+  window.groups = IntAttribute(node, "group", 1);
+  for (const auto& [name, target] : {std::pair{"strides", &window.stride},
+                                     {"dilations", &window.dilation},
+                                     {"pads", &window.pad}}) {
+    const std::vector<int64_t> values = IntsAttribute(node, name);
+    for (const int64_t value : values) {
+      if (value < -kMaxAttribute || value > kMaxAttribute) {
+        return Unsupported("its ", name, " are too large");
+      }
+    }
+    if (std::ssize(values) >= spatial)
+      std::copy_n(values.begin(), spatial, target->end() - spatial);
+  }
+  const std::string_view padding = StringAttribute(node, "auto_pad", "NOTSET");
+  if (padding == "SAME_UPPER") window.padding = Padding::kSameUpper;
+  if (padding == "SAME_LOWER") window.padding = Padding::kSameLower;
+  return window;
+}
+
+Point Window::Span() const {
+  Point span;
+  for (int axis = 0; axis < kAxes; ++axis) span[axis] = (kernel[axis] - 1) * dilation[axis] + 1;
+  return span;
+}
+
+Point Window::Origin(const Point& input, const Point& output) const {
+  const Point span = Span();
+  Point origin;
+  for (int axis = 0; axis < kAxes; ++axis) {
+    const int64_t total =
+        std::max<int64_t>((output[axis] - 1) * stride[axis] + span[axis] - input[axis], 0);
+    const int64_t same = padding == Padding::kSameUpper ? total / 2 : total - total / 2;
+    origin[axis] = padding == Padding::kGiven ? -pad[axis] : -same;
+  }
+  return origin;
+}
+
+const float* Filter::Get(const NativeCall& call, Packer pack) const {
+  const auto* data = static_cast<const float*>(call.inputs[1]);
+  if (operand_.constant()) return data;
+  pack(Picture(ViewOf(operand_, call.sizes)), data, workspace_(array_));
+  return workspace_(array_);
+}
+
+Bands::Bands(const Picture& picture, const Grid& grid, int64_t windows)
+    : picture_(picture),
+      grid_(grid),
+      strides_(picture.strides),
+      channel_stride_(picture.channel_stride) {
+  const Point covered = Covered(grid.extent);
+  for (int axis = kWidthAxis; axis >= 0; --axis) {
+    largest_[axis] = EvenPart(grid.extent[axis], windows);
+    counts_[axis] = DivideUp(grid.extent[axis], largest_[axis]);
+    windows /= grid.extent[axis];
+    padded_ |= grid.origin[axis] < 0 || grid.origin[axis] + covered[axis] > picture.extent[axis];
+  }
+  if (!padded_) return;
+  // The buffer keeps the channels as the picture has them, so that it fills by whole lines.
+  buffer_ = Covered(largest_);
+  const bool interleaved = picture.channel_stride == 1;
+  strides_ = DenseStrides(buffer_, interleaved ? picture.channels : 1);
+  channel_stride_ = interleaved ? 1 : Volume(buffer_);
+}
+
+Point Bands::Covered(const Point& windows) const {
+  Point covered;
+  for (int axis = 0; axis < kAxes; ++axis) {
+    covered[axis] = (windows[axis] - 1) * grid_.step[axis] + grid_.span[axis];
+  }
+  return covered;
+}
+
+Bands::Band Bands::operator[](int64_t index) const {
+  Band band;
+  for (int axis = kWidthAxis; axis >= 0; --axis) {
+    band.begin[axis] = index % counts_[axis] * largest_[axis];
+    band.extent[axis] = std::min(largest_[axis], grid_.extent[axis] - band.begin[axis]);
+    index /= counts_[axis];
+  }
+  return band;
+}
+
+void Bands::ListWindows(int64_t* offsets) const {
+  Point steps;
+  for (int axis = 0; axis < kAxes; ++axis) steps[axis] = grid_.step[axis] * strides_[axis];
+  ForEachPoint(largest_, [&](const Point& window) { *offsets++ = Dot(window, steps); });
+}
+
+const float* Bands::Input(const Band& band, const float* data, float* buffer, bool fill) const {
+  Point corner;
+  for (int axis = 0; axis < kAxes; ++axis) {
+    corner[axis] = grid_.origin[axis] + band.begin[axis] * grid_.step[axis];
+  }
+  if (!padded_) return data + Dot(corner, strides_);
+  if (!fill) return buffer;
+  const int64_t cell = strides_[kWidthAxis];
+  for (int64_t channel = 0; channel < picture_.channels; channel += cell) {
+    CopyPlane(corner, Covered(band.extent), data + channel * picture_.channel_stride, cell,
+              buffer + channel * channel_stride_);
+  }
+  return buffer;
+}
+
+// Copies a box of pixels, each `cell` adjacent floats.
+void Bands::CopyPlane(const Point& corner, const Point& extent, const float* data, int64_t cell,
+                      float* buffer) const {
+  const int64_t width = extent[kWidthAxis];
+  const int64_t first = std::clamp<int64_t>(-corner[kWidthAxis], 0, width);
+  const int64_t last = std::clamp(picture_.extent[kWidthAxis] - corner[kWidthAxis], first, width);
+  const int64_t step = picture_.strides[kWidthAxis];
+  ForEachPoint({extent[0], extent[1], extent[2], 1}, [&](const Point& line) {
+    float* target = buffer + Dot(line, strides_);
+    Point start{0, 0, 0, corner[kWidthAxis] + first};
+    bool inside = first < last;
+    for (int axis = 0; axis < kWidthAxis; ++axis) {
+      start[axis] = corner[axis] + line[axis];
+      inside &= start[axis] >= 0 && start[axis] < picture_.extent[axis];
+    }
+    if (!inside) {
+      std::fill_n(target, width * cell, 0.0f);
+      return;
+    }
+    const float* source = data + Dot(start, picture_.strides);
+    std::fill_n(target, first * cell, 0.0f);
+    if (step == cell) {
+      std::copy_n(source, (last - first) * cell, target + first * cell);
+    } else {
+      for (int64_t x = first; x < last; ++x, source += step) {
+        for (int64_t i = 0; i < cell; ++i) target[x * cell + i] = source[i];
+      }
+    }
+    std::fill_n(target + last * cell, (width - last) * cell, 0.0f);
+  });
+}
+
+}  // namespace ferrite::cpu

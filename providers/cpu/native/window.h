@@ -1,0 +1,138 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+
+#include "providers/cpu/native/node.h"
+#include "providers/cpu/native/workspace.h"
+
+// The geometry that the convolutions share. Each is seen with four axes: the batch, and then depth,
+// height and width, of which the leading ones have size 1 when the node has fewer.
+namespace ferrite::cpu {
+
+inline constexpr int kAxes = 4;
+inline constexpr int kWidthAxis = kAxes - 1;
+using Point = std::array<int64_t, kAxes>;
+
+inline int64_t Volume(const Point& p) { return p[0] * p[1] * p[2] * p[3]; }
+inline int64_t Dot(const Point& a, const Point& b) {
+  return a[0] * b[0] + a[1] * b[1] + a[2] * b[2] + a[3] * b[3];
+}
+// The strides of a dense array whose innermost step is `unit`.
+Point DenseStrides(const Point& extent, int64_t unit = 1);
+
+// Visits the points of a box in row-major order.
+template <typename Visit>
+void ForEachPoint(const Point& extent, const Visit& visit) {
+  for (int64_t n = 0; n < extent[0]; ++n) {
+    for (int64_t d = 0; d < extent[1]; ++d) {
+      for (int64_t h = 0; h < extent[2]; ++h) {
+        for (int64_t w = 0; w < extent[3]; ++w) visit(Point{n, d, h, w});
+      }
+    }
+  }
+}
+
+// A tensor whose axis 1 holds channels. For a filter, the batch axis is the filter's first.
+struct Picture {
+  explicit Picture(const View& view);
+
+  Point extent{1, 1, 1, 1};
+  Point strides{};
+  int64_t channels;
+  int64_t channel_stride;
+};
+
+struct Window {
+  enum class Padding : uint8_t { kGiven, kSameUpper, kSameLower };
+
+  // Refuses what no native convolution handles.
+  static StatusOr<Window> Of(const abi::Node& node);
+
+  // The input pixels from the first tap to the last.
+  Point Span() const;
+  // Where the first tap of a convolution's first output pixel lies in its input.
+  Point Origin(const Point& input, const Point& output) const;
+
+  Point kernel{1, 1, 1, 1};
+  Point stride{1, 1, 1, 1};
+  Point dilation{1, 1, 1, 1};
+  Point pad{};  // Before the first pixel.
+  Padding padding = Padding::kGiven;
+  int64_t groups = 1;
+};
+
+// A convolution's filter in packed form. One that is not constant is packed in each run.
+class Filter {
+ public:
+  using Packer = absl::FunctionRef<void(const Picture& filter, const float* source, float* packed)>;
+
+  Filter(const abi::Node& node, int64_t packed_floats, Workspace& workspace)
+      : operand_(Input(node, 1)),
+        workspace_(workspace),
+        array_(workspace.Add<float>(operand_.constant() ? 0 : packed_floats)) {}
+
+  static ferrite_layout_request Request(const abi::Node& node, const std::string& packing,
+                                        int64_t floats) {
+    return Input(node, 1).constant() ? Packed(packing, floats) : Strided();
+  }
+
+  // Call once the workspace is reserved.
+  const float* Get(const NativeCall& call, Packer pack) const;
+
+ private:
+  const abi::Operand& operand_;
+  const Workspace& workspace_;
+  Workspace::Array<float> array_;
+};
+
+// Cuts a grid of windows into bands, each a box that is also a run in row-major order. Where
+// windows leave the picture, a band's input is copied into a buffer with zeros around it, so that
+// every window has the same offsets and the product needs no special case for borders.
+class Bands {
+ public:
+  // Window `p` covers `span` pixels from origin + p * step.
+  struct Grid {
+    Point extent;
+    Point origin;
+    Point step;
+    Point span;
+  };
+  struct Band {
+    Point begin;
+    Point extent;
+  };
+
+  // A band has at most `windows` windows.
+  Bands(const Picture& picture, const Grid& grid, int64_t windows);
+
+  int64_t count() const { return Volume(counts_); }
+  const Point& largest() const { return largest_; }
+  Band operator[](int64_t index) const;
+
+  int64_t buffer_floats() const { return padded_ ? Volume(buffer_) * picture_.channels : 0; }
+  // The steps through the memory that `Input` gives.
+  const Point& strides() const { return strides_; }
+  int64_t channel_stride() const { return channel_stride_; }
+  // Writes the offset of each window of the largest band. Other bands use the first of them.
+  void ListWindows(int64_t* offsets) const;
+
+  // The band's first window. `fill` says that `buffer` does not hold this band yet.
+  const float* Input(const Band& band, const float* data, float* buffer, bool fill) const;
+
+ private:
+  Point Covered(const Point& windows) const;
+  void CopyPlane(const Point& corner, const Point& extent, const float* data, int64_t cell,
+                 float* buffer) const;
+
+  Picture picture_;
+  Grid grid_;
+  Point largest_;
+  Point counts_;
+  bool padded_ = false;
+  Point buffer_{};
+  Point strides_;
+  int64_t channel_stride_;
+};
+
+}  // namespace ferrite::cpu
