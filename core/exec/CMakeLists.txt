@@ -1,0 +1,1 @@
+ferrite_module(exec DEPS ferrite_graph ferrite_plugin PRIVATE_DEPS ferrite_passes ferrite_schedule)

@@ -1,0 +1,75 @@
+#include "core/exec/buffer_pool.h"
+
+#include <algorithm>
+#include <bit>
+
+namespace ferrite::exec {
+namespace {
+
+constexpr size_t kSmallestBlock = 64;
+// Searching is linear, and a long loop can return a small block from every iteration.
+constexpr size_t kMaxIdleBlocks = 512;
+
+// Sizes grow in steps of an eighth, so a tensor that grows slowly seldom needs a new block.
+size_t BlockSize(size_t bytes) {
+  const size_t step = std::max(std::bit_floor(bytes) / 8, kSmallestBlock);
+  return std::max((bytes + step - 1) / step * step, kSmallestBlock);
+}
+
+}  // namespace
+
+StatusOr<std::shared_ptr<Storage>> BufferPool::Acquire(plugin::Device& device, size_t bytes) {
+  const std::lock_guard lock(mutex_);
+  const size_t available = budget_ - std::min(budget_, lent_bytes_);
+  if (bytes > available) {
+    return Exhausted("the run needs ", bytes, " more bytes, with ", lent_bytes_,
+                     " in use, and memory_budget is ", budget_);
+  }
+  const size_t size = std::min(BlockSize(bytes), available);
+  auto best = idle_.end();
+  for (auto block = idle_.begin(); block != idle_.end(); ++block) {
+    const size_t capacity = (*block)->size;
+    if ((*block)->device != device.memory_space() || capacity < bytes || capacity / 2 > size) {
+      continue;
+    }
+    if (best == idle_.end() || capacity <= (*best)->size) best = block;
+  }
+  if (best != idle_.end()) {
+    std::shared_ptr<Storage> block = std::move(*best);
+    idle_.erase(best);
+    idle_bytes_ -= block->size;
+    return Lend(std::move(block));
+  }
+
+  const size_t needed = lent_bytes_ + size;
+  const size_t peak = std::max(peak_lent_bytes_, needed);
+  const size_t allowed = peak > budget_ / 2 ? budget_ : 2 * peak;
+  auto kept = idle_.begin();
+  while (kept != idle_.end() && idle_bytes_ + needed > allowed) idle_bytes_ -= (*kept++)->size;
+  idle_.erase(idle_.begin(), kept);
+  FERRITE_ASSIGN(std::shared_ptr<Storage> block, device.Allocate(size));
+  return Lend(std::move(block));
+}
+
+std::shared_ptr<Storage> BufferPool::Lend(std::shared_ptr<Storage> block) {
+  lent_bytes_ += block->size;
+  peak_lent_bytes_ = std::max(peak_lent_bytes_, lent_bytes_);
+  Storage* storage = block.get();
+  return {storage, [pool = weak_from_this(), block = std::move(block)](Storage*) mutable {
+            if (const auto alive = pool.lock()) alive->Return(std::move(block));
+            block.reset();
+          }};
+}
+
+void BufferPool::Return(std::shared_ptr<Storage> block) {
+  const std::lock_guard lock(mutex_);
+  lent_bytes_ -= block->size;
+  if (idle_.size() == kMaxIdleBlocks) {
+    idle_bytes_ -= idle_.front()->size;
+    idle_.erase(idle_.begin());
+  }
+  idle_bytes_ += block->size;
+  idle_.push_back(std::move(block));
+}
+
+}  // namespace ferrite::exec

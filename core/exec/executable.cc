@@ -1,0 +1,77 @@
+#include "core/exec/executable.h"
+
+#include <algorithm>
+
+namespace ferrite::exec {
+namespace {
+
+constexpr size_t kMaxVariants = 32;
+
+}  // namespace
+
+Executable::Executable(std::shared_ptr<const Graph> source,
+                       std::vector<passes::InputPolicy> policies, Resources& resources)
+    : source_(std::move(source)), resources_(resources), policies_(std::move(policies)) {
+  policies_.resize(source_->inputs.size());
+  last_shapes_.resize(source_->inputs.size());
+}
+
+StatusOr<std::shared_ptr<const Variant>> Executable::VariantFor(std::span<const Tensor> inputs,
+                                                                std::vector<int64_t>& symbols) {
+  if (inputs.size() != source_->inputs.size()) {
+    return Invalid("a graph with ", source_->inputs.size(), " inputs was given ", inputs.size());
+  }
+  FERRITE_ASSIGN(std::shared_ptr<const Variant> variant, Find(inputs, symbols));
+  if (variant != nullptr) return variant;
+
+  const std::lock_guard compiling(compile_mutex_);
+  FERRITE_ASSIGN(variant, Find(inputs, symbols));
+  if (variant != nullptr) return variant;
+  WidenPolicies(inputs);
+  FERRITE_ASSIGN(variant, Variant::Compile(*source_, inputs, policies_, resources_));
+  FERRITE_ASSIGN(const bool matches, variant->signature().Match(inputs, OnHost, symbols));
+  if (!matches) return Internal("a guard fails for the sizes that it was made from");
+
+  const std::lock_guard lock(cache_mutex_);
+  if (variants_.size() == kMaxVariants) variants_.pop_back();
+  variants_.insert(variants_.begin(), variant);
+  return variant;
+}
+
+StatusOr<std::shared_ptr<const Variant>> Executable::Find(std::span<const Tensor> inputs,
+                                                          std::vector<int64_t>& symbols) {
+  const std::lock_guard lock(cache_mutex_);
+  for (auto variant = variants_.begin(); variant != variants_.end(); ++variant) {
+    FERRITE_ASSIGN(const bool matches, (*variant)->signature().Match(inputs, OnHost, symbols));
+    if (!matches) continue;
+    std::rotate(variants_.begin(), variant, variant + 1);
+    return variants_.front();
+  }
+  return nullptr;
+}
+
+void Executable::WidenPolicies(std::span<const Tensor> inputs) {
+  for (size_t k = 0; k < inputs.size(); ++k) {
+    const std::vector<int64_t>& shape = inputs[k].shape();
+    auto& names = policies_[k].axis_names;
+    names.resize(std::max(names.size(), shape.size()));
+    for (size_t axis = 0; axis < std::min(shape.size(), last_shapes_[k].size()); ++axis) {
+      if (!names[axis] && shape[axis] != last_shapes_[k][axis]) names[axis] = "";
+    }
+    last_shapes_[k] = shape;
+  }
+}
+
+StatusOr<std::vector<Tensor>> Executable::Run(std::vector<Tensor> inputs,
+                                              const RunControl& control) {
+  std::vector<int64_t> symbols;
+  std::shared_ptr<Executable> held;  // A variant may leave the cache while its rest runs.
+  for (Executable* part = this; part != nullptr; part = held.get()) {
+    FERRITE_ASSIGN(const auto variant, part->VariantFor(inputs, symbols));
+    FERRITE_ASSIGN(inputs, variant->Run(symbols, std::move(inputs), control));
+    held = variant->rest();
+  }
+  return inputs;
+}
+
+}  // namespace ferrite::exec

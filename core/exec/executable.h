@@ -1,0 +1,44 @@
+#pragma once
+
+#include <memory>
+#include <mutex>
+#include <span>
+#include <vector>
+
+#include "core/exec/variant.h"
+
+namespace ferrite::exec {
+
+// A source graph and a bounded cache of its variants, each compiled when a run first needs it. An
+// axis that its policy takes for fixed becomes symbolic once it has been seen to change. Safe to
+// use from any thread.
+class Executable {
+ public:
+  // `policies` may be shorter than the graph's inputs.
+  Executable(std::shared_ptr<const Graph> source, std::vector<passes::InputPolicy> policies,
+             Resources& resources);
+
+  // The variant that serves `inputs`, and in `symbols` their values for it.
+  StatusOr<std::shared_ptr<const Variant>> VariantFor(std::span<const Tensor> inputs,
+                                                      std::vector<int64_t>& symbols);
+
+  // Runs the whole graph. The results may be anywhere, and may share memory with inputs or weights.
+  StatusOr<std::vector<Tensor>> Run(std::vector<Tensor> inputs, const RunControl& control);
+
+ private:
+  StatusOr<std::shared_ptr<const Variant>> Find(std::span<const Tensor> inputs,
+                                                std::vector<int64_t>& symbols);
+  void WidenPolicies(std::span<const Tensor> inputs);
+
+  const std::shared_ptr<const Graph> source_;
+  Resources& resources_;
+
+  std::mutex cache_mutex_;
+  std::vector<std::shared_ptr<const Variant>> variants_;  // Most recently used first.
+
+  std::mutex compile_mutex_;  // Guards the two below, and lets cached variants run meanwhile.
+  std::vector<passes::InputPolicy> policies_;
+  std::vector<std::vector<int64_t>> last_shapes_;
+};
+
+}  // namespace ferrite::exec

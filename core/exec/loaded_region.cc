@@ -1,0 +1,148 @@
+#include "core/exec/loaded_region.h"
+
+#include <algorithm>
+
+#include "absl/strings/str_replace.h"
+
+namespace ferrite::exec {
+
+// What one run changes. The sizes stay valid for as long as the symbols repeat.
+struct LoadedRegion::RunState {
+  std::unique_ptr<plugin::Context> context;
+  bool sized = false;
+  std::vector<int64_t> symbols;  // Followed by the arena's offsets.
+  std::vector<int64_t> sizes;
+  std::vector<std::vector<int64_t>> output_shapes;
+  size_t arena_bytes = 0;
+  std::vector<void*> buffers;
+};
+
+namespace {
+
+void* Handle(const Tensor& tensor) {
+  return tensor.storage()->device == nullptr ? tensor.data() : tensor.storage()->data;
+}
+
+}  // namespace
+
+LoadedRegion::LoadedRegion(plan::Region region, size_t input_count, plugin::Device& device,
+                           const Resources& resources)
+    : region_(std::move(region)),
+      numbers_(region_, input_count),
+      device_(device),
+      resources_(resources) {}
+
+LoadedRegion::~LoadedRegion() = default;
+
+StatusOr<std::unique_ptr<LoadedRegion>> LoadedRegion::Load(plan::Region region, size_t input_count,
+                                                           std::span<const int64_t> samples,
+                                                           plugin::Device& device,
+                                                           Resources& resources) {
+  std::unique_ptr<LoadedRegion> loaded(
+      new LoadedRegion(std::move(region), input_count, device, resources));
+  plan::WrittenSteps steps = plan::WriteSteps(loaded->region_, loaded->numbers_, samples);
+  FERRITE_ASSIGN(loaded->program_, device.Compile(steps.bytes));
+  loaded->sizes_ = std::move(steps.sizes);
+  for (const plan::Weight& weight : loaded->region_.weights) {
+    FERRITE_ASSIGN(loaded->weights_.emplace_back(),
+                   resources.weights.Load(device, loaded->region_, weight, samples));
+  }
+  // The device has these now, and a folded weight has no other owner.
+  loaded->region_.kernels = {};
+  loaded->region_.weights = {};
+  return loaded;
+}
+
+StatusOr<std::vector<Tensor>> LoadedRegion::Run(std::span<const int64_t> symbols,
+                                                std::vector<Tensor> inputs,
+                                                const RunControl& control) const {
+  FERRITE_ASSIGN(std::unique_ptr<RunState> state, BorrowState());
+  Resize(*state, symbols);
+  FERRITE_ASSIGN(const std::shared_ptr<Storage> arena,
+                 resources_.pool->Acquire(device_, state->arena_bytes));
+  state->buffers[plan::BufferNumbers::kArena] = arena->data;
+  for (size_t k = 0; k < inputs.size(); ++k) {
+    FERRITE_ASSIGN(inputs[k], resources_.OnDevice(device_, inputs[k]));
+    state->buffers[plan::BufferNumbers::kFirstInput + k] = Handle(inputs[k]);
+  }
+  std::vector<Tensor> outputs(region_.outputs.size());
+  for (size_t k = 0; k < outputs.size(); ++k) {
+    FERRITE_ASSIGN(outputs[k], resources_.NewTensor(device_, region_.outputs[k].dtype,
+                                                    state->output_shapes[k]));
+    state->buffers[numbers_.first_output + k] = Handle(outputs[k]);
+  }
+  // A context whose run failed is dropped, so no failure can reach the next run.
+  FERRITE_TRY(Submit(*state, control));
+  const std::lock_guard lock(mutex_);
+  idle_states_.push_back(std::move(state));
+  return outputs;
+}
+
+StatusOr<std::unique_ptr<LoadedRegion::RunState>> LoadedRegion::BorrowState() const {
+  if (const std::lock_guard lock(mutex_); !idle_states_.empty()) {
+    std::unique_ptr<RunState> state = std::move(idle_states_.back());
+    idle_states_.pop_back();
+    return state;
+  }
+  auto state = std::make_unique<RunState>();
+  FERRITE_ASSIGN(state->context, program_->NewContext());
+  state->sizes.resize(sizes_.size());
+  state->output_shapes.resize(region_.outputs.size());
+  state->buffers.resize(numbers_.first_weight);
+  for (const LoadedWeight& weight : weights_) state->buffers.push_back(weight.handle);
+  return state;
+}
+
+void LoadedRegion::Resize(RunState& state, std::span<const int64_t> symbols) const {
+  if (state.sized && std::equal(symbols.begin(), symbols.end(), state.symbols.begin())) return;
+  state.sized = true;
+  state.symbols.assign(symbols.begin(), symbols.end());
+  state.arena_bytes = static_cast<size_t>(region_.arena.Place(state.symbols));
+  const auto evaluate = [&](const Dim& dim) { return dim.Evaluate(state.symbols); };
+  std::ranges::transform(sizes_, state.sizes.begin(), evaluate);
+  for (size_t k = 0; k < region_.outputs.size(); ++k) {
+    const Shape& shape = region_.outputs[k].shape;
+    state.output_shapes[k].resize(shape.size());
+    std::ranges::transform(shape, state.output_shapes[k].begin(), evaluate);
+  }
+}
+
+Status LoadedRegion::Submit(RunState& state, const RunControl& control) const {
+  const auto cancelled = [](void* closure) -> int32_t {
+    const std::function<bool()>& poll = static_cast<const RunControl*>(closure)->cancelled;
+    return poll && poll() ? 1 : 0;
+  };
+  const ferrite_submission submission = {sizeof(ferrite_submission),
+                                         state.sizes.data(),
+                                         state.buffers.data(),
+                                         cancelled,
+                                         const_cast<RunControl*>(&control),
+                                         control.profile != nullptr ? 1 : 0};
+  FERRITE_ASSIGN(const ferrite_fault fault, state.context->Run(submission));
+  if (fault.step >= 0) {
+    if (static_cast<size_t>(fault.step) >= region_.steps.size()) {
+      return Internal("provider '", device_.provider_name(), "' blamed a step that does not exist");
+    }
+    return FaultError(region_.steps[fault.step], {fault.check, fault.value}, state.symbols);
+  }
+  if (control.profile == nullptr) return OkStatus();
+  const std::vector<uint64_t> times = state.context->StepNanoseconds(region_.steps.size());
+  for (size_t k = 0; k < times.size(); ++k) {
+    control.profile->push_back({region_.steps[k].name, device_.provider_name(), times[k]});
+  }
+  return OkStatus();
+}
+
+Status FaultError(const plan::Step& step, const kernel::Fault& fault,
+                  std::span<const int64_t> symbols) {
+  if (static_cast<size_t>(fault.check) >= step.checks.size()) {
+    return Internal("step ", step.name, " reported a check that it does not have");
+  }
+  const plan::Check& check = step.checks[fault.check];
+  return Invalid(check.where,
+                 absl::StrReplaceAll(check.message,
+                                     {{"{value}", absl::StrCat(fault.value)},
+                                      {"{limit}", absl::StrCat(check.limit.Evaluate(symbols))}}));
+}
+
+}  // namespace ferrite::exec

@@ -1,0 +1,37 @@
+#include "core/exec/resources.h"
+
+namespace ferrite::exec {
+
+StatusOr<Tensor> Resources::NewTensor(plugin::Device& device, DType dtype,
+                                      std::vector<int64_t> shape) const {
+  FERRITE_ASSIGN(const size_t bytes, CheckedByteSize(dtype, shape));
+  FERRITE_ASSIGN(std::shared_ptr<Storage> storage, pool->Acquire(device, bytes));
+  return Tensor(dtype, std::move(shape), std::move(storage));
+}
+
+StatusOr<Tensor> Resources::OnDevice(plugin::Device& device, const Tensor& tensor) const {
+  if (tensor.storage()->device == device.memory_space() && tensor.is_dense()) return tensor;
+  FERRITE_ASSIGN(Tensor host, OnHost(tensor));
+  if (device.memory_space() == nullptr) return host;
+  FERRITE_ASSIGN(Tensor copy, NewTensor(device, host.dtype(), host.shape()));
+  FERRITE_TRY(device.Upload(*copy.storage(), 0, host.data(), host.byte_size()));
+  return copy;
+}
+
+StatusOr<Tensor> OnHost(const Tensor& tensor) {
+  const Storage& storage = *tensor.storage();
+  if (storage.device == nullptr) {
+    if (tensor.element_count() == 0) return Tensor::Allocate(tensor.dtype(), tensor.shape());
+    return storage.data == nullptr ? Tensor() : tensor.Dense();
+  }
+  FERRITE_ASSIGN(Tensor host, Tensor::Allocate(tensor.dtype(), tensor.shape()));
+  const auto* device = static_cast<const plugin::Device*>(storage.device);
+  FERRITE_TRY(device->Download(storage, 0, host.data(), host.byte_size()));
+  return host;
+}
+
+Tensor ShapeOnly(DType dtype, std::vector<int64_t> shape) {
+  return {dtype, std::move(shape), std::make_shared<Storage>()};
+}
+
+}  // namespace ferrite::exec

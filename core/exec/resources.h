@@ -1,0 +1,34 @@
+#pragma once
+
+#include <atomic>
+#include <memory>
+
+#include "core/exec/buffer_pool.h"
+#include "core/exec/engine.h"
+#include "core/exec/weight_store.h"
+
+namespace ferrite::exec {
+
+// What all the compilations and runs of one engine share.
+struct Resources {
+  explicit Resources(EngineOptions engine_options)
+      : options(std::move(engine_options)),
+        pool(std::make_shared<BufferPool>(options.memory_budget)) {}
+
+  StatusOr<Tensor> NewTensor(plugin::Device& device, DType dtype, std::vector<int64_t> shape) const;
+  // `tensor`, dense and in memory that `device` can use. It is copied only if it has to be.
+  StatusOr<Tensor> OnDevice(plugin::Device& device, const Tensor& tensor) const;
+
+  const EngineOptions options;
+  const std::shared_ptr<BufferPool> pool;
+  WeightStore weights;
+  std::atomic<uint64_t> compilations = 0;
+};
+
+// `tensor`, dense and on the host. It is undefined for a tensor that is only a shape.
+StatusOr<Tensor> OnHost(const Tensor& tensor);
+
+// A tensor with no elements, to compile for.
+Tensor ShapeOnly(DType dtype, std::vector<int64_t> shape);
+
+}  // namespace ferrite::exec

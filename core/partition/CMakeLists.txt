@@ -1,0 +1,1 @@
+ferrite_module(partition DEPS ferrite_graph ferrite_plugin PRIVATE_DEPS ferrite_plan)

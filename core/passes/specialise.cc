@@ -1,0 +1,324 @@
+#include "core/passes/specialise.h"
+
+#include <algorithm>
+#include <iterator>
+#include <utility>
+
+#include "absl/container/flat_hash_map.h"
+#include "core/ops/expansion.h"
+#include "core/ops/lowering.h"
+#include "core/ops/registry.h"
+
+namespace ferrite::passes {
+namespace {
+
+// Folding may make a constant of up to this size from smaller ones.
+constexpr double kSmallConstantBytes = 64 * 1024;
+
+class Specialiser {
+ public:
+  Specialiser(std::span<const Tensor> samples, const TensorReader& read, PassContext& context)
+      : samples_(samples), read_(read), context_(context), shapes_(context.shapes) {}
+
+  StatusOr<Specialisation> Run(const Graph& source, std::span<const InputPolicy> policies) {
+    graph_.values = source.values;
+    graph_.inputs = source.inputs;
+    for (size_t k = 0; k < samples_.size(); ++k) {
+      SetType(graph_.inputs[k],
+              result_.signature.AddInput(samples_[k], policies[k].axis_names, shapes_));
+    }
+    for (size_t k = 0; k < samples_.size(); ++k) {
+      if (policies[k].holds_sizes) FERRITE_TRY(BindElements(graph_.inputs[k]).status());
+    }
+    pending_.assign(source.nodes.rbegin(), source.nodes.rend());
+    while (!pending_.empty()) {
+      Node node = std::move(pending_.back());
+      pending_.pop_back();
+      if (const Status status = Visit(node); !status.ok()) return Within(Describe(node), status);
+    }
+    Finish(source.outputs);
+    return std::move(result_);
+  }
+
+ private:
+  struct State {
+    ValueId alias;
+    bool typed = false;
+    bool wanted = false;  // A waiting node needs its elements.
+  };
+
+  State& StateOf(ValueId id) {
+    if (states_.size() <= id.index()) states_.resize(graph_.values.size());
+    return states_[id.index()];
+  }
+
+  ValueId Resolve(ValueId id) {
+    while (id.valid() && StateOf(id).alias.valid()) id = StateOf(id).alias;
+    return id;
+  }
+
+  bool IsTyped(ValueId id) { return !id.valid() || graph_[id].is_constant() || StateOf(id).typed; }
+
+  void SetType(ValueId id, TensorType type) {
+    graph_[id].type = std::move(type);
+    StateOf(id).typed = true;
+  }
+
+  void SetConstant(ValueId id, Tensor tensor) {
+    graph_[id].type = tensor.type();
+    graph_[id].constant = std::move(tensor);
+  }
+
+  Status Visit(Node& node) {
+    for (ValueId& input : node.inputs) input = Resolve(input);
+    if (node.op == "Identity" && node.outputs[0].valid()) {
+      StateOf(node.outputs[0]).alias = node.inputs[0];
+      return OkStatus();
+    }
+    if (!std::ranges::all_of(node.inputs, [&](ValueId id) { return IsTyped(id); })) {
+      waiting_.push_back(node);
+      return OkStatus();
+    }
+    if (node.op == "If" || node.op == "Loop") return VisitControl(node);
+
+    const ops::Operator* definition = ops::FindOperator(node.op);
+    if (definition == nullptr) return Unsupported("unsupported operator ", node.op);
+    if (definition->expand != nullptr) {
+      ops::Expansion expansion(graph_, node, shapes_);
+      const Status status = definition->expand(expansion);
+      if (!status.ok()) return Postpone(node, expansion.needed_input(), status);
+      if (!expansion.replacements().empty()) return Replace(node, expansion);
+    }
+    if (definition->lower == nullptr) return Internal("it neither expands nor lowers");
+    ops::Lowering lowering(graph_, node, shapes_);
+    const Status status = definition->lower(lowering);
+    if (!status.ok()) return Postpone(node, lowering.needed_input(), status);
+    FERRITE_ASSIGN(const ops::LoweredNode lowered, lowering.Finish());
+    std::vector<TensorType> types(node.outputs.size());
+    for (size_t k = 0; k < types.size(); ++k) {
+      if (node.outputs[k].valid()) types[k] = lowered.tensors[lowered.outputs[k].index()];
+    }
+    return Admit(node, types);
+  }
+
+  // Handles a failed definition. One that only lacks a value is retried, now or in the rest.
+  Status Postpone(const Node& node, int needed_input, const Status& failure) {
+    if (needed_input < 0) return failure;
+    const ValueId needed = node.inputs[needed_input];
+    FERRITE_ASSIGN(const bool bound, BindElements(needed));
+    StateOf(needed).wanted = true;
+    (bound ? pending_ : waiting_).push_back(node);
+    return OkStatus();
+  }
+
+  // Makes the elements of `id` known, if it is an input whose sample can be read.
+  StatusOr<bool> BindElements(ValueId id) {
+    const auto position = std::ranges::find(graph_.inputs, id);
+    if (position == graph_.inputs.end()) return false;
+    if (graph_[id].dims) return Internal("integers were given where floats are needed");
+    const int input = static_cast<int>(position - graph_.inputs.begin());
+    FERRITE_ASSIGN(Tensor elements, read_(samples_[input]));
+    if (!elements.defined()) return false;
+    FERRITE_ASSIGN(elements, elements.Clone());
+    std::optional<std::vector<Dim>> dims = result_.signature.BindElements(input, elements, shapes_);
+    if (!dims || std::ranges::all_of(*dims, &Dim::is_constant)) {
+      const ValueId constant = graph_.AddConstant(std::move(elements), graph_[id].name);
+      StateOf(id).alias = constant;
+    } else {
+      graph_[id].dims = std::move(dims);
+      graph_[id].type = elements.type();  // The signature has fixed the number of elements.
+    }
+    return true;
+  }
+
+  Status Replace(const Node& node, ops::Expansion& expansion) {
+    for (size_t k = 0; k < node.outputs.size(); ++k) {
+      if (!node.outputs[k].valid()) continue;
+      if (!expansion.replacements()[k].valid()) return Internal("output ", k, " was not expanded");
+      StateOf(node.outputs[k]).alias = expansion.replacements()[k];
+    }
+    std::ranges::move(expansion.emitted().rbegin(), expansion.emitted().rend(),
+                      std::back_inserter(pending_));
+    return OkStatus();
+  }
+
+  // Takes in a node whose output types are known: as Dims, as constants, or as itself.
+  Status Admit(const Node& node, const std::vector<TensorType>& types) {
+    for (size_t k = 0; k < types.size(); ++k) {
+      if (!node.outputs[k].valid()) continue;
+      std::vector<int64_t> sizes;
+      for (const Dim& size : types[k].shape) sizes.push_back(shapes_.Sample(size));
+      FERRITE_TRY(CheckedByteSize(types[k].dtype, sizes).status());
+      SetType(node.outputs[k], types[k]);
+    }
+    if (const auto dims = ops::FoldDims(graph_, node, types, shapes_)) {
+      for (size_t k = 0; k < types.size(); ++k) {
+        if (node.outputs[k].valid()) AdmitDims(node, node.outputs[k], (*dims)[k]);
+      }
+      return OkStatus();
+    }
+    if (!ShouldFold(node, types)) {
+      graph_.nodes.push_back(node);
+      return OkStatus();
+    }
+    FERRITE_ASSIGN(std::vector<Tensor> outputs, context_.evaluate(graph_, node));
+    for (size_t k = 0; k < types.size(); ++k) {
+      if (node.outputs[k].valid()) SetConstant(node.outputs[k], std::move(outputs[k]));
+    }
+    return OkStatus();
+  }
+
+  void AdmitDims(const Node& origin, ValueId id, const std::vector<Dim>& dims) {
+    const DType dtype = graph_[id].type.dtype;
+    std::vector<int64_t> shape;
+    for (const Dim& size : graph_[id].type.shape) shape.push_back(shapes_.Specialise(size));
+    if (std::ranges::all_of(dims, &Dim::is_constant)) {
+      std::vector<int64_t> values;
+      std::ranges::transform(dims, std::back_inserter(values), &Dim::constant);
+      SetConstant(id, Tensor::FromInts(dtype, std::move(shape), values));
+      return;
+    }
+    graph_[id].dims = dims;
+    Attributes attributes = {
+        {"values", dims}, {"shape", std::move(shape)}, {"dtype", static_cast<int64_t>(dtype)}};
+    graph_.nodes.push_back({"ferrite.Sizes",
+                            {},
+                            {id},
+                            std::move(attributes),
+                            origin.name,
+                            origin.source_op,
+                            origin.opset});
+  }
+
+  // Folding never makes a large constant larger, so it neither widens nor expands a weight.
+  bool ShouldFold(const Node& node, const std::vector<TensorType>& types) const {
+    if (node.op == "ferrite.Sizes") return false;
+    double input_bytes = 0;
+    for (const ValueId input : node.inputs) {
+      if (!input.valid()) continue;
+      if (!graph_[input].is_constant()) return false;
+      input_bytes += static_cast<double>(graph_[input].constant.byte_size());
+    }
+    double output_bytes = 0;
+    for (const TensorType& type : types) {
+      if (type.dtype == DType::kUndefined) continue;
+      if (!std::ranges::all_of(type.shape, &Dim::is_constant)) return false;
+      output_bytes += static_cast<double>(ElementCount(type.shape).constant()) *
+                      static_cast<double>(ByteSize(type.dtype));
+    }
+    return output_bytes <= std::max(input_bytes, kSmallConstantBytes);
+  }
+
+  Status VisitControl(const Node& node) {
+    if (node.op == "If") {
+      ops::OpContext context(graph_, node, shapes_);
+      if (const auto condition = context.InputInts(0); condition.ok()) {
+        if (condition->size() != 1) {
+          return Invalid("the condition has ", condition->size(), " elements instead of one");
+        }
+        const char* branch = condition->front() != 0 ? "then_branch" : "else_branch";
+        return Inline(node, **node.attributes.Find<std::shared_ptr<const Graph>>(branch));
+      }
+    }
+    result_.controls.push_back(node);
+    return OkStatus();
+  }
+
+  Status Inline(const Node& node, const Graph& branch) {
+    if (branch.outputs.size() != node.outputs.size() ||
+        branch.inputs.size() + 1 != node.inputs.size()) {
+      return Invalid("a branch's inputs and outputs do not match the node's");
+    }
+    const size_t base = graph_.values.size();
+    const auto moved = [&](ValueId id) { return id.valid() ? ValueId(base + id.index()) : id; };
+    graph_.values.insert(graph_.values.end(), branch.values.begin(), branch.values.end());
+    for (size_t k = 0; k < branch.inputs.size(); ++k) {
+      StateOf(moved(branch.inputs[k])).alias = node.inputs[k + 1];
+    }
+    for (size_t k = 0; k < node.outputs.size(); ++k) {
+      if (node.outputs[k].valid()) StateOf(node.outputs[k]).alias = moved(branch.outputs[k]);
+    }
+    for (auto inner = branch.nodes.rbegin(); inner != branch.nodes.rend(); ++inner) {
+      Node& copy = pending_.emplace_back(*inner);
+      std::ranges::transform(copy.inputs, copy.inputs.begin(), moved);
+      std::ranges::transform(copy.outputs, copy.outputs.begin(), moved);
+    }
+    return OkStatus();
+  }
+
+  void Finish(const std::vector<ValueId>& outputs) {
+    if (waiting_.empty()) {
+      for (const ValueId output : outputs) result_.results.push_back(Resolve(output));
+    } else {
+      MakeRest(outputs);
+    }
+    std::vector<ValueId> needed = result_.results;
+    for (const Node& control : result_.controls) {
+      needed.insert(needed.end(), control.inputs.begin(), control.inputs.end());
+    }
+    std::erase_if(needed, [&](ValueId id) { return !id.valid() || !IsTyped(id); });
+    std::ranges::sort(needed);
+    needed.erase(std::unique(needed.begin(), needed.end()), needed.end());
+    result_.exports = graph_.outputs = std::move(needed);
+    result_.graph = std::move(graph_);
+  }
+
+  void MakeRest(const std::vector<ValueId>& outputs) {
+    Graph rest;
+    absl::flat_hash_map<ValueId, ValueId> renamed;
+    const auto use = [&](ValueId original) {
+      const ValueId id = Resolve(original);
+      if (!id.valid()) return id;
+      const auto [entry, is_new] = renamed.try_emplace(id);
+      if (!is_new) return entry->second;
+      const ValueInfo& value = graph_[id];
+      if (value.is_constant()) return entry->second = rest.AddConstant(value.constant, value.name);
+      result_.results.push_back(id);
+      result_.rest_policies.push_back(PolicyFor(id));
+      return entry->second = rest.inputs.emplace_back(rest.AddValue({value.name}));
+    };
+    for (Node& node : waiting_) {
+      std::ranges::transform(node.inputs, node.inputs.begin(), use);
+      for (ValueId& output : node.outputs) {
+        if (!output.valid()) continue;
+        const ValueId fresh = rest.AddValue({graph_[output].name});
+        renamed[output] = fresh;
+        output = fresh;
+      }
+      rest.nodes.push_back(std::move(node));
+    }
+    std::ranges::transform(outputs, std::back_inserter(rest.outputs), use);
+    result_.rest = std::make_shared<const Graph>(std::move(rest));
+  }
+
+  InputPolicy PolicyFor(ValueId id) {
+    InputPolicy policy;
+    if (!IsTyped(id)) return policy;
+    policy.holds_sizes = StateOf(id).wanted || graph_[id].dims.has_value();
+    for (const Dim& size : graph_[id].type.shape) {
+      auto& name = policy.axis_names.emplace_back();
+      if (!size.is_constant()) name = size.ToString(shapes_.symbol_names());
+    }
+    return policy;
+  }
+
+  std::span<const Tensor> samples_;
+  const TensorReader& read_;
+  PassContext& context_;
+  ShapeContext& shapes_;
+  Graph graph_;
+  std::vector<State> states_;
+  std::vector<Node> pending_;  // A stack: the next node is last.
+  std::vector<Node> waiting_;
+  Specialisation result_;
+};
+
+}  // namespace
+
+StatusOr<Specialisation> Specialise(const Graph& source, std::span<const Tensor> samples,
+                                    std::span<const InputPolicy> policies, const TensorReader& read,
+                                    PassContext& context) {
+  return Specialiser(samples, read, context).Run(source, policies);
+}
+
+}  // namespace ferrite::passes

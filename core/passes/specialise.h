@@ -1,0 +1,47 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "core/passes/pipeline.h"
+#include "core/passes/signature.h"
+
+namespace ferrite::passes {
+
+// How widely a compilation should cover one input.
+struct InputPolicy {
+  // By axis: a name, possibly empty, for one that varies. Other axes are fixed at the sample's
+  // size.
+  std::vector<std::optional<std::string>> axis_names;
+  // Whether the elements are sizes, to be made known before any node asks.
+  bool holds_sizes = false;
+};
+
+// A graph cut where its structure depends on data. In a run, `graph` goes first, then `controls` in
+// order, then `rest`. All ids are those of `graph`.
+struct Specialisation {
+  Signature signature;
+  // Typed throughout. Its outputs are what `controls` and `results` need from it.
+  Graph graph;
+  // If and Loop nodes, with no type for their outputs. Their inputs that are not such outputs are
+  // in `graph.outputs`, in the order that `exports` gives.
+  std::vector<Node> controls;
+  // What the later parts call each of `graph.outputs`, which passes may replace.
+  std::vector<ValueId> exports;
+  // The outputs of the source graph, or the inputs of `rest` if there is one.
+  std::vector<ValueId> results;
+  // The nodes that could not be typed yet, as a source graph with the same outputs as the original.
+  std::shared_ptr<const Graph> rest;
+  std::vector<InputPolicy> rest_policies;
+};
+
+// Types `source` for the class of inputs that `samples` are in: folds constants and sizes, applies
+// expansions, and inlines each If whose condition is known.
+StatusOr<Specialisation> Specialise(const Graph& source, std::span<const Tensor> samples,
+                                    std::span<const InputPolicy> policies, const TensorReader& read,
+                                    PassContext& context);
+
+}  // namespace ferrite::passes

@@ -1,0 +1,1 @@
+ferrite_module(plan DEPS ferrite_graph ferrite_kernel PRIVATE_DEPS ferrite_abi)

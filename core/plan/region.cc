@@ -1,0 +1,47 @@
+#include "core/plan/region.h"
+
+#include <algorithm>
+
+namespace ferrite::plan {
+namespace {
+
+// No machine has this much, and sums of two such sizes cannot overflow.
+constexpr int64_t kImpossibleBytes = int64_t{1} << 61;
+
+}  // namespace
+
+void ForEachAllocation(const Step& step, const std::function<void(AllocationId)>& visit) {
+  const auto visit_launch = [&](const Launch& launch) {
+    std::ranges::for_each(launch.buffers, visit);
+  };
+  if (const auto* launch = std::get_if<Launch>(&step.work)) visit_launch(*launch);
+  if (const auto* repeat = std::get_if<Repeat>(&step.work)) {
+    std::ranges::for_each(repeat->launches, visit_launch);
+  }
+  if (const auto* native = std::get_if<Native>(&step.work)) {
+    if (native->epilogue) visit_launch(*native->epilogue);
+    for (const auto* operands : {&native->node.inputs, &native->node.outputs}) {
+      for (const NativeOperand& operand : *operands) {
+        if (operand.binding) visit(operand.binding->allocation);
+      }
+    }
+  }
+}
+
+int64_t ArenaPlan::Place(std::vector<int64_t>& symbols) const {
+  // The ends go in first, and turn into offsets once every block has been placed.
+  const auto bytes = [&](const Block& block) {
+    return std::clamp<int64_t>(block.bytes.Evaluate(symbols), 0, kImpossibleBytes);
+  };
+  int64_t total = 0;
+  for (const Block& block : blocks) {
+    int64_t offset = 0;
+    for (const int lower : block.beneath) offset = std::max(offset, symbols[first_symbol + lower]);
+    symbols.push_back(std::min(offset + bytes(block), kImpossibleBytes));
+    total = std::max(total, symbols.back());
+  }
+  for (size_t k = 0; k < blocks.size(); ++k) symbols[first_symbol + k] -= bytes(blocks[k]);
+  return total;
+}
+
+}  // namespace ferrite::plan

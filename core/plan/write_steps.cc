@@ -1,0 +1,196 @@
+#include "core/plan/write_steps.h"
+
+#include "absl/container/flat_hash_map.h"
+#include "api/abi/ferrite_provider.h"
+#include "api/abi/steps_generated.h"
+#include "core/kernel/serialise.h"
+
+namespace ferrite::plan {
+namespace {
+
+using flatbuffers::Offset;
+
+class Writer {
+ public:
+  // Without a region, bindings are left out.
+  Writer(std::span<const int64_t> samples, const Region* region, const BufferNumbers* buffers)
+      : samples_(samples), region_(region), buffers_(buffers) {}
+
+  Offset<abi::Node> Write(const NativeNode& node) {
+    std::vector<Offset<abi::Attribute>> attributes;
+    for (const auto& [name, value] : node.attributes.entries()) {
+      attributes.push_back(Write(name, value));
+    }
+    const auto inputs = WriteEach(node.inputs);
+    const auto outputs = WriteEach(node.outputs);
+    return abi::CreateNodeDirect(out_, node.op.c_str(), &attributes, &inputs, &outputs);
+  }
+
+  Offset<abi::Program> WriteProgram() {
+    std::vector<Offset<abi::Kernel>> kernels;
+    for (const kernel::Kernel& each : region_->kernels)
+      kernels.push_back(kernel::Write(out_, each));
+    const auto steps = WriteEach(region_->steps);
+    return abi::CreateProgramDirect(out_, FERRITE_KERNEL_LANGUAGE_VERSION,
+                                    static_cast<int32_t>(sizes_.size()),
+                                    static_cast<int32_t>(buffers_->count), &kernels, &steps);
+  }
+
+  template <typename T>
+  std::vector<uint8_t> Finish(Offset<T> root) {
+    out_.Finish(root);
+    return {out_.GetBufferPointer(), out_.GetBufferPointer() + out_.GetSize()};
+  }
+
+  std::vector<Dim> TakeSizes() { return std::move(sizes_); }
+
+ private:
+  abi::Size SizeOf(const Dim& dim) {
+    if (dim.is_constant()) return {dim.constant(), -1};
+    const auto [entry, is_new] = slots_.try_emplace(dim, static_cast<int32_t>(sizes_.size()));
+    if (is_new) sizes_.push_back(dim);
+    return {dim.Evaluate(samples_), entry->second};
+  }
+
+  std::vector<abi::Size> SizesOf(const Shape& shape) {
+    std::vector<abi::Size> sizes;
+    sizes.reserve(shape.size());
+    for (const Dim& dim : shape) sizes.push_back(SizeOf(dim));
+    return sizes;
+  }
+
+  abi::Binding BindingOf(const Binding& binding) {
+    const Allocation& allocation = region_->allocations[binding.allocation.index()];
+    return {SizeOf(allocation.offset + binding.byte_offset),
+            static_cast<int32_t>(buffers_->Of(allocation))};
+  }
+
+  // Every repeat counts in the same slot, which the host leaves at zero.
+  int32_t CounterSlot() {
+    if (counter_slot_ < 0) {
+      counter_slot_ = static_cast<int32_t>(sizes_.size());
+      sizes_.emplace_back(0);
+    }
+    return counter_slot_;
+  }
+
+  Offset<abi::Attribute> Write(const std::string& name, const Attribute& value) {
+    std::vector<int64_t> ints;
+    std::vector<float> floats;
+    std::vector<std::string> strings;
+    if (const auto* one = std::get_if<int64_t>(&value)) ints = {*one};
+    if (const auto* one = std::get_if<float>(&value)) floats = {*one};
+    if (const auto* one = std::get_if<std::string>(&value)) strings = {*one};
+    if (const auto* many = std::get_if<std::vector<int64_t>>(&value)) ints = *many;
+    if (const auto* many = std::get_if<std::vector<float>>(&value)) floats = *many;
+    if (const auto* many = std::get_if<std::vector<std::string>>(&value)) strings = *many;
+    std::vector<Offset<flatbuffers::String>> texts;
+    texts.reserve(strings.size());
+    for (const std::string& text : strings) texts.push_back(out_.CreateString(text));
+    return abi::CreateAttributeDirect(out_, name.c_str(), ints.empty() ? nullptr : &ints,
+                                      floats.empty() ? nullptr : &floats,
+                                      texts.empty() ? nullptr : &texts);
+  }
+
+  Offset<abi::Operand> Write(const NativeOperand& operand) {
+    const std::vector<abi::Size> shape = SizesOf(operand.type.shape);
+    const std::vector<abi::Size> strides = SizesOf(operand.strides.value_or(Shape()));
+    const bool bound = operand.binding && region_ != nullptr;
+    const abi::Binding binding = bound ? BindingOf(*operand.binding) : abi::Binding();
+    return abi::CreateOperandDirect(out_, static_cast<uint8_t>(operand.type.dtype), &shape,
+                                    operand.constant, operand.strides ? &strides : nullptr,
+                                    bound ? &binding : nullptr);
+  }
+
+  Offset<abi::Launch> Write(const Launch& launch) {
+    const std::vector<abi::Size> grid = SizesOf(launch.grid);
+    std::vector<abi::Size> parameters;
+    for (const kernel::Parameter& parameter : launch.parameters) {
+      parameters.push_back(parameter.is_iteration ? abi::Size(0, CounterSlot())
+                                                  : SizeOf(parameter.size));
+    }
+    std::vector<abi::Binding> bindings;
+    for (const AllocationId buffer : launch.buffers) bindings.push_back(BindingOf({buffer}));
+    return abi::CreateLaunchDirect(out_, launch.kernel, &grid, &parameters, &bindings);
+  }
+
+  Offset<abi::Native> Write(const Native& native) {
+    const Offset<abi::Node> node = Write(native.node);
+    return abi::CreateNative(out_, node,
+                             native.epilogue ? Write(*native.epilogue) : Offset<abi::Launch>());
+  }
+
+  Offset<abi::Repeat> Write(const Repeat& repeat) {
+    const abi::Size count = SizeOf(repeat.count);
+    const auto launches = WriteEach(repeat.launches);
+    return abi::CreateRepeatDirect(out_, &count, CounterSlot(), &launches);
+  }
+
+  Offset<abi::Step> Write(const Step& step) {
+    return std::visit([&](const auto& work) { return WriteStep(Write(work)); }, step.work);
+  }
+
+  template <typename Table>
+  Offset<abi::Step> WriteStep(Offset<Table> work) {
+    return abi::CreateStep(out_, abi::WorkTraits<Table>::enum_value, work.Union());
+  }
+
+  template <typename T>
+  auto WriteEach(const std::vector<T>& items) -> std::vector<decltype(Write(items.front()))> {
+    std::vector<decltype(Write(items.front()))> offsets;
+    offsets.reserve(items.size());
+    for (const T& item : items) offsets.push_back(Write(item));
+    return offsets;
+  }
+
+  flatbuffers::FlatBufferBuilder out_;
+  std::span<const int64_t> samples_;
+  const Region* region_;
+  const BufferNumbers* buffers_;
+  std::vector<Dim> sizes_;
+  absl::flat_hash_map<Dim, int32_t> slots_;
+  int32_t counter_slot_ = -1;
+};
+
+}  // namespace
+
+size_t BufferNumbers::Of(const Allocation& allocation) const {
+  switch (allocation.kind) {
+    case Allocation::Kind::kTemporary:
+      return kArena;
+    case Allocation::Kind::kInput:
+      return kFirstInput + allocation.index;
+    case Allocation::Kind::kOutput:
+      return first_output + allocation.index;
+    case Allocation::Kind::kWeight:
+      break;
+  }
+  return first_weight + allocation.index;
+}
+
+WrittenSteps WriteSteps(const Region& region, const BufferNumbers& buffers,
+                        std::span<const int64_t> samples) {
+  std::vector<int64_t> symbols(samples.begin(), samples.end());
+  region.arena.Place(symbols);
+  Writer writer(symbols, &region, &buffers);
+  std::vector<uint8_t> bytes = writer.Finish(writer.WriteProgram());
+  return {std::move(bytes), writer.TakeSizes()};
+}
+
+std::vector<uint8_t> WriteNode(const NativeNode& node, std::span<const int64_t> samples) {
+  Writer writer(samples, nullptr, nullptr);
+  return writer.Finish(writer.Write(node));
+}
+
+NativeNode ToNativeNode(const Graph& graph, const Node& node) {
+  const auto operands = [&](const std::vector<ValueId>& ids) {
+    std::vector<NativeOperand> result(ids.size());
+    for (size_t k = 0; k < ids.size(); ++k) {
+      if (ids[k].valid()) result[k] = {graph[ids[k]].type, graph[ids[k]].is_constant()};
+    }
+    return result;
+  };
+  return {node.op, node.attributes, operands(node.inputs), operands(node.outputs)};
+}
+
+}  // namespace ferrite::plan

@@ -1,0 +1,1 @@
+ferrite_module(schedule DEPS ferrite_ops ferrite_partition ferrite_plan)

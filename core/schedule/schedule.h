@@ -1,0 +1,14 @@
+#pragma once
+
+#include "core/partition/partition.h"
+#include "core/plan/region.h"
+#include "core/shape/shape_context.h"
+
+namespace ferrite::schedule {
+
+// Turns a partition of a typed graph into steps: lowers its nodes, chooses layouts, fuses, and
+// plans memory. It may add guards to `shapes`, but no symbols. `max_bindings` of 0 is no limit.
+StatusOr<plan::Region> Schedule(const Graph& graph, const partition::Partition& partition,
+                                ShapeContext& shapes, size_t max_bindings);
+
+}  // namespace ferrite::schedule
