@@ -1,9 +1,23 @@
 #include "providers/cpu/jit/emit.h"
 
+#include "providers/cpu/jit/liveness.h"
+#include "providers/cpu/jit/lower.h"
+#include "providers/cpu/jit/nest.h"
+#include "providers/cpu/jit/vectorise.h"
+#include "providers/cpu/jit/x86/function.h"
+
 namespace ferrite::cpu {
 
-Status EmitKernel(const kernel::Kernel&, const Isa&, asmjit::CodeHolder&) {
-  return Unsupported("the CPU provider has no emitter for generic kernels");
+Status EmitKernel(const kernel::Kernel& kernel, const Isa& isa, asmjit::CodeHolder& code) {
+  if (isa.lanes != 1 && isa.lanes != 4 && isa.lanes != 8) {
+    return Unsupported("the emitter writes vectors of 1, 4 or 8 lanes, not ", isa.lanes);
+  }
+  FERRITE_ASSIGN(jit::Nest nest, jit::BuildNest(kernel));
+  if (isa.lanes > 1) jit::ChooseVectorLoops(nest, isa.lanes);
+  jit::LowerOperands(nest);
+  jit::FindLastUses(nest);
+  jit::ChooseInterleaving(nest, isa.vector_registers);
+  return jit::WriteFunction(nest, isa, code);
 }
 
 }  // namespace ferrite::cpu

@@ -1,0 +1,160 @@
+#include "providers/cpu/jit/lower.h"
+
+#include <algorithm>
+#include <cstdlib>
+#include <limits>
+#include <map>
+
+namespace ferrite::cpu::jit {
+namespace {
+
+// These keep coefficients from overflowing, displacements within 32 bits, and the walk over shared
+// subexpressions short.
+constexpr int64_t kMaxCoefficient = int64_t{1} << 30;
+constexpr int64_t kMaxDisplacement = int64_t{1} << 26;
+constexpr int kMaxExpansions = 64;
+
+// An index as a constant plus multiples of other values.
+class AffineIndex {
+ public:
+  AffineIndex(const Nest& nest, NodeId index) : nest_(nest) { Add(index, 1); }
+
+  int64_t constant = 0;
+  std::map<int, std::map<NodeId, int64_t>> terms;  // Coefficients, by the depth of their values.
+
+ private:
+  bool IsSmallConstant(NodeId id) const {
+    const Node& node = nest_[id];
+    return node.Is(Op::kConstant) && -kMaxCoefficient < node.immediate &&
+           node.immediate < kMaxCoefficient;
+  }
+
+  void Add(NodeId id, int64_t coefficient) {
+    if (!Expand(id, coefficient)) terms[nest_[id].depth][id] += coefficient;
+  }
+
+  bool Expand(NodeId id, int64_t coefficient) {
+    if (++expansions_ > kMaxExpansions) return false;
+    const Node& node = nest_[id];
+    if (IsSmallConstant(id)) {
+      const int64_t sum = constant + coefficient * node.immediate;
+      if (std::abs(sum) >= kMaxDisplacement) return false;
+      constant = sum;
+      return true;
+    }
+    NodeId a = node.operands[0];
+    NodeId b = node.operands[1];
+    if (node.Is(Op::kAdd) || node.Is(Op::kSub)) {
+      Add(a, coefficient);
+      Add(b, node.Is(Op::kAdd) ? coefficient : -coefficient);
+      return true;
+    }
+    if (!node.Is(Op::kMul)) return false;
+    if (IsSmallConstant(a)) std::swap(a, b);
+    if (!IsSmallConstant(b)) return false;
+    coefficient *= nest_[b].immediate;
+    if (std::abs(coefficient) >= kMaxCoefficient) return false;
+    Add(a, coefficient);
+    return true;
+  }
+
+  const Nest& nest_;
+  int expansions_ = 0;
+};
+
+class Lowering {
+ public:
+  explicit Lowering(Nest& nest) : nest_(nest), writer_(nest) {}
+
+  // `reduces_lanes` says that the block is the body of a vector loop.
+  void LowerBlock(Block& block, bool reduces_lanes) {
+    writer_.Open();
+    for (NodeId id : block) {
+      Lower(nest_[id], reduces_lanes);
+      writer_.Append(id, writer_.depth());
+    }
+    block = writer_.Close();
+  }
+
+ private:
+  void Lower(Node& node, bool reduces_lanes) {
+    if (node.IsAccess()) {
+      if (!nest_[node.operands[0]].varying) SplitAddress(node);
+      if (node.varying) Spread(node.operands[1]);
+    } else if (node.Is(Op::kNext)) {
+      if (reduces_lanes || nest_[node.operands[0]].varying) Spread(node.operands[1]);
+    } else if (node.Is(Op::kLoop)) {
+      node.depth = writer_.depth() + 1;
+      for (NodeId id : node.variables) {
+        if (nest_[id].varying) Spread(nest_[id].operands[0]);
+        nest_[id].depth = node.depth;
+      }
+      LowerBlock(node.body, node.vectors > 0);
+    } else if (node.Is(Op::kIf)) {
+      LowerBlock(node.body, false);
+      LowerBlock(node.otherwise, false);
+    } else if (node.varying) {
+      for (NodeId& operand : node.operands) Spread(operand);
+    }
+  }
+
+  void Spread(NodeId& operand) {
+    if (operand == kNone || nest_[operand].varying) return;
+    const Node& scalar = nest_[operand];
+    if (!scalar.Is(Op::kConstant)) {
+      operand = writer_.Pure({.kind = Kind::kSpread,
+                              .type = scalar.type,
+                              .operands = {operand, kNone, kNone, kNone},
+                              .immediate = scalar.stride,
+                              .varying = true});
+      return;
+    }
+    int64_t bits = scalar.immediate;
+    if (scalar.type == Type::kIndex) {
+      // An extreme that starts a minimum or maximum must stay extreme in a lane.
+      using Limits = std::numeric_limits<int32_t>;
+      bits = std::clamp<int64_t>(bits, Limits::min(), Limits::max());
+    }
+    operand = writer_.Constant(scalar.type, bits, true);
+  }
+
+  void SplitAddress(Node& access) {
+    const auto size = static_cast<int64_t>(ByteSize(access.dtype));
+    const AffineIndex affine(nest_, access.operands[0]);
+    access.stride = nest_[access.operands[0]].stride;
+    access.displacement = affine.constant * size;
+    NodeId& pointer = access.operands[kPointer];
+    NodeId index = kNone;
+    for (const auto& [depth, terms] : affine.terms) {
+      if (index != kNone) {
+        pointer = writer_.Pure({.kind = Kind::kOffset,
+                                .type = Type::kIndex,
+                                .operands = {pointer, index, kNone, kNone},
+                                .immediate = size});
+      }
+      index = Sum(terms);
+    }
+    access.operands[0] = index;
+  }
+
+  NodeId Sum(const std::map<NodeId, int64_t>& terms) {
+    NodeId sum = kNone;
+    for (auto [term, coefficient] : terms) {
+      const NodeId product =
+          coefficient == 1
+              ? term
+              : writer_.IndexOperation(Op::kMul, term, writer_.Constant(Type::kIndex, coefficient));
+      sum = sum == kNone ? product : writer_.IndexOperation(Op::kAdd, sum, product);
+    }
+    return sum;
+  }
+
+  Nest& nest_;
+  BlockWriter writer_;
+};
+
+}  // namespace
+
+void LowerOperands(Nest& nest) { Lowering(nest).LowerBlock(nest.root, false); }
+
+}  // namespace ferrite::cpu::jit

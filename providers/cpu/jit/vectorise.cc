@@ -1,0 +1,189 @@
+#include "providers/cpu/jit/vectorise.h"
+
+#include <algorithm>
+#include <cmath>
+#include <cstdlib>
+#include <limits>
+
+namespace ferrite::cpu::jit {
+namespace {
+
+// Costs are in simple instructions.
+constexpr double kImpossible = std::numeric_limits<double>::infinity();
+constexpr double kLoopCost = 1;
+constexpr double kTailCost = 4;
+constexpr double kHorizontalCost = 12;
+constexpr double kDivisionCost = 10;
+constexpr double kUnknownTrips = 64;
+
+// A larger stride counts as varying, which keeps every lane's displacement within 32 bits.
+constexpr int64_t kMaxStride = 1 << 22;
+
+bool IsIntegerDivision(const Node& node) {
+  return node.kind == Kind::kOperation && node.op >= Op::kDiv && node.op <= Op::kFloorMod &&
+         node.type != Type::kF32 && node.type != Type::kF64;
+}
+
+class Vectoriser {
+ public:
+  Vectoriser(Nest& nest, int lanes) : nest_(nest), lanes_(lanes) {}
+
+  // Decides for each loop in a block that runs one lane at a time, and returns the block's cost.
+  double Choose(const Block& block) {
+    double cost = 0;
+    for (NodeId id : block) {
+      Node& node = nest_[id];
+      cost += node.Is(Op::kLoop) ? ChooseLoop(node)
+                                 : ScalarCost(node) + Choose(node.body) + Choose(node.otherwise);
+    }
+    return cost;
+  }
+
+ private:
+  double ChooseLoop(Node& loop) {
+    double as_vector = kImpossible;
+    if (!loop.IsLoop(LoopKind::kSerial) && !loop.is_outer_axis) {
+      ClassifyLoop(loop);
+      as_vector = VectorLoopCost(loop);
+      Clear(loop);
+    }
+    const double as_scalar = Trips(loop) * (kLoopCost + Choose(loop.body));
+    if (as_scalar <= as_vector) return as_scalar;
+    Clear(loop);
+    ClassifyLoop(loop);
+    loop.vectors = 1;
+    return as_vector;
+  }
+
+  double Trips(const Node& loop) const {
+    const Node& end = nest_[loop.operands[0]];
+    return end.Is(Op::kConstant) ? std::max<double>(end.immediate, 1) : kUnknownTrips;
+  }
+
+  void Clear(Node& node) {
+    node.varying = false;
+    node.stride = 0;
+    node.vectors = 0;
+    for (const auto* list : {&node.body, &node.otherwise, &node.variables}) {
+      for (NodeId id : *list) Clear(nest_[id]);
+    }
+  }
+
+  // A carry found to vary changes what was concluded from it earlier in its loop.
+  void ClassifyLoop(Node& loop) {
+    loop.stride = 1;
+    do {
+      changed_ = false;
+      for (NodeId id : loop.body) {
+        // The loop's own carries are scalars, which are combined from the lanes when it ends.
+        if (!nest_[id].Is(Op::kNext)) Classify(nest_[id]);
+      }
+    } while (changed_);
+  }
+
+  bool IsUniform(NodeId id) const { return id == kNone || nest_[id].IsUniform(); }
+
+  void MakeVarying(Node& variable) {
+    changed_ |= !variable.varying && variable.Is(Op::kCarry);
+    variable.varying = true;
+  }
+
+  void Classify(Node& node) {
+    if (node.Is(Op::kNext)) {
+      Node& variable = nest_[node.operands[0]];
+      if (!IsUniform(node.operands[1])) MakeVarying(variable);
+      return;
+    }
+    node.varying = !std::ranges::all_of(node.operands, [&](NodeId id) { return IsUniform(id); });
+    node.stride = 0;
+    if (node.varying && node.type == Type::kIndex) FindStride(node);
+    for (NodeId id : node.variables) {
+      if (node.varying || !IsUniform(nest_[id].operands[0])) MakeVarying(nest_[id]);
+    }
+    for (NodeId id : node.body) Classify(nest_[id]);
+    for (NodeId id : node.otherwise) Classify(nest_[id]);
+  }
+
+  void FindStride(Node& node) const {
+    if (!node.Is(Op::kAdd) && !node.Is(Op::kSub) && !node.Is(Op::kMul) && !node.Is(Op::kNeg)) {
+      return;
+    }
+    const Node& a = nest_[node.operands[0]];
+    const Node& b = node.Is(Op::kNeg) ? a : nest_[node.operands[1]];
+    if (a.varying || b.varying) return;
+    int64_t stride = -a.stride;
+    if (node.Is(Op::kAdd)) stride = a.stride + b.stride;
+    if (node.Is(Op::kSub)) stride = a.stride - b.stride;
+    if (node.Is(Op::kMul)) {
+      const Node& factor = a.Is(Op::kConstant) ? a : b;
+      if (!factor.Is(Op::kConstant)) return;
+      stride = (a.stride + b.stride) * std::clamp(factor.immediate, -kMaxStride, kMaxStride);
+    }
+    if (std::abs(stride) >= kMaxStride) return;
+    node.varying = false;
+    node.stride = stride;
+  }
+
+  bool FitsLane(Type type) const {
+    return type == Type::kIndex ? nest_.index_bits == 32
+                                : type != Type::kI64 && type != Type::kU64 && type != Type::kF64;
+  }
+
+  static double ScalarCost(const Node& node) { return IsIntegerDivision(node) ? kDivisionCost : 1; }
+
+  double VectorLoopCost(const Node& loop) const {
+    double cost = kTailCost;
+    for (NodeId id : loop.variables) {
+      if (!FitsLane(nest_[id].type) || nest_[id].type == Type::kIndex) return kImpossible;
+      cost += kHorizontalCost;
+    }
+    return cost + std::ceil(Trips(loop) / lanes_) * (kLoopCost + VectorCost(loop.body));
+  }
+
+  double VectorCost(const Block& block) const {
+    double cost = 0;
+    for (NodeId id : block) cost += VectorCost(nest_[id]);
+    return cost;
+  }
+
+  double VectorCost(const Node& node) const {
+    for (NodeId id : node.variables) {
+      if (nest_[id].varying && !FitsLane(nest_[id].type)) return kImpossible;
+    }
+    if (node.IsAccess()) return AccessCost(node);
+    if (node.Is(Op::kIf)) {
+      return (node.varying ? 4 : 1) + VectorCost(node.body) + VectorCost(node.otherwise);
+    }
+    if (!node.varying) {
+      return node.Is(Op::kLoop) ? Trips(node) * (kLoopCost + VectorCost(node.body))
+                                : ScalarCost(node);
+    }
+    if (node.Is(Op::kLoop) || node.Is(Op::kBreakIf) || !FitsLane(node.type)) return kImpossible;
+    for (NodeId id : node.operands) {
+      if (id != kNone && !FitsLane(nest_[id].type)) return kImpossible;
+    }
+    if (!IsIntegerDivision(node)) return 1;
+    return node.type == Type::kU32 ? kImpossible : 2 * kDivisionCost;
+  }
+
+  double AccessCost(const Node& node) const {
+    const bool is_load = node.Is(Op::kLoad);
+    if (!is_load && !node.Is(Op::kStore)) return kImpossible;
+    if (!node.varying) return 1;
+    if (ByteSize(node.dtype) > 4) return kImpossible;
+    const Node& index = nest_[node.operands[0]];
+    if (index.varying) return (is_load ? 2 : 3) * lanes_;
+    if (index.stride == 1) return 1;
+    return is_load && index.stride == 2 ? 4 : 1.5 * lanes_;
+  }
+
+  Nest& nest_;
+  int lanes_;
+  bool changed_ = false;
+};
+
+}  // namespace
+
+void ChooseVectorLoops(Nest& nest, int lanes) { Vectoriser(nest, lanes).Choose(nest.root); }
+
+}  // namespace ferrite::cpu::jit

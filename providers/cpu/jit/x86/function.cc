@@ -1,0 +1,418 @@
+// Walks a nest and writes its control flow.
+
+#include "providers/cpu/jit/x86/function.h"
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cstddef>
+#include <limits>
+#include <span>
+#include <utility>
+#include <vector>
+
+#include "providers/cpu/jit/liveness.h"
+#include "providers/cpu/jit/x86/memory.h"
+#include "providers/cpu/jit/x86/select.h"
+
+namespace ferrite::cpu::jit {
+namespace {
+
+namespace x86 = asmjit::x86;
+
+// A varying node is written once for each vector that the current iteration handles.
+using Registers = std::array<Reg, kMaxInterleave>;
+
+struct Iteration {
+  int vectors = 1;
+  std::array<ActiveLanes, kMaxInterleave> active;
+};
+
+// For a 32-bit type.
+int64_t Identity(Op combine, Type type) {
+  const auto pick = [&](float real, int32_t with_sign, uint32_t without) -> int64_t {
+    return type == Type::kF32   ? std::bit_cast<int32_t>(real)
+           : type == Type::kI32 ? with_sign
+                                : int64_t{without};
+  };
+  constexpr float kInfinity = std::numeric_limits<float>::infinity();
+  switch (combine) {
+    case Op::kAdd:
+      return pick(-0.0f, 0, 0);
+    case Op::kMul:
+      return pick(1, 1, 1);
+    case Op::kMin:
+      return pick(kInfinity, INT32_MAX, UINT32_MAX);
+    default:
+      return pick(-kInfinity, INT32_MIN, 0);
+  }
+}
+
+class FunctionWriter {
+ public:
+  FunctionWriter(const Nest& nest, const Isa& isa, asmjit::CodeHolder& code)
+      : nest_(nest), m_(code, isa), cc_(m_.cc), registers_(nest.nodes.size()) {}
+
+  Status Write() {
+    asmjit::FuncNode* function = cc_.addFunc(asmjit::FuncSignatureT<void, const void*>());
+    if (function == nullptr) return Exhausted("out of memory for machine code");
+    function->frame().setAvxEnabled();
+    function->frame().setAvxCleanup();
+    arguments_ = cc_.newIntPtr();
+    function->setArg(0, arguments_);
+    WriteBlock(nest_.root);
+    cc_.endFunc();
+    const asmjit::Error error = cc_.finalize();
+    return error ? Internal(asmjit::DebugUtils::errorAsString(error)) : OkStatus();
+  }
+
+ private:
+  int CopiesOf(const Node& node) const { return node.varying ? iteration_.vectors : 1; }
+
+  Value ValueOf(NodeId id, int copy = 0) const {
+    if (id == kNone) return {};
+    const Node& node = nest_[id];
+    Value value{.type = node.type, .vector = node.varying};
+    if (node.Is(Op::kConstant)) {
+      value.constant = node.immediate;
+    } else {
+      value.reg = registers_[id][node.varying ? copy : 0];
+    }
+    return value;
+  }
+
+  Value OperandOf(const Node& node, int k, int copy = 0) const {
+    Value value = ValueOf(node.operands[k], copy);
+    value.expendable = (node.consumes >> k & 1) != 0;
+    return value;
+  }
+
+  // Returns the kNext nodes that end the block, which are left for the caller to write.
+  std::vector<const Node*> WriteBlock(const Block& block) {
+    std::vector<const Node*> nexts;
+    for (NodeId id : block) {
+      const Node& node = nest_[id];
+      if (node.Is(Op::kNext)) {
+        nexts.push_back(&node);
+      } else if (node.Is(Op::kLoop)) {
+        node.vectors > 0 ? WriteVectorLoop(id) : WriteLoop(id);
+      } else if (node.Is(Op::kIf)) {
+        node.varying ? WriteMaskedIf(node) : WriteIf(node);
+      } else if (node.kind == Kind::kSpread) {
+        WriteSpread(node, registers_[id]);
+      } else {
+        for (int copy = 0; copy < CopiesOf(node); ++copy) {
+          registers_[id][copy] = WriteSimple(node, copy);
+        }
+      }
+    }
+    return nexts;
+  }
+
+  Reg WriteSimple(const Node& node, int copy) {
+    if (node.kind == Kind::kArguments) return arguments_;
+    if (node.kind != Kind::kOperation) return WriteAddress(node);
+    if (node.IsAccess()) return WriteAccess(node, copy);
+    if (node.Is(Op::kFault)) {
+      WriteFault(node);
+      return {};
+    }
+    if (node.Is(Op::kBreakIf)) {
+      Test(node.operands[0]);
+      cc_.jnz(loop_exit_);
+      return {};
+    }
+    return Select(m_, {node.op, node.type, OperandOf(node, 0, copy), OperandOf(node, 1, copy),
+                       OperandOf(node, 2, copy)});
+  }
+
+  Gp WriteAddress(const Node& node) {
+    const Gp base = m_.InGp(OperandOf(node, 0));
+    const Gp result = cc_.newInt64();
+    if (node.kind == Kind::kField) {
+      cc_.mov(result, x86::qword_ptr(base, static_cast<int32_t>(node.immediate)));
+    } else {
+      const int shift = std::countr_zero(static_cast<uint64_t>(node.immediate));
+      cc_.lea(result, x86::ptr(base, m_.InGp(OperandOf(node, 1)), shift));
+    }
+    return result;
+  }
+
+  void WriteSpread(const Node& node, Registers& registers) {
+    const Vec same = Broadcast(m_, OperandOf(node, 0));
+    registers.fill(same);
+    const int64_t step = node.immediate;
+    for (int copy = 0; step != 0 && copy < iteration_.vectors; ++copy) {
+      registers[copy] = m_.Do(Inst::kIdVpaddd, same, m_.Ramp(same, copy * m_.lanes() * step, step));
+    }
+  }
+
+  Reg WriteAccess(const Node& node, int copy) {
+    const auto size = static_cast<int64_t>(ByteSize(node.dtype));
+    const Value index = OperandOf(node, 0, copy);
+    const int64_t offset = node.displacement + copy * m_.lanes() * node.stride * size;
+    Mem address = x86::ptr(m_.InGp(OperandOf(node, kPointer)), static_cast<int32_t>(offset));
+    if (node.operands[0] != kNone && !index.vector) {
+      address.setIndex(m_.InGp(index), std::countr_zero(static_cast<uint64_t>(size)));
+    }
+    const Value value = OperandOf(node, 1, copy);
+    if (node.varying) {
+      VectorAccess access{node.dtype, address, node.stride, {}, iteration_.active[copy]};
+      if (index.vector) access.indices = m_.InVec(index);
+      if (node.Is(Op::kLoad)) return LoadVector(m_, access);
+      StoreVector(m_, access, m_.InVec(value));
+      return {};
+    }
+    if (node.Is(Op::kLoad)) return LoadScalar(m_, node.dtype, address);
+    if (!node.Is(Op::kStore)) return Atomic(m_, node.op, address, value, OperandOf(node, 2));
+    StoreScalar(m_, node.dtype, address, value);
+    return {};
+  }
+
+  // Keeps the first fault.
+  void WriteFault(const Node& node) {
+    const Gp record = m_.InGp(OperandOf(node, kPointer));
+    const Mem check = x86::qword_ptr(record, offsetof(FaultRecord, check));
+    const Label done = cc_.newLabel();
+    cc_.cmp(check, 0);
+    cc_.jge(done);
+    cc_.mov(check, m_.InGp({.type = Type::kI64, .constant = node.immediate}));
+    cc_.mov(x86::qword_ptr(record, offsetof(FaultRecord, value)), m_.InGp(OperandOf(node, 0)));
+    cc_.bind(done);
+  }
+
+  void Test(NodeId condition) {
+    const Gp flag = m_.InGp(ValueOf(condition));
+    cc_.test(flag, flag);
+  }
+
+  void NewVariables(const Node& owner) {
+    for (NodeId id : owner.variables) {
+      const Node& variable = nest_[id];
+      for (int copy = 0; copy < CopiesOf(variable); ++copy) {
+        registers_[id][copy] = m_.New(variable.type, variable.varying);
+        if (variable.operands[0] != kNone) {
+          m_.Move(registers_[id][copy], ValueOf(variable.operands[0], copy));
+        } else if (owner.varying) {
+          // Either side may be skipped, and the second reads what the first left.
+          m_.Move(registers_[id][copy], Value{variable.type, true, {}, 0});
+        }
+      }
+    }
+  }
+
+  // All the variables change together.
+  void Assign(std::span<const Node* const> nexts) {
+    std::vector<std::pair<Reg, Value>> moves;
+    for (const Node* next : nexts) {
+      const NodeId variable = next->operands[0];
+      for (int copy = 0; copy < CopiesOf(nest_[variable]); ++copy) {
+        Value value = ValueOf(next->operands[1], copy);
+        if (nest_[next->operands[1]].Is(Op::kCarry)) value.reg = m_.Take(value);
+        moves.emplace_back(registers_[variable][copy], value);
+      }
+    }
+    for (const auto& [to, value] : moves) m_.Move(to, value);
+  }
+
+  // Changes only the lanes in `mask`, if there is one.
+  void Combine(const Node& next, int copy, const std::optional<Vec>& mask) {
+    const Node& carry = nest_[next.operands[0]];
+    const Reg& total = registers_[next.operands[0]][copy];
+    const Value term = ValueOf(next.operands[1], copy);
+    const Value so_far{carry.type, term.vector, total, {}, !mask};
+    const Reg result = Select(m_, {static_cast<Op>(carry.immediate), carry.type, so_far, term});
+    if (mask) {
+      cc_.emit(Inst::kIdVblendvps, total, total, result, *mask);
+    } else {
+      m_.Move(total, result);
+    }
+  }
+
+  void WriteIf(const Node& branch) {
+    const Label otherwise = cc_.newLabel();
+    NewVariables(branch);
+    Test(branch.operands[0]);
+    cc_.jz(otherwise);
+    Assign(WriteBlock(branch.body));
+    if (branch.otherwise.empty()) {
+      cc_.bind(otherwise);
+      return;
+    }
+    const Label done = cc_.newLabel();
+    cc_.jmp(done);
+    cc_.bind(otherwise);
+    Assign(WriteBlock(branch.otherwise));
+    cc_.bind(done);
+  }
+
+  // A side runs only if some lane takes it, which makes its scalar loads and faults right too.
+  void WriteMaskedIf(const Node& branch) {
+    const Iteration outer = iteration_;
+    NewVariables(branch);
+    for (const bool first : {true, false}) {
+      const Block& side = first ? branch.body : branch.otherwise;
+      if (side.empty()) continue;
+      Vec any;
+      for (int copy = 0; copy < outer.vectors; ++copy) {
+        Vec mask = m_.InVec(ValueOf(branch.operands[0], copy));
+        if (!first) mask = m_.Not(mask);
+        if (outer.active[copy].mask) mask = m_.Do(Inst::kIdVandps, mask, *outer.active[copy].mask);
+        iteration_.active[copy] = {mask};
+        any = copy == 0 ? mask : m_.Do(Inst::kIdVorps, any, mask);
+      }
+      const Label skip = cc_.newLabel();
+      cc_.vtestps(any, any);
+      cc_.jz(skip);
+      for (const Node* next : WriteBlock(side)) {
+        for (int copy = 0; copy < outer.vectors; ++copy) {
+          const Reg& phi = registers_[next->operands[0]][copy];
+          const Value value = ValueOf(next->operands[1], copy);
+          if (first) {
+            m_.Move(phi, value);
+          } else {
+            cc_.emit(Inst::kIdVblendvps, phi, phi, m_.Source(value), *iteration_.active[copy].mask);
+          }
+        }
+      }
+      cc_.bind(skip);
+    }
+    iteration_ = outer;
+  }
+
+  Gp StartCounter(NodeId id) {
+    const NodeId begin = nest_[id].operands[1];
+    const Gp counter = cc_.newInt64();
+    m_.Move(counter, begin == kNone ? Value{Type::kIndex, false, {}, 0} : ValueOf(begin));
+    registers_[id][0] = counter;
+    return counter;
+  }
+
+  // Runs `body` while the counter is below `limit`.
+  template <typename Body>
+  void While(const Gp& counter, const Value& limit, int step, bool surely_runs, const Body& body) {
+    const Label top = cc_.newLabel();
+    const Label outer_exit = std::exchange(loop_exit_, cc_.newLabel());
+    if (!surely_runs) {
+      cc_.emit(Inst::kIdCmp, counter, m_.Source(limit));
+      cc_.jge(loop_exit_);
+    }
+    cc_.bind(top);
+    body();
+    cc_.add(counter, step);
+    cc_.emit(Inst::kIdCmp, counter, m_.Source(limit));
+    cc_.jl(top);
+    cc_.bind(std::exchange(loop_exit_, outer_exit));
+  }
+
+  void WriteLoop(NodeId id) {
+    const Node& loop = nest_[id];
+    const Value end = ValueOf(loop.operands[0]);
+    const bool is_grid_axis = loop.operands[1] != kNone;
+    NewVariables(loop);
+    While(StartCounter(id), end, 1, is_grid_axis || end.constant.value_or(0) > 0, [&] {
+      const std::vector<const Node*> nexts = WriteBlock(loop.body);
+      if (!loop.IsLoop(LoopKind::kReducing)) return Assign(nexts);
+      for (const Node* next : nexts) {
+        for (int copy = 0; copy < CopiesOf(nest_[next->operands[0]]); ++copy) {
+          Combine(*next, copy, std::nullopt);
+        }
+      }
+    });
+  }
+
+  // The loop becomes a series of loops, each taking fewer vectors at a time, and the last masked.
+  void WriteVectorLoop(NodeId id) {
+    const Node& loop = nest_[id];
+    const Value end = ValueOf(loop.operands[0]);
+    const int lanes = m_.lanes();
+    int widest = loop.vectors;
+    while (widest > 1 && end.constant && *end.constant < widest * lanes) widest /= 2;
+    StartTotals(loop, widest);
+
+    const Gp counter = StartCounter(id);
+    const auto body = [&] {
+      for (const Node* next : WriteBlock(loop.body)) {
+        for (int copy = 0; copy < iteration_.vectors; ++copy) {
+          Combine(*next, copy, iteration_.active[copy].mask);
+        }
+      }
+    };
+    // With an unknown count, the masked loop takes a last whole vector too, which saves code.
+    const int narrowest = end.constant ? 1 : std::min(widest, 2);
+    std::optional<int64_t> left = end.constant;
+    for (int vectors = widest; vectors >= narrowest; vectors /= 2) {
+      const int step = vectors * lanes;
+      if (left && *left < step) continue;
+      if (left) *left %= step;
+      iteration_ = {vectors};
+      While(counter, Minus(end, step - 1), step, left.has_value(), body);
+    }
+    if (!left || *left > 0) {
+      While(counter, end, lanes, left.has_value(), [&] {
+        const Gp count = m_.TakeGp(end);
+        cc_.sub(count, counter);
+        const Vec counts = Broadcast(m_, {Type::kIndex, false, count});
+        iteration_ = {1, {{{m_.Do(Inst::kIdVpcmpgtd, counts, m_.Ramp(counts, 0, 1)), count}}}};
+        body();
+      });
+    }
+    iteration_ = {};
+    FinishTotals(loop, widest);
+  }
+
+  Value Minus(Value index, int amount) {
+    if (index.constant) {
+      *index.constant -= amount;
+    } else {
+      const Gp result = cc_.newInt64();
+      cc_.lea(result, x86::ptr(index.reg.as<Gp>(), -amount));
+      index.reg = result;
+    }
+    return index;
+  }
+
+  // While a vector loop runs, each carry is several vectors of partial totals.
+  void StartTotals(const Node& loop, int vectors) {
+    for (NodeId id : loop.variables) {
+      const Node& carry = nest_[id];
+      const int64_t identity = Identity(static_cast<Op>(carry.immediate), carry.type);
+      for (int copy = 0; copy < vectors; ++copy) {
+        registers_[id][copy] = m_.Take({carry.type, true, {}, identity});
+      }
+    }
+  }
+
+  void FinishTotals(const Node& loop, int vectors) {
+    for (NodeId id : loop.variables) {
+      const Type type = nest_[id].type;
+      const auto combine = static_cast<Op>(nest_[id].immediate);
+      Registers& totals = registers_[id];
+      for (int half = vectors / 2; half >= 1; half /= 2) {
+        for (int copy = 0; copy < half; ++copy) {
+          totals[copy] = SelectVector(
+              m_, {combine, type, {type, true, totals[copy]}, {type, true, totals[copy + half]}});
+        }
+      }
+      const Value total{
+          type, false, CombineLanes(m_, combine, type, totals[0].as<Vec>()), {}, true};
+      totals[0] = SelectScalar(m_, {combine, type, total, ValueOf(nest_[id].operands[0])});
+    }
+  }
+
+  const Nest& nest_;
+  Machine m_;
+  x86::Compiler& cc_;
+  std::vector<Registers> registers_;  // Of each node.
+  Gp arguments_;
+  Iteration iteration_;
+  Label loop_exit_;
+};
+
+}  // namespace
+
+Status WriteFunction(const Nest& nest, const Isa& isa, asmjit::CodeHolder& code) {
+  return FunctionWriter(nest, isa, code).Write();
+}
+
+}  // namespace ferrite::cpu::jit

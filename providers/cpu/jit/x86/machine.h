@@ -1,0 +1,113 @@
+#pragma once
+
+#include <asmjit/x86.h>
+
+#include <cstdint>
+#include <optional>
+
+#include "providers/cpu/jit/jit.h"
+#include "providers/cpu/jit/nest.h"
+
+// How values live in registers. A scalar integer is in a general register of its width, a scalar
+// bool in one as 0 or 1, and a scalar float in the low lane of an XMM register. Every lane of a
+// vector has 32 bits, and a true lane has them all set.
+namespace ferrite::cpu::jit {
+
+using asmjit::Imm;
+using asmjit::InstId;
+using asmjit::Label;
+using asmjit::Operand;
+using asmjit::x86::CondCode;
+using asmjit::x86::Gp;
+using asmjit::x86::Mem;
+using asmjit::x86::Reg;
+using asmjit::x86::Vec;
+namespace Inst = asmjit::x86::Inst;
+
+inline bool IsReal(Type type) { return type == Type::kF32 || type == Type::kF64; }
+inline bool IsUnsigned(Type type) {
+  return type == Type::kBool || type == Type::kU32 || type == Type::kU64;
+}
+// As a scalar.
+inline bool Is64Bit(Type type) {
+  return type == Type::kI64 || type == Type::kU64 || type == Type::kF64 || type == Type::kIndex;
+}
+
+// The immediates of vcmpps.
+enum class Predicate : uint8_t {
+  kEqual = 0,
+  kUnordered = 3,
+  kNotEqual = 4,
+  kOrdered = 7,
+  kLess = 17,
+  kLessEqual = 18,
+  kGreaterEqual = 29,
+};
+
+struct Value {
+  Type type = Type::kVoid;
+  bool vector = false;
+  Reg reg;
+  std::optional<int64_t> constant;  // Instead of a register.
+  bool expendable = false;          // The register may be overwritten.
+};
+
+// The function being written.
+class Machine {
+ public:
+  Machine(asmjit::CodeHolder& code, const Isa& isa) : cc(&code), lanes_(isa.lanes) {}
+
+  int lanes() const { return lanes_; }
+
+  Vec NewVector();
+  Vec NewLike(const Vec& like) { return like.isXmm() ? Vec(cc.newXmm()) : Vec(cc.newYmm()); }
+  Gp NewGp(Type type) { return Is64Bit(type) ? cc.newInt64() : cc.newInt32(); }
+  Reg New(Type type, bool vector);
+
+  // Constants in memory, as wide as the register `like`.
+  Mem Bits(const Reg& like, uint32_t bits) { return Ramp(like, bits, 0); }
+  Mem Float(const Reg& like, float value);
+  Mem Ramp(const Reg& like, int64_t first, int64_t step);
+  // As wide as an XMM register.
+  Mem Bits64(uint64_t bits);
+  Mem Double(double value);
+
+  void Move(const Reg& to, const Reg& from);
+  void Move(const Reg& to, const Value& from);
+  Reg InRegister(const Value& value);
+  Gp InGp(const Value& value) { return InRegister(value).as<Gp>(); }
+  Vec InVec(const Value& value) { return InRegister(value).as<Vec>(); }
+  // For an instruction's last operand: a constant becomes an immediate or stays in memory.
+  Operand Source(const Value& value);
+  // A register with the value in it, which the caller may overwrite.
+  Reg Take(const Value& value);
+  Gp TakeGp(const Value& value) { return Take(value).as<Gp>(); }
+
+  Vec Zero(const Vec& like);
+  Vec Load(const Vec& like, const Mem& memory);
+  // Emits an instruction whose result is a new register as wide as `a`.
+  template <typename... Rest>
+  Vec Do(InstId instruction, const Vec& a, const Rest&... rest) {
+    const Vec result = NewLike(a);
+    cc.emit(instruction, result, a, rest...);
+    return result;
+  }
+  // A three-operand instruction, which reuses the register of `a` if it can.
+  Vec Binary(InstId instruction, const Value& a, const Value& b);
+  Vec Commutative(InstId instruction, const Value& a, const Value& b) {
+    return a.constant ? Binary(instruction, b, a) : Binary(instruction, a, b);
+  }
+  Vec Compare(const Vec& a, Predicate predicate, const Operand& b) {
+    return Do(Inst::kIdVcmpps, a, b, Imm(predicate));
+  }
+  Vec Not(const Vec& a) { return Do(Inst::kIdVpxor, a, Bits(a, ~0u)); }
+
+  asmjit::x86::Compiler cc;
+
+ private:
+  Mem InMemory(const Value& constant);
+
+  int lanes_;
+};
+
+}  // namespace ferrite::cpu::jit

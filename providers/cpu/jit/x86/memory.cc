@@ -1,0 +1,334 @@
+#include "providers/cpu/jit/x86/memory.h"
+
+#include <algorithm>
+#include <bit>
+
+#include "providers/cpu/jit/x86/select.h"
+
+namespace ferrite::cpu::jit {
+namespace {
+
+namespace x86 = asmjit::x86;
+
+constexpr int kHalfBytes = 16;  // Of a YMM register.
+constexpr int kRoundToEven = 0;
+
+int SizeOf(DType dtype) { return static_cast<int>(ByteSize(dtype)); }
+int Log2(int size) { return std::countr_zero(static_cast<unsigned>(size)); }
+
+Gp OfSize(const Gp& reg, int size) {
+  return size == 1 ? Gp(reg.r8()) : size == 2 ? Gp(reg.r16()) : size == 4 ? Gp(reg.r32()) : reg;
+}
+
+Vec UpperHalf(Machine& m, const Vec& vector) {
+  const Vec half = m.cc.newXmm();
+  m.cc.vextracti128(half, vector, 1);
+  return half;
+}
+
+// Gives each lane's result in its low 16 bits.
+Vec RoundToBfloat16(Machine& m, const Vec& x) {
+  const Vec kept = m.Do(Inst::kIdVpsrld, x, Imm(16));
+  const Vec odd = m.Do(Inst::kIdVpand, kept, m.Bits(x, 1));
+  const Vec biased = m.Do(Inst::kIdVpaddd, m.Do(Inst::kIdVpaddd, x, odd), m.Bits(x, 0x7FFF));
+  const Vec rounded = m.Do(Inst::kIdVpsrld, biased, Imm(16));
+  const Vec quiet_nan = m.Do(Inst::kIdVpor, kept, m.Bits(x, 0x40));
+  return m.Do(Inst::kIdVblendvps, rounded, quiet_nan, m.Compare(x, Predicate::kUnordered, x));
+}
+
+// From elements that lie side by side, in memory or in a register, to lanes.
+Vec Unpack(Machine& m, DType dtype, const Operand& packed) {
+  if (SizeOf(dtype) == 4 && packed.isReg()) return packed.as<Vec>();
+  const Vec lanes = m.NewVector();
+  const InstId widen = SizeOf(dtype) == 4         ? Inst::kIdVmovups
+                       : dtype == DType::kFloat16 ? Inst::kIdVcvtph2ps
+                       : dtype == DType::kInt8    ? Inst::kIdVpmovsxbd
+                       : dtype == DType::kInt16   ? Inst::kIdVpmovsxwd
+                       : SizeOf(dtype) == 1       ? Inst::kIdVpmovzxbd
+                                                  : Inst::kIdVpmovzxwd;
+  m.cc.emit(widen, lanes, packed);
+  if (dtype == DType::kBfloat16) return m.Do(Inst::kIdVpslld, lanes, Imm(16));
+  if (dtype == DType::kBool) return m.Do(Inst::kIdVpcmpgtd, lanes, m.Bits(lanes, 0));
+  return lanes;
+}
+
+Vec Pack(Machine& m, DType dtype, const Vec& lanes) {
+  const int size = SizeOf(dtype);
+  if (size == 4) return lanes;
+  if (dtype == DType::kFloat16) {
+    const Vec packed = m.cc.newXmm();
+    m.cc.vcvtps2ph(packed, lanes, kRoundToEven);
+    return packed;
+  }
+  const uint32_t kept = dtype == DType::kBool ? 1 : size == 1 ? 0xFF : 0xFFFF;
+  const Vec low = dtype == DType::kBfloat16 ? RoundToBfloat16(m, lanes)
+                                            : m.Do(Inst::kIdVpand, lanes, m.Bits(lanes, kept));
+  const Vec words = m.cc.newXmm();
+  m.cc.vpackusdw(words, low.xmm(), m.lanes() > 4 ? UpperHalf(m, low) : low);
+  return size == 2 ? words : m.Do(Inst::kIdVpackuswb, words, words);
+}
+
+// Stores piece number `position` of the register, counting in pieces of `bytes`.
+void StorePiece(Machine& m, const Mem& address, const Vec& packed, int bytes, int position = 0) {
+  if (bytes >= kHalfBytes) {
+    m.cc.vmovups(address, bytes == kHalfBytes ? Vec(packed.xmm()) : packed);
+  } else if (bytes >= 4 && position == 0) {
+    m.cc.emit(bytes == 8 ? Inst::kIdVmovq : Inst::kIdVmovd, address, packed.xmm());
+  } else {
+    constexpr InstId kExtract[] = {Inst::kIdVpextrb, Inst::kIdVpextrw, Inst::kIdVpextrd};
+    m.cc.emit(kExtract[Log2(bytes)], address, packed.xmm(), position);
+  }
+}
+
+// Masked stores are slow on AMD processors, and absent for narrow elements.
+void StoreFirst(Machine& m, const Mem& address, const Vec& packed, int size, const Gp& count) {
+  auto& cc = m.cc;
+  const Label partial = cc.newLabel();
+  const Label done = cc.newLabel();
+  cc.cmp(count, m.lanes());
+  cc.jl(partial);
+  StorePiece(m, address, packed, m.lanes() * size);
+  cc.jmp(done);
+
+  cc.bind(partial);
+  const Gp pointer = cc.newIntPtr();
+  const Vec rest = cc.newXmm();
+  cc.lea(pointer, address);
+  cc.vmovaps(rest, packed.xmm());
+  for (int elements = m.lanes() / 2; elements >= 1; elements /= 2) {
+    const int bytes = elements * size;
+    const Label skip = elements == 1 ? done : cc.newLabel();
+    cc.test(count, elements);
+    cc.jz(skip);
+    StorePiece(m, x86::ptr(pointer), rest, bytes);
+    if (elements > 1) {
+      cc.add(pointer, bytes);
+      if (bytes == kHalfBytes) {
+        cc.vextracti128(rest, packed, 1);
+      } else {
+        cc.vpsrldq(rest, rest, bytes);
+      }
+    }
+    cc.bind(skip);
+  }
+}
+
+void StoreMasked(Machine& m, const Mem& address, const Vec& value, const Vec& mask) {
+  auto& cc = m.cc;
+  const Label partial = cc.newLabel();
+  const Label done = cc.newLabel();
+  cc.vtestps(mask, m.Bits(mask, ~0u));
+  cc.jnc(partial);
+  cc.vmovups(address, value);
+  cc.jmp(done);
+  cc.bind(partial);
+  cc.vmaskmovps(address, mask, value);
+  cc.bind(done);
+}
+
+Mem LaneAddress(const VectorAccess& access, int lane) {
+  return access.address.cloneAdjusted(lane * access.stride * SizeOf(access.dtype));
+}
+
+Vec LoadStrided(Machine& m, const VectorAccess& access) {
+  auto& cc = m.cc;
+  const int size = SizeOf(access.dtype);
+  if (size == 4 && access.stride == 2) {
+    // The second load starts one element early, so that it ends at the last element wanted.
+    const Vec first = m.Load(m.NewVector(), access.address);
+    const Mem second = access.address.cloneAdjusted((m.lanes() - 1) * size);
+    const Vec mixed = m.Do(Inst::kIdVshufps, first, second, Imm(0xD8));
+    return m.lanes() == 4 ? mixed : m.Do(Inst::kIdVpermpd, mixed, Imm(0xD8));
+  }
+  if (size == 4) {
+    // Broadcasts from memory and blends need no shuffle unit.
+    const Vec result = m.NewVector();
+    cc.vbroadcastss(result, access.address);
+    for (int lane = 1; lane < m.lanes(); ++lane) {
+      const Vec element = m.NewVector();
+      cc.vbroadcastss(element, LaneAddress(access, lane));
+      cc.vblendps(result, result, element, 1 << lane);
+    }
+    return result;
+  }
+  const Vec packed = m.Zero(cc.newXmm());
+  for (int lane = 0; lane < m.lanes(); ++lane) {
+    cc.emit(size == 1 ? Inst::kIdVpinsrb : Inst::kIdVpinsrw, packed, packed,
+            LaneAddress(access, lane), lane);
+  }
+  return packed;
+}
+
+void StoreStrided(Machine& m, const VectorAccess& access, Vec packed) {
+  const int size = SizeOf(access.dtype);
+  const int per_half = kHalfBytes / size;
+  for (int lane = 0; lane < m.lanes(); ++lane) {
+    if (lane == per_half) packed = UpperHalf(m, packed);
+    StorePiece(m, LaneAddress(access, lane), packed, size, lane % per_half);
+  }
+}
+
+Gp BaseOf(Machine& m, const VectorAccess& access) {
+  const Gp base = m.cc.newIntPtr();
+  m.cc.lea(base, access.address);
+  return base;
+}
+
+Vec IndicesOf(Machine& m, const VectorAccess& access) {
+  if (access.indices) return *access.indices;
+  const Vec like = m.NewVector();
+  return m.Load(like, m.Ramp(like, 0, access.stride));
+}
+
+Vec Gather(Machine& m, const VectorAccess& access) {
+  const Vec indices = IndicesOf(m, access);
+  const Vec result = m.Zero(indices);
+  // The instruction clears its mask.
+  const Vec mask = access.active.mask ? m.Do(Inst::kIdVmovaps, *access.active.mask)
+                                      : m.Load(result, m.Bits(result, ~0u));
+  m.cc.vgatherdps(result, x86::ptr(BaseOf(m, access), indices, 2), mask);
+  return result;
+}
+
+Mem NewSlot(Machine& m) { return m.cc.newStack(m.lanes() * 4, kHalfBytes); }
+
+// Copies the active elements, one at a time, between their addresses and a packed stack slot.
+void CopyLanes(Machine& m, const VectorAccess& access, const Mem& slot, bool to_slot) {
+  auto& cc = m.cc;
+  const int size = SizeOf(access.dtype);
+  const Mem indices = NewSlot(m);
+  const Gp base = BaseOf(m, access);
+  const Gp pending = cc.newInt32();
+  cc.vmovups(indices, IndicesOf(m, access));
+  if (access.active.mask) {
+    cc.vmovmskps(pending, *access.active.mask);
+  } else {
+    cc.mov(pending, (1 << m.lanes()) - 1);
+  }
+
+  const Label top = cc.newLabel();
+  const Label done = cc.newLabel();
+  const Gp lane = cc.newInt64();
+  const Gp index = cc.newInt64();
+  const Gp element = cc.newInt32();
+  const auto at_lane = [&](Mem array, int element_size) {
+    array.setIndex(lane, Log2(element_size));
+    array.setSize(element_size);
+    return array;
+  };
+  cc.test(pending, pending);
+  cc.jz(done);
+  cc.bind(top);
+  // A processor without tzcnt runs it as bsf, which agrees for operands other than zero.
+  cc.tzcnt(lane.r32(), pending);
+  cc.movsxd(index, at_lane(indices, 4));
+  const Mem scattered = x86::ptr(base, index, Log2(size), 0, size);
+  const Mem in_slot = at_lane(slot, size);
+  cc.emit(size == 4 ? Inst::kIdMov : Inst::kIdMovzx, element, to_slot ? scattered : in_slot);
+  cc.mov(to_slot ? in_slot : scattered, OfSize(element, size));
+  cc.lea(element, x86::ptr(pending, -1));
+  cc.and_(pending, element);
+  cc.jnz(top);
+  cc.bind(done);
+}
+
+}  // namespace
+
+Reg LoadScalar(Machine& m, DType dtype, Mem address) {
+  auto& cc = m.cc;
+  const int size = SizeOf(dtype);
+  const Type type = kernel::ComputeType(dtype);
+  const Reg result = m.New(type, false);
+  address.setSize(size);
+  if (size >= 4) {
+    const InstId real = size == 4 ? Inst::kIdVmovss : Inst::kIdVmovsd;
+    cc.emit(IsReal(type) ? real : InstId{Inst::kIdMov}, result, address);
+  } else if (dtype == DType::kBool) {
+    cc.emit(Inst::kIdXor, result, result);
+    cc.cmp(address, 0);
+    cc.setne(result.as<Gp>().r8());
+  } else if (IsReal(type)) {
+    const Gp bits = cc.newInt32();
+    cc.movzx(bits, address);
+    if (dtype == DType::kBfloat16) cc.shl(bits, 16);
+    cc.emit(Inst::kIdVmovd, result, bits);
+    if (dtype == DType::kFloat16) cc.emit(Inst::kIdVcvtph2ps, result, result);
+  } else {
+    cc.emit(IsSigned(dtype) ? Inst::kIdMovsx : Inst::kIdMovzx, result, address);
+  }
+  return result;
+}
+
+void StoreScalar(Machine& m, DType dtype, Mem address, const Value& value) {
+  const int size = SizeOf(dtype);
+  if (!IsReal(value.type)) {
+    address.setSize(size);
+    m.cc.mov(address, OfSize(m.InGp(value), size));
+    return;
+  }
+  Vec x = m.InVec(value);
+  if (dtype == DType::kFloat16) x = m.Do(Inst::kIdVcvtps2ph, x, Imm(kRoundToEven));
+  if (dtype == DType::kBfloat16) x = RoundToBfloat16(m, x);
+  StorePiece(m, address, x, size);
+}
+
+Gp Atomic(Machine& m, Op op, Mem address, const Value& value, const Value& replacement) {
+  auto& cc = m.cc;
+  address.setSize(Is64Bit(value.type) ? 8 : 4);
+  const Gp old = m.NewGp(value.type);
+  if (op == Op::kAtomicAdd) {
+    m.Move(old, value);
+    cc.lock().xadd(address, old);
+  } else if (op == Op::kAtomicCompareSwap) {
+    const Gp desired = m.InGp(replacement);
+    m.Move(old, value);
+    cc.lock().cmpxchg(address, desired, old);
+  } else {
+    const Label retry = cc.newLabel();
+    const Value other{.type = value.type, .reg = m.InGp(value)};
+    cc.mov(old, address);
+    cc.bind(retry);
+    const Op combine = op == Op::kAtomicMin ? Op::kMin : Op::kMax;
+    const Reg desired = SelectScalar(m, {combine, value.type, {value.type, false, old}, other});
+    cc.lock().cmpxchg(address, desired.as<Gp>(), old);
+    cc.jnz(retry);
+  }
+  return old;
+}
+
+Vec LoadVector(Machine& m, const VectorAccess& access) {
+  const std::optional<Vec>& mask = access.active.mask;
+  if (!access.indices && !mask) {
+    if (access.stride == 1) return Unpack(m, access.dtype, access.address);
+    return Unpack(m, access.dtype, LoadStrided(m, access));
+  }
+  if (SizeOf(access.dtype) < 4) {
+    const Mem slot = NewSlot(m);
+    CopyLanes(m, access, slot, true);
+    return Unpack(m, access.dtype, slot);
+  }
+  if (access.indices || access.stride != 1) return Gather(m, access);
+  return m.Do(Inst::kIdVmaskmovps, *mask, access.address);
+}
+
+void StoreVector(Machine& m, const VectorAccess& access, const Vec& value) {
+  const int size = SizeOf(access.dtype);
+  const bool contiguous = !access.indices && access.stride == 1;
+  const auto& [mask, count] = access.active;
+  const Vec packed = Pack(m, access.dtype, value);
+  if (contiguous && !mask) {
+    StorePiece(m, access.address, packed, m.lanes() * size);
+  } else if (contiguous && count) {
+    StoreFirst(m, access.address, packed, size, *count);
+  } else if (contiguous && size == 4) {
+    StoreMasked(m, access.address, packed, *mask);
+  } else if (!access.indices && !mask) {
+    StoreStrided(m, access, packed);
+  } else {
+    const Mem slot = NewSlot(m);
+    m.cc.vmovups(slot, packed);
+    CopyLanes(m, access, slot, false);
+  }
+}
+
+}  // namespace ferrite::cpu::jit

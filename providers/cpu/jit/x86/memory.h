@@ -1,0 +1,34 @@
+#pragma once
+
+#include <optional>
+
+#include "providers/cpu/jit/x86/machine.h"
+
+// Loads, stores and atomics, with the conversions between storage and compute types.
+namespace ferrite::cpu::jit {
+
+// The lanes of a vector that count. Memory is never touched for the others.
+struct ActiveLanes {
+  std::optional<Vec> mask;  // All count without it.
+  // Present when the active lanes are simply the first `count`, which may exceed the vector.
+  std::optional<Gp> count;
+};
+
+// Lane k is `stride` * k elements from `address`, or `indices`[k] elements from it.
+struct VectorAccess {
+  DType dtype;
+  Mem address;
+  int64_t stride = 0;
+  std::optional<Vec> indices;
+  ActiveLanes active;
+};
+
+Reg LoadScalar(Machine& m, DType dtype, Mem address);
+void StoreScalar(Machine& m, DType dtype, Mem address, const Value& value);
+// Returns the old value. Only kAtomicCompareSwap uses `replacement`.
+Gp Atomic(Machine& m, Op op, Mem address, const Value& value, const Value& replacement);
+
+Vec LoadVector(Machine& m, const VectorAccess& access);
+void StoreVector(Machine& m, const VectorAccess& access, const Vec& value);
+
+}  // namespace ferrite::cpu::jit
