@@ -1,0 +1,206 @@
+#include "core/plugin/device.h"
+
+#include <algorithm>
+#include <cstring>
+#include <numeric>
+#include <utility>
+
+#include "api/abi/steps_generated.h"
+#include "core/plugin/host.h"
+
+namespace ferrite::plugin {
+namespace {
+
+using Operands = flatbuffers::Vector<flatbuffers::Offset<abi::Operand>>;
+
+ferrite_bytes ToAbi(Bytes bytes) { return {bytes.data(), bytes.size()}; }
+
+bool IsPermutation(std::span<const uint8_t> order) {
+  uint8_t axes[FERRITE_PROVIDER_MAX_RANK];
+  std::iota(std::begin(axes), std::end(axes), uint8_t{0});
+  return std::is_permutation(order.begin(), order.end(), axes);
+}
+
+bool CanHave(const abi::Operand& operand, const ferrite_layout_request& request, bool is_input) {
+  const size_t rank = operand.shape()->size();
+  switch (request.kind) {
+    case FERRITE_LAYOUT_ROW_MAJOR:
+      return true;
+    case FERRITE_LAYOUT_ORDERED:
+      return rank <= FERRITE_PROVIDER_MAX_RANK && IsPermutation({request.order, rank});
+    case FERRITE_LAYOUT_UNIT_AXIS:
+      return is_input && static_cast<size_t>(request.unit_axis) < rank;
+    case FERRITE_LAYOUT_STRIDED:
+      return is_input;
+    case FERRITE_LAYOUT_PACKED:
+      return is_input && operand.constant();
+    default:
+      return false;
+  }
+}
+
+Status CheckRequests(const ferrite_provider& table, const Operands& operands, bool are_inputs,
+                     std::span<ferrite_layout_request> requests) {
+  for (uint32_t k = 0; k < operands.size(); ++k) {
+    ferrite_layout_request& request = requests[k];
+    request.packing[sizeof(request.packing) - 1] = '\0';
+    if (operands[k]->dtype() == 0) {
+      request = {};
+    } else if (!CanHave(*operands[k], request, are_inputs) ||
+               (request.kind == FERRITE_LAYOUT_PACKED && table.pack == nullptr)) {
+      return Internal("provider '", table.name, "' asked for an impossible layout of ",
+                      are_inputs ? "input " : "output ", k);
+    }
+  }
+  return OkStatus();
+}
+
+Status CheckRange(const Storage& storage, size_t offset, size_t size) {
+  if (offset <= storage.size && size <= storage.size - offset) return OkStatus();
+  return Internal("a copy of ", size, " bytes at ", offset, " is outside a buffer of ",
+                  storage.size);
+}
+
+}  // namespace
+
+Context::Context(std::shared_ptr<const Program> program, ferrite_context* handle)
+    : program_(std::move(program)), handle_(handle) {}
+
+Context::~Context() { program_->device().table().release_context(handle_); }
+
+StatusOr<ferrite_fault> Context::Run(const ferrite_submission& submission) {
+  const ferrite_provider& table = program_->device().table();
+  FERRITE_TRY(TakeError(table, table.submit(handle_, &submission)));
+  ferrite_fault fault = {.step = -1};
+  FERRITE_TRY(TakeError(table, table.wait(handle_, &fault)));
+  return fault;
+}
+
+std::vector<uint64_t> Context::StepNanoseconds(size_t step_count) const {
+  std::vector<uint64_t> nanoseconds(step_count);
+  const ferrite_provider& table = program_->device().table();
+  if (table.timings != nullptr) table.timings(handle_, nanoseconds.data(), step_count);
+  return nanoseconds;
+}
+
+StatusOr<std::shared_ptr<Device>> Device::Open(const ferrite_provider& table, uint32_t index,
+                                               std::shared_ptr<const ferrite_services> services) {
+  FERRITE_ASSIGN(const ferrite_provider adopted, AdoptTable(table));
+  FERRITE_ASSIGN(const std::vector<ferrite_device_info> devices, DescribeDevices(adopted));
+  if (index >= devices.size()) {
+    return NotFound("provider '", adopted.name, "' has no device ", index, "; it has ",
+                    devices.size(), ", numbered from 0");
+  }
+  std::shared_ptr<Device> device(new Device());
+  device->info_ = devices[index];
+  device->services_ = std::move(services);
+  const ferrite_open_info request = {sizeof(request), index, device->services_.get(), nullptr};
+  FERRITE_TRY(TakeError(adopted, adopted.open(&request, &device->handle_)));
+  // Set last, so that only a device that opened is closed.
+  device->table_ = adopted;
+  return device;
+}
+
+Device::~Device() {
+  if (table_.close != nullptr) table_.close(handle_);
+}
+
+uint64_t Device::compiled_count() const {
+  return table_.compiled_count != nullptr ? table_.compiled_count(handle_) : 0;
+}
+
+StatusOr<Claim> Device::ClaimNode(Bytes node) const {
+  const abi::Node& offered = *flatbuffers::GetRoot<abi::Node>(node.data());
+  Claim claim;
+  claim.inputs.resize(offered.inputs()->size());
+  claim.outputs.resize(offered.outputs()->size());
+  ferrite_claim reply = {sizeof(reply)};
+  reply.inputs = claim.inputs.data();
+  reply.outputs = claim.outputs.data();
+  if (table_.claim != nullptr) {
+    FERRITE_TRY(TakeError(table_, table_.claim(handle_, ToAbi(node), &reply)));
+  }
+  reply.reason[sizeof(reply.reason) - 1] = '\0';
+  claim.reason = reply.reason;
+
+  switch (reply.answer) {
+    case FERRITE_CLAIM_KERNELS:
+      if (info_.kernel_language == 0) {
+        claim.answer = Claim::Answer::kNo;
+        claim.reason = "it does not implement the kernel language";
+      }
+      return claim;
+    case FERRITE_CLAIM_NO:
+      claim.answer = Claim::Answer::kNo;
+      return claim;
+    case FERRITE_CLAIM_NATIVE:
+      claim.answer = Claim::Answer::kNative;
+      claim.takes_epilogue = reply.takes_epilogue != 0;
+      FERRITE_TRY(CheckRequests(table_, *offered.inputs(), true, claim.inputs));
+      FERRITE_TRY(CheckRequests(table_, *offered.outputs(), false, claim.outputs));
+      return claim;
+    default:
+      return Internal("provider '", table_.name, "' gave the unknown answer ", reply.answer);
+  }
+}
+
+Status Device::Pack(Bytes node, int input, const void* source, void* packed) const {
+  if (table_.pack == nullptr) return Internal("provider '", table_.name, "' cannot pack");
+  return TakeError(table_, table_.pack(handle_, ToAbi(node), input, source, packed));
+}
+
+StatusOr<std::shared_ptr<const Program>> Device::Compile(Bytes steps) {
+  ferrite_program* program = nullptr;
+  FERRITE_TRY(TakeError(table_, table_.compile(handle_, ToAbi(steps), {}, &program)));
+  return std::make_shared<const Program>(shared_from_this(), program);
+}
+
+StatusOr<std::shared_ptr<Storage>> Device::Allocate(size_t size) {
+  if (memory_space() == nullptr) return AllocateHost(size);
+  if (info_.max_buffer_bytes != 0 && size > info_.max_buffer_bytes) {
+    return Exhausted("a buffer of ", size, " bytes is above the limit of ", info_.max_buffer_bytes,
+                     " on ", info_.name);
+  }
+  void* buffer = nullptr;
+  FERRITE_TRY(TakeError(table_, table_.allocate(handle_, std::max<size_t>(size, 1), &buffer)));
+  const auto release = [device = shared_from_this()](Storage* storage) {
+    device->table_.release_buffer(device->handle_, storage->data);
+    delete storage;
+  };
+  return std::shared_ptr<Storage>(new Storage{buffer, size, this}, release);
+}
+
+Status Device::Upload(const Storage& storage, size_t offset, const void* source,
+                      size_t size) const {
+  FERRITE_TRY(CheckRange(storage, offset, size));
+  if (size == 0) return OkStatus();
+  if (storage.device != nullptr) {
+    return TakeError(table_, table_.upload(handle_, storage.data, offset, source, size));
+  }
+  std::memcpy(static_cast<std::byte*>(storage.data) + offset, source, size);
+  return OkStatus();
+}
+
+Status Device::Download(const Storage& storage, size_t offset, void* destination,
+                        size_t size) const {
+  FERRITE_TRY(CheckRange(storage, offset, size));
+  if (size == 0) return OkStatus();
+  if (storage.device != nullptr) {
+    return TakeError(table_, table_.download(handle_, storage.data, offset, destination, size));
+  }
+  std::memcpy(destination, static_cast<const std::byte*>(storage.data) + offset, size);
+  return OkStatus();
+}
+
+Program::Program(std::shared_ptr<Device> device, ferrite_program* handle)
+    : device_(std::move(device)), handle_(handle) {}
+
+Program::~Program() { device_->table().release_program(handle_); }
+
+StatusOr<std::unique_ptr<Context>> Program::NewContext() const {
+  ferrite_context* context = nullptr;
+  FERRITE_TRY(TakeError(device_->table(), device_->table().create_context(handle_, &context)));
+  return std::make_unique<Context>(shared_from_this(), context);
+}
+
+}  // namespace ferrite::plugin

@@ -1,0 +1,104 @@
+#include "core/session/session.h"
+
+#include "core/session/devices.h"
+
+namespace ferrite {
+namespace {
+
+// Succeeds while the run may go on.
+Status Interruption(const RunOptions& options) {
+  if (options.cancelled != nullptr && options.cancelled->load(std::memory_order_relaxed)) {
+    return absl::CancelledError("the run was cancelled");
+  }
+  if (options.deadline && std::chrono::steady_clock::now() >= *options.deadline) {
+    return absl::DeadlineExceededError("the run passed its deadline");
+  }
+  return OkStatus();
+}
+
+}  // namespace
+
+StatusOr<std::unique_ptr<Session>> Session::Create(
+    const std::shared_ptr<const Environment>& environment, Model model,
+    const SessionOptions& options) {
+  FERRITE_TRY(FixSizes(options, model));
+  auto team = std::make_shared<ThreadTeam>(options.threads > 0 ? options.threads
+                                                               : ThreadTeam::DefaultSize());
+  exec::EngineOptions engine;
+  FERRITE_ASSIGN(engine.devices, OpenDevices(environment, options, team));
+  engine.optimise = options.optimise;
+  engine.memory_budget = options.memory_budget.value_or(DefaultMemoryBudget());
+
+  std::unique_ptr<Session> session(new Session(model, std::move(team), engine));
+  // The engine alone decides how long the weights live in the form that the file gave them.
+  model = {};
+  if (const auto shapes = session->FixedShapes(); shapes.ok()) {
+    FERRITE_TRY(session->Prepare(*shapes).status());
+  }
+  return session;
+}
+
+Session::Session(const Model& model, std::shared_ptr<ThreadTeam> team,
+                 const exec::EngineOptions& options)
+    : inputs_("input", model.inputs),
+      outputs_("output", model.outputs),
+      metadata_(model.metadata),
+      team_(std::move(team)),
+      devices_(options.devices),
+      engine_(model, options) {}
+
+Counters Session::counters() const {
+  Counters counters = {.graph_compilations = engine_.compilation_count()};
+  for (const auto& device : devices_) counters.device_compilations += device->compiled_count();
+  return counters;
+}
+
+StatusOr<std::vector<Tensor>> Session::Run(std::vector<Tensor> inputs, const RunOptions& options) {
+  for (size_t k = 0; k < inputs_.all().size(); ++k) {
+    const Port& port = inputs_.all()[k];
+    if (k >= inputs.size() || !inputs[k].defined()) {
+      return Invalid("input '", port.name, "' is missing: expected ", Describe(port));
+    }
+    FERRITE_TRY(CheckInput(port, inputs[k].dtype(), inputs[k].shape()));
+    if (!inputs[k].is_dense()) {
+      FERRITE_ASSIGN(inputs[k], inputs[k].Clone());
+    }
+  }
+  FERRITE_TRY(Interruption(options));
+
+  exec::RunControl control = {.profile = options.profile};
+  if (options.cancelled != nullptr || options.deadline) {
+    control.cancelled = [&options] { return !Interruption(options).ok(); };
+  }
+  const ThreadTeam::Shift shift(*team_);
+  StatusOr<std::vector<Tensor>> results = engine_.Run(inputs, control);
+  if (absl::IsCancelled(results.status())) FERRITE_TRY(Interruption(options));
+  return results;
+}
+
+StatusOr<exec::Report> Session::Prepare(std::span<const std::vector<int64_t>> shapes) {
+  if (shapes.size() != inputs_.all().size()) {
+    return Invalid("the model has ", inputs_.all().size(), " inputs, and ", shapes.size(),
+                   " shapes were given");
+  }
+  std::vector<TensorType> types;
+  for (size_t k = 0; k < shapes.size(); ++k) {
+    const Port& port = inputs_.all()[k];
+    FERRITE_TRY(CheckInput(port, port.dtype, shapes[k]));
+    FERRITE_TRY(Within(absl::StrCat("input '", port.name, "'"),
+                       CheckedByteSize(port.dtype, shapes[k]).status()));
+    types.push_back({port.dtype, Shape(shapes[k].begin(), shapes[k].end())});
+  }
+  const ThreadTeam::Shift shift(*team_);
+  return engine_.Prepare(types);
+}
+
+StatusOr<std::vector<std::vector<int64_t>>> Session::FixedShapes() const {
+  std::vector<std::vector<int64_t>> shapes;
+  for (const Port& port : inputs_.all()) {
+    FERRITE_ASSIGN(shapes.emplace_back(), FixedShape(port));
+  }
+  return shapes;
+}
+
+}  // namespace ferrite
