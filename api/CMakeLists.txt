@@ -1,0 +1,6 @@
+file(GLOB sources CONFIGURE_DEPENDS *.cc)
+add_library(ferrite SHARED ${sources})
+target_include_directories(ferrite PUBLIC ${PROJECT_SOURCE_DIR} ${CMAKE_CURRENT_SOURCE_DIR})
+target_compile_definitions(ferrite PRIVATE FERRITE_VERSION="${PROJECT_VERSION}")
+target_link_libraries(ferrite PRIVATE ferrite_session)
+ferrite_export_only(ferrite "ferrite_*")

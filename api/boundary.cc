@@ -1,0 +1,102 @@
+#include "api/boundary.h"
+
+#include <cfenv>
+#include <exception>
+#include <new>
+
+struct ferrite_error {
+  int32_t code;
+  std::unique_ptr<const std::string> message;
+};
+
+namespace ferrite::api {
+namespace {
+
+// For when not even an error can be allocated.
+constinit const ferrite_error kOutOfMemory = {FERRITE_ERROR_EXHAUSTED, nullptr};
+
+int32_t ErrorCodeOf(absl::StatusCode code) {
+  switch (code) {
+    case absl::StatusCode::kInvalidArgument:
+    case absl::StatusCode::kOutOfRange:
+    case absl::StatusCode::kFailedPrecondition:
+      return FERRITE_ERROR_INVALID;
+    case absl::StatusCode::kUnimplemented:
+      return FERRITE_ERROR_UNSUPPORTED;
+    case absl::StatusCode::kNotFound:
+      return FERRITE_ERROR_NOT_FOUND;
+    case absl::StatusCode::kResourceExhausted:
+      return FERRITE_ERROR_EXHAUSTED;
+    case absl::StatusCode::kUnavailable:
+      return FERRITE_ERROR_UNAVAILABLE;
+    case absl::StatusCode::kCancelled:
+      return FERRITE_ERROR_CANCELLED;
+    case absl::StatusCode::kDeadlineExceeded:
+      return FERRITE_ERROR_DEADLINE;
+    default:
+      return FERRITE_ERROR_INTERNAL;
+  }
+}
+
+Status CatchExceptions(absl::FunctionRef<Status()> body) {
+  try {
+    return body();
+  } catch (const std::bad_alloc&) {
+    return Exhausted("out of memory");
+  } catch (const absl::BadStatusOrAccess& failure) {
+    return failure.status();
+  } catch (const std::exception& failure) {
+    return Internal("unexpected exception: ", failure.what());
+  } catch (...) {
+    return Internal("unexpected exception");
+  }
+}
+
+}  // namespace
+
+ferrite_error* Guard(absl::FunctionRef<Status()> body) noexcept {
+  try {
+    const Status status = CatchExceptions(body);
+    if (status.ok()) return nullptr;
+    return new ferrite_error{ErrorCodeOf(status.code()),
+                             std::make_unique<std::string>(status.message())};
+  } catch (const std::bad_alloc&) {
+    return const_cast<ferrite_error*>(&kOutOfMemory);
+  }
+}
+
+ferrite_error* GuardArithmetic(absl::FunctionRef<Status()> body) noexcept {
+  std::fenv_t callers;
+  std::fegetenv(&callers);
+  std::fesetenv(FE_DFL_ENV);
+  ferrite_error* error = Guard(body);
+  std::fesetenv(&callers);
+  return error;
+}
+
+Status CheckStructSize(size_t size, size_t first_size, std::string_view name) {
+  // Far above any real struct, and far below most values of uninitialised memory.
+  constexpr size_t kMaxSize = 4096;
+  if (size >= first_size && size <= kMaxSize) return OkStatus();
+  return Invalid("the struct_size of '", name, "' is ", size, "; set it to the struct's sizeof");
+}
+
+}  // namespace ferrite::api
+
+const char* ferrite_version() { return FERRITE_VERSION; }
+
+int32_t ferrite_error_code(const ferrite_error* error) { return error ? error->code : FERRITE_OK; }
+
+const char* ferrite_error_message(const ferrite_error* error) {
+  if (error == nullptr) return "";
+  return error->message ? error->message->c_str() : "out of memory";
+}
+
+void ferrite_error_release(ferrite_error* error) {
+  if (error != &ferrite::api::kOutOfMemory) delete error;
+}
+
+const char* ferrite_blob_data(const ferrite_blob* blob) { return blob ? blob->bytes.c_str() : ""; }
+size_t ferrite_blob_size(const ferrite_blob* blob) { return blob ? blob->bytes.size() : 0; }
+void ferrite_blob_retain(ferrite_blob* blob) { ferrite::api::Retain(blob); }
+void ferrite_blob_release(ferrite_blob* blob) { ferrite::api::Release(blob); }

@@ -1,0 +1,288 @@
+/* Ferrite, an ONNX inference runtime. C99.
+ *
+ * Errors. A function that can fail returns null, or an error that the caller releases. When it
+ * fails, it has changed none of its results.
+ *
+ * Handles are reference-counted. One that a function makes starts with a single reference, which is
+ * the caller's. Each keeps alive what it needs, so they may be released in any order, and releasing
+ * null does nothing. Every function may be called from any thread.
+ *
+ * Structs that begin with `struct_size` only ever grow at their end. Zero one, and set that field
+ * to its `sizeof`; zero is the default of every other field. Numbers in enumerations are never
+ * reused, and later versions may add more.
+ *
+ * Text and paths are UTF-8. */
+#ifndef FERRITE_H_
+#define FERRITE_H_
+
+#include <stddef.h>
+#include <stdint.h>
+
+#if !defined(_WIN32)
+#define FERRITE_API __attribute__((visibility("default")))
+#elif defined(ferrite_EXPORTS)
+#define FERRITE_API __declspec(dllexport)
+#else
+#define FERRITE_API __declspec(dllimport)
+#endif
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* For example "0.1.0". */
+FERRITE_API const char* ferrite_version(void);
+
+/* ---- Errors ---- */
+
+typedef struct ferrite_error ferrite_error;
+
+enum {
+  FERRITE_OK = 0,
+  FERRITE_ERROR_INVALID = 1,     /* The model, an input or an option breaks a rule. */
+  FERRITE_ERROR_UNSUPPORTED = 2, /* The request is valid, but Ferrite cannot serve it. */
+  FERRITE_ERROR_NOT_FOUND = 3,
+  FERRITE_ERROR_EXHAUSTED = 4,   /* Memory, the memory budget or a limit would be passed. */
+  FERRITE_ERROR_UNAVAILABLE = 5, /* A provider, its driver or its device cannot be used. */
+  FERRITE_ERROR_CANCELLED = 6,
+  FERRITE_ERROR_DEADLINE = 7,
+  FERRITE_ERROR_INTERNAL = 8
+};
+
+/* For null, these give FERRITE_OK and "". The message lives as long as the error. */
+FERRITE_API int32_t ferrite_error_code(const ferrite_error* error);
+FERRITE_API const char* ferrite_error_message(const ferrite_error* error);
+FERRITE_API void ferrite_error_release(ferrite_error* error);
+
+/* ---- Bytes and text that the library returns ---- */
+
+typedef struct ferrite_blob ferrite_blob;
+
+/* A zero byte follows the data, and is not counted in its size. */
+FERRITE_API const char* ferrite_blob_data(const ferrite_blob* blob);
+FERRITE_API size_t ferrite_blob_size(const ferrite_blob* blob);
+FERRITE_API void ferrite_blob_retain(ferrite_blob* blob);
+FERRITE_API void ferrite_blob_release(ferrite_blob* blob);
+
+/* ---- Values ---- */
+
+/* What a model takes and gives. */
+typedef struct ferrite_value ferrite_value;
+
+enum { FERRITE_VALUE_TENSOR = 1 };
+
+/* Element types. The numbers are ONNX's. A bool is one byte, 0 or 1. */
+enum {
+  FERRITE_FLOAT32 = 1,
+  FERRITE_UINT8 = 2,
+  FERRITE_INT8 = 3,
+  FERRITE_UINT16 = 4,
+  FERRITE_INT16 = 5,
+  FERRITE_INT32 = 6,
+  FERRITE_INT64 = 7,
+  FERRITE_BOOL = 9,
+  FERRITE_FLOAT16 = 10,
+  FERRITE_FLOAT64 = 11,
+  FERRITE_UINT32 = 12,
+  FERRITE_UINT64 = 13,
+  FERRITE_BFLOAT16 = 16
+};
+
+/* For example "float32". */
+FERRITE_API const char* ferrite_dtype_name(int32_t dtype);
+/* The bits of one element, or 0 for a type that is not supported. */
+FERRITE_API size_t ferrite_dtype_bits(int32_t dtype);
+
+FERRITE_API int32_t ferrite_value_kind(const ferrite_value* value);
+FERRITE_API void ferrite_value_retain(ferrite_value* value);
+FERRITE_API void ferrite_value_release(ferrite_value* value);
+
+typedef struct ferrite_tensor_info {
+  size_t struct_size;
+  int32_t dtype;
+  int32_t rank;
+  const int64_t* shape;
+  const int64_t* strides; /* In elements, of any sign. Null means dense and row-major. */
+  void* data;             /* The first element, aligned to its own size. */
+} ferrite_tensor_info;
+
+/* Makes a dense tensor that owns its memory: a copy of `info->data`, or zeros if that is null. */
+FERRITE_API ferrite_error* ferrite_tensor_create(const ferrite_tensor_info* info,
+                                                 ferrite_value** tensor);
+/* Wraps `info->data` without copying. It must outlive every use of the tensor, and is written only
+ * when the tensor is bound as an output. The shape and strides are copied. */
+FERRITE_API ferrite_error* ferrite_tensor_borrow(const ferrite_tensor_info* info,
+                                                 ferrite_value** tensor);
+/* Fills in `info`, whose `struct_size` the caller has set. Its pointers live as long as the tensor.
+ * The strides are null whenever the tensor is dense. */
+FERRITE_API ferrite_error* ferrite_tensor_describe(const ferrite_value* tensor,
+                                                   ferrite_tensor_info* info);
+/* Makes a dense copy of another type. Floats become integers by truncating and saturating, and
+ * integers wrap. */
+FERRITE_API ferrite_error* ferrite_tensor_convert(const ferrite_value* tensor, int32_t dtype,
+                                                  ferrite_value** converted);
+
+/* A tensor from and to ONNX's `.pb` form. `name` may be null. */
+FERRITE_API ferrite_error* ferrite_tensor_decode(const void* bytes, size_t size,
+                                                 ferrite_value** tensor, ferrite_blob** name);
+FERRITE_API ferrite_error* ferrite_tensor_encode(const ferrite_value* tensor, const char* name,
+                                                 ferrite_blob** bytes);
+
+/* ---- Environments ---- */
+
+/* Where providers are found and where messages go. Wherever one is taken, null means the default:
+ * the providers beside the library, and no messages. */
+typedef struct ferrite_environment ferrite_environment;
+
+enum {
+  FERRITE_LOG_VERBOSE = 0,
+  FERRITE_LOG_INFO = 1,
+  FERRITE_LOG_WARNING = 2,
+  FERRITE_LOG_ERROR = 3
+};
+
+typedef struct ferrite_environment_options {
+  size_t struct_size;
+  const char* const* provider_folders; /* Searched in order, before the library's own folder. */
+  size_t provider_folder_count;
+  /* Called from any thread, until the environment and its sessions have been released. */
+  void (*log)(void* user, int32_t severity, const char* message);
+  void* log_user;
+} ferrite_environment_options;
+
+FERRITE_API ferrite_error* ferrite_environment_create(const ferrite_environment_options* options,
+                                                      ferrite_environment** environment);
+/* JSON: each provider that was found, with its devices or the reason that it cannot be used. */
+FERRITE_API ferrite_error* ferrite_environment_providers(const ferrite_environment* environment,
+                                                         ferrite_blob** json);
+FERRITE_API void ferrite_environment_retain(ferrite_environment* environment);
+FERRITE_API void ferrite_environment_release(ferrite_environment* environment);
+
+/* ---- Sessions ---- */
+
+/* A loaded model. It keeps no reference to the file, the bytes or the options it was made from. */
+typedef struct ferrite_session ferrite_session;
+
+typedef struct ferrite_entry {
+  const char* key;
+  const char* value;
+} ferrite_entry;
+
+typedef struct ferrite_session_options {
+  size_t struct_size;
+  const ferrite_environment* environment;
+  /* An unknown key is an error.
+   *   threads        how many a run may use; 0, the default, is one for each processor
+   *   provider       NAME_OR_PATH[:DEVICE] or "auto"; repeat it, in priority order; default "cpu"
+   *   no_fallback    1 to use only the providers that were named
+   *   optimise       0 to run the graph as it was written
+   *   memory_budget  bytes, with an optional K, M or G
+   *   max_isa        the newest instruction set to use, such as "avx2"
+   *   dim.NAME       fixes the dimension NAME, as in "4"
+   *   shape.NAME     fixes the shape of the input NAME, as in "1x3x224x224" */
+  const ferrite_entry* entries;
+  size_t entry_count;
+} ferrite_session_options;
+
+/* `options` may be null. A model whose input shapes are all fixed is compiled at once, and any
+ * other in its first run. */
+FERRITE_API ferrite_error* ferrite_session_open(const char* path,
+                                                const ferrite_session_options* options,
+                                                ferrite_session** session);
+/* External data is looked for under `data_folder`, and refused if that is null. */
+FERRITE_API ferrite_error* ferrite_session_open_memory(const void* bytes, size_t size,
+                                                       const char* data_folder,
+                                                       const ferrite_session_options* options,
+                                                       ferrite_session** session);
+FERRITE_API void ferrite_session_retain(ferrite_session* session);
+FERRITE_API void ferrite_session_release(ferrite_session* session);
+
+/* An input or an output as the model declares it. For an output, the shape is only a hint. */
+typedef struct ferrite_port {
+  size_t struct_size;
+  const char* name;
+  const char* type; /* For example "float32[batch,3,224,224]". */
+  int32_t kind;
+  int32_t dtype;
+  int32_t rank;                 /* -1 when it is unknown. */
+  const int64_t* shape;         /* -1 for a size that is not fixed. */
+  const char* const* dim_names; /* "" for a size without a name. */
+} ferrite_port;
+
+/* What these return lives as long as the session, and is null for an index beyond the count. */
+FERRITE_API size_t ferrite_session_input_count(const ferrite_session* session);
+FERRITE_API const ferrite_port* ferrite_session_input(const ferrite_session* session, size_t index);
+FERRITE_API size_t ferrite_session_output_count(const ferrite_session* session);
+FERRITE_API const ferrite_port* ferrite_session_output(const ferrite_session* session,
+                                                       size_t index);
+FERRITE_API size_t ferrite_session_metadata_count(const ferrite_session* session);
+FERRITE_API const ferrite_entry* ferrite_session_metadata(const ferrite_session* session,
+                                                          size_t index);
+
+typedef struct ferrite_shape {
+  const int64_t* sizes;
+  size_t rank;
+} ferrite_shape;
+
+/* Compiles for one shape of each input, in the graph's order. `shapes` may be null when they are
+ * all fixed. Unless `json` is null, it receives each node's provider, the steps and the memory. */
+FERRITE_API ferrite_error* ferrite_session_prepare(ferrite_session* session,
+                                                   const ferrite_shape* shapes, size_t shape_count,
+                                                   ferrite_blob** json);
+
+typedef struct ferrite_counters {
+  size_t struct_size;
+  uint64_t graph_compilations;  /* Of the graph, or of a part of it. */
+  uint64_t device_compilations; /* Pieces of machine code or pipelines. */
+} ferrite_counters;
+
+/* Fills in `counters`, whose `struct_size` the caller has set. */
+FERRITE_API ferrite_error* ferrite_session_counters(const ferrite_session* session,
+                                                    ferrite_counters* counters);
+
+/* ---- Runs ---- */
+
+/* Once triggered, it stops every run that was or will be given it, at the run's next step. */
+typedef struct ferrite_cancel ferrite_cancel;
+
+FERRITE_API ferrite_error* ferrite_cancel_create(ferrite_cancel** cancel);
+/* Safe in a signal handler. */
+FERRITE_API void ferrite_cancel_trigger(ferrite_cancel* cancel);
+FERRITE_API void ferrite_cancel_retain(ferrite_cancel* cancel);
+FERRITE_API void ferrite_cancel_release(ferrite_cancel* cancel);
+
+typedef struct ferrite_step_time {
+  size_t struct_size;
+  const char* name;
+  const char* provider;
+  uint64_t nanoseconds;
+} ferrite_step_time;
+
+typedef struct ferrite_run_options {
+  size_t struct_size;
+  const ferrite_cancel* cancel;
+  double deadline_seconds; /* Counted from the call. 0 means none. */
+  /* Called for each step in order, on the calling thread, just before a successful run returns.
+   * `step` is valid only during the call. */
+  void (*profile)(void* user, const ferrite_step_time* step);
+  void* profile_user;
+} ferrite_run_options;
+
+/* Runs the model once. Runs may overlap, and one that fails leaves the session usable. `options`
+ * may be null. A null list of names means all the inputs or outputs, in the graph's order.
+ *
+ * Each element of `outputs` must be initialised. One that is null receives a new dense tensor that
+ * shares memory with nothing. Any other is a tensor of the result's type and shape, and the result
+ * is written into it. */
+FERRITE_API ferrite_error* ferrite_session_run(ferrite_session* session,
+                                               const ferrite_run_options* options,
+                                               const char* const* input_names,
+                                               ferrite_value* const* inputs, size_t input_count,
+                                               const char* const* output_names,
+                                               ferrite_value** outputs, size_t output_count);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif /* FERRITE_H_ */

@@ -1,0 +1,136 @@
+#include <chrono>
+
+#include "api/session_handle.h"
+
+struct ferrite_cancel : ferrite::api::Counted {
+  std::atomic<bool> triggered = false;
+};
+
+namespace ferrite::api {
+namespace {
+
+StatusOr<RunOptions> ToRunOptions(const ferrite_run_options& given) {
+  // The clock cannot count much further, and nothing waits so long.
+  constexpr double kMaxSeconds = 1e9;
+  if (!(given.deadline_seconds >= 0)) {
+    return Invalid("deadline_seconds is ", given.deadline_seconds, "; expected 0 or more");
+  }
+  RunOptions options;
+  if (given.cancel != nullptr) options.cancelled = &given.cancel->triggered;
+  if (given.deadline_seconds > 0) {
+    using Clock = std::chrono::steady_clock;
+    const std::chrono::duration<double> wait(std::min(given.deadline_seconds, kMaxSeconds));
+    options.deadline = Clock::now() + std::chrono::duration_cast<Clock::duration>(wait);
+  }
+  return options;
+}
+
+// The position in the graph of each of the caller's `count` values.
+StatusOr<std::vector<size_t>> Positions(const Ports& ports, const char* const* names,
+                                        size_t count) {
+  std::vector<size_t> positions(count);
+  for (size_t k = 0; k < count; ++k) {
+    positions[k] = k;
+    if (names == nullptr) continue;
+    FERRITE_REQUIRE(names[k]);
+    FERRITE_ASSIGN(positions[k], ports.Find(names[k]));
+  }
+  return positions;
+}
+
+StatusOr<std::vector<Tensor>> OrderInputs(const Ports& ports, const char* const* names,
+                                          std::span<ferrite_value* const> values) {
+  std::vector<Tensor> ordered(ports.all().size());
+  if (names == nullptr && values.size() > ordered.size()) {
+    return Invalid("the model has ", ordered.size(), " inputs, and ", values.size(), " were given");
+  }
+  FERRITE_ASSIGN(const std::vector<size_t> positions, Positions(ports, names, values.size()));
+  for (size_t k = 0; k < values.size(); ++k) {
+    Tensor& input = ordered[positions[k]];
+    if (input.defined()) return Invalid("input '", names[k], "' was given twice");
+    if (values[k] != nullptr) input = values[k]->tensor;
+  }
+  return ordered;
+}
+
+// Changes nothing in `outputs` unless it succeeds.
+Status Deliver(const Ports& ports, std::vector<Tensor> results, std::span<const size_t> positions,
+               std::span<ferrite_value*> outputs) {
+  std::vector<std::unique_ptr<ferrite_value>> fresh(outputs.size());
+  std::vector<bool> given_away(results.size());
+  for (size_t k = 0; k < outputs.size(); ++k) {
+    const Tensor& result = results[positions[k]];
+    if (outputs[k] == nullptr) {
+      FERRITE_ASSIGN(Tensor own, given_away[positions[k]] ? result.Clone() : result);
+      fresh[k] = std::make_unique<ferrite_value>(std::move(own));
+      given_away[positions[k]] = true;
+    } else if (const Tensor& bound = outputs[k]->tensor;
+               bound.dtype() != result.dtype() || bound.shape() != result.shape()) {
+      return Invalid("output '", ports.all()[positions[k]].name, "': the result is ",
+                     Describe(result), ", but the bound tensor is ", Describe(bound));
+    }
+  }
+  for (size_t k = 0; k < outputs.size(); ++k) {
+    if (fresh[k] != nullptr) {
+      outputs[k] = fresh[k].release();
+    } else {
+      CopyElements(results[positions[k]], outputs[k]->tensor);
+    }
+  }
+  return OkStatus();
+}
+
+}  // namespace
+}  // namespace ferrite::api
+
+using namespace ferrite;
+using namespace ferrite::api;
+
+ferrite_error* ferrite_cancel_create(ferrite_cancel** cancel) {
+  return Guard([&]() -> Status {
+    FERRITE_REQUIRE(cancel);
+    *cancel = new ferrite_cancel();
+    return OkStatus();
+  });
+}
+
+void ferrite_cancel_trigger(ferrite_cancel* cancel) {
+  if (cancel != nullptr) cancel->triggered.store(true, std::memory_order_relaxed);
+}
+
+void ferrite_cancel_retain(ferrite_cancel* cancel) { Retain(cancel); }
+void ferrite_cancel_release(ferrite_cancel* cancel) { Release(cancel); }
+
+ferrite_error* ferrite_session_run(ferrite_session* session, const ferrite_run_options* options,
+                                   const char* const* input_names, ferrite_value* const* inputs,
+                                   size_t input_count, const char* const* output_names,
+                                   ferrite_value** outputs, size_t output_count) {
+  return GuardArithmetic([&]() -> Status {
+    FERRITE_REQUIRE(session);
+    Session& opened = *session->session;
+    constexpr size_t kFirstSize = FERRITE_SIZE_THROUGH(ferrite_run_options, profile_user);
+    FERRITE_ASSIGN(const auto given, ReadStruct(options, kFirstSize, "options"));
+    FERRITE_ASSIGN(RunOptions run, ToRunOptions(given));
+    std::vector<exec::StepTime> profile;
+    if (given.profile != nullptr) run.profile = &profile;
+
+    FERRITE_ASSIGN(const auto values, Array(inputs, input_count, "inputs"));
+    FERRITE_ASSIGN(std::vector<Tensor> ordered, OrderInputs(opened.inputs(), input_names, values));
+    FERRITE_ASSIGN(const auto slots, Array(outputs, output_count, "outputs"));
+    if (output_names == nullptr && output_count != opened.outputs().all().size()) {
+      return Invalid("the model has ", opened.outputs().all().size(),
+                     " outputs, and there is room for ", output_count,
+                     "; give names to take only some");
+    }
+    FERRITE_ASSIGN(const auto positions, Positions(opened.outputs(), output_names, output_count));
+
+    FERRITE_ASSIGN(std::vector<Tensor> results, opened.Run(std::move(ordered), run));
+    FERRITE_TRY(Deliver(opened.outputs(), std::move(results), positions, slots));
+    for (const exec::StepTime& time : profile) {
+      const ferrite_step_time step = {sizeof(step), time.name.c_str(), time.provider.c_str(),
+                                      time.nanoseconds};
+      given.profile(given.profile_user, &step);
+    }
+    return OkStatus();
+  });
+}

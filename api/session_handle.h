@@ -1,0 +1,46 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "api/boundary.h"
+#include "core/session/session.h"
+
+namespace ferrite::api {
+
+// Ports as C sees them. The names belong to the session.
+class PortViews {
+ public:
+  explicit PortViews(const Ports& ports);
+  PortViews(const PortViews&) = delete;
+  PortViews& operator=(const PortViews&) = delete;
+
+  size_t size() const { return views_.size(); }
+  const ferrite_port* at(size_t index) const {
+    return index < size() ? &views_[index].port : nullptr;
+  }
+
+ private:
+  struct View {
+    std::string type;
+    std::vector<int64_t> shape;
+    std::vector<const char*> dim_names;
+    ferrite_port port;
+  };
+
+  std::vector<View> views_;
+};
+
+}  // namespace ferrite::api
+
+struct ferrite_session : ferrite::api::Counted {
+  explicit ferrite_session(std::unique_ptr<ferrite::Session> opened);
+
+  const std::unique_ptr<ferrite::Session> session;
+  const ferrite::api::PortViews inputs;
+  const ferrite::api::PortViews outputs;
+  std::vector<ferrite_entry> metadata;
+};

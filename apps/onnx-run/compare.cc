@@ -1,0 +1,80 @@
+#include "apps/onnx-run/compare.h"
+
+#include <cmath>
+
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
+
+namespace onnx_run {
+namespace {
+
+std::string Position(size_t flat, const Shape& shape) {
+  Shape index(shape.size());
+  for (size_t axis = shape.size(); axis-- > 0;) {
+    index[axis] = static_cast<int64_t>(flat) % shape[axis];
+    flat /= static_cast<size_t>(shape[axis]);
+  }
+  return absl::StrCat("[", absl::StrJoin(index, ","), "]");
+}
+
+std::string Text(double value) { return absl::StrFormat("%.9g", value); }
+std::string Text(int64_t value) { return absl::StrCat(value); }
+std::string Text(uint64_t value) { return absl::StrCat(value); }
+
+template <typename T, typename Matches>
+Status CompareEach(const Tensor& got, const Tensor& expected, const Matches& matches) {
+  const std::span<const T> ours = got.elements<const T>();
+  const std::span<const T> theirs = expected.elements<const T>();
+  size_t wrong = 0;
+  size_t first = 0;
+  for (size_t i = 0; i < ours.size(); ++i) {
+    if (!matches(ours[i], theirs[i]) && wrong++ == 0) first = i;
+  }
+  if (wrong == 0) return OkStatus();
+  return Failure(wrong, " of ", ours.size(), " values differ; at ", Position(first, got.shape()),
+                 " expected ", Text(theirs[first]), ", got ", Text(ours[first]));
+}
+
+Status CompareNorms(std::span<const double> got, std::span<const double> expected, double bound) {
+  double difference = 0;
+  double norm = 0;
+  for (size_t i = 0; i < got.size(); ++i) {
+    if (!std::isfinite(expected[i])) continue;
+    difference += (got[i] - expected[i]) * (got[i] - expected[i]);
+    norm += expected[i] * expected[i];
+  }
+  const double error = difference == 0 ? 0 : std::sqrt(difference / norm);
+  if (error <= bound) return OkStatus();
+  return Failure(absl::StrFormat("the relative L2 error is %.3g, above %g", error, bound));
+}
+
+Status CompareFloats(const Tensor& got, const Tensor& expected, const Tolerance& tolerance) {
+  const auto matches = [&](double ours, double theirs) {
+    if (!std::isfinite(ours) || !std::isfinite(theirs)) {
+      return ours == theirs || (std::isnan(ours) && std::isnan(theirs));
+    }
+    return tolerance.relative_l2.has_value() ||
+           std::abs(ours - theirs) <= tolerance.atol + (tolerance.rtol * std::abs(theirs));
+  };
+  RETURN_IF_FAILED(CompareEach<double>(got, expected, matches));
+  if (!tolerance.relative_l2) return OkStatus();
+  return CompareNorms(got.elements<double>(), expected.elements<double>(), *tolerance.relative_l2);
+}
+
+}  // namespace
+
+Status Compare(const Tensor& got, const Tensor& expected, const Tolerance& tolerance) {
+  if (got.type() != expected.type()) {
+    return Failure("expected ", expected.type(), ", got ", got.type());
+  }
+  const int32_t wide = IsFloat(got.dtype())            ? FERRITE_FLOAT64
+                       : got.dtype() == FERRITE_UINT64 ? FERRITE_UINT64
+                                                       : FERRITE_INT64;
+  LET(ours, got.As(wide));
+  LET(theirs, expected.As(wide));
+  if (wide == FERRITE_FLOAT64) return CompareFloats(ours, theirs, tolerance);
+  return wide == FERRITE_UINT64 ? CompareEach<uint64_t>(ours, theirs, std::equal_to())
+                                : CompareEach<int64_t>(ours, theirs, std::equal_to());
+}
+
+}  // namespace onnx_run

@@ -1,0 +1,111 @@
+#include "apps/onnx-run/files.h"
+
+#include <algorithm>
+#include <cerrno>
+#include <cstdio>
+#include <filesystem>
+#include <random>
+
+#include "absl/strings/numbers.h"
+#include "absl/strings/strip.h"
+#include "apps/onnx-run/npy.h"
+
+namespace onnx_run {
+namespace {
+
+namespace fs = std::filesystem;
+
+std::error_code LastError() { return {errno, std::generic_category()}; }
+
+Status Cannot(std::string_view verb, const std::string& path, std::error_code error) {
+  return Failure("cannot ", verb, " '", path, "': ", error.message());
+}
+
+std::error_code WriteInPlace(const std::string& path, std::string_view bytes) {
+  std::FILE* file = std::fopen(path.c_str(), "wb");
+  if (file == nullptr) return LastError();
+  const bool written = std::fwrite(bytes.data(), 1, bytes.size(), file) == bytes.size();
+  return std::fclose(file) == 0 && written ? std::error_code() : LastError();
+}
+
+std::error_code Replace(const std::string& path, std::string_view bytes) {
+  std::error_code error;
+  // A link or a device, such as /dev/stdout, is written through and not replaced.
+  const fs::file_status old = fs::symlink_status(path, error);
+  if (fs::exists(old) && !fs::is_regular_file(old)) return WriteInPlace(path, bytes);
+
+  fs::create_directories(fs::absolute(path, error).parent_path(), error);
+  if (error) return error;
+  const std::string partial = absl::StrCat(path, ".partial-", std::random_device()());
+  error = WriteInPlace(partial, bytes);
+  if (!error) fs::rename(partial, path, error);
+  if (error) std::remove(partial.c_str());
+  return error;
+}
+
+}  // namespace
+
+StatusOr<std::string> ReadFile(const std::string& path) {
+  std::FILE* file = std::fopen(path.c_str(), "rb");
+  if (file == nullptr) return Cannot("read", path, LastError());
+  std::string bytes;
+  char block[1 << 16];
+  while (const size_t count = std::fread(block, 1, sizeof(block), file)) bytes.append(block, count);
+  const Status status = std::ferror(file) ? Cannot("read", path, LastError()) : OkStatus();
+  std::fclose(file);
+  RETURN_IF_FAILED(status);
+  return bytes;
+}
+
+Status WriteFile(const std::string& path, std::string_view bytes) {
+  const std::error_code error = Replace(path, bytes);
+  return error ? Cannot("write", path, error) : OkStatus();
+}
+
+StatusOr<NamedTensor> ReadTensor(const std::string& path) {
+  LET(bytes, ReadFile(path));
+  if (IsNpy(bytes)) {
+    LET(tensor, Within(path, DecodeNpy(bytes)));
+    return NamedTensor{"", tensor};
+  }
+  StatusOr<NamedTensor> named = DecodePb(bytes);
+  if (named.ok() || path.ends_with(".pb")) return Within(path, std::move(named));
+  return Failure(path, ": expected a tensor in an .npy or a .pb file");
+}
+
+StatusOr<std::vector<NumberedPath>> ListNumbered(const std::string& folder, std::string_view prefix,
+                                                 std::string_view suffix) {
+  std::vector<NumberedPath> found;
+  std::error_code error;
+  for (fs::directory_iterator entry(folder, error), end; entry != end; entry.increment(error)) {
+    const std::string name = entry->path().filename().string();
+    std::string_view digits = name;
+    size_t number = 0;
+    if (absl::ConsumePrefix(&digits, prefix) && absl::ConsumeSuffix(&digits, suffix) &&
+        absl::SimpleAtoi(digits, &number)) {
+      found.push_back({number, entry->path().string()});
+    }
+  }
+  if (error) return Cannot("read", folder, error);
+  std::ranges::sort(found, {}, &NumberedPath::number);
+  return found;
+}
+
+StatusOr<std::vector<NamedTensor>> ReadDataSet(const std::string& folder, std::string_view prefix,
+                                               const Ports& ports) {
+  LET(files, ListNumbered(folder, prefix, ".pb"));
+  std::vector<NamedTensor> tensors;
+  for (const auto& [number, path] : files) {
+    LET(named, ReadTensor(path));
+    if (named.name.empty()) {
+      if (number >= ports.size()) {
+        return Failure(path, ": the tensor has no name, and the model has only ", ports.size());
+      }
+      named.name = ports[number]->name;
+    }
+    tensors.push_back(std::move(named));
+  }
+  return tensors;
+}
+
+}  // namespace onnx_run

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "apps/onnx-run/library.h"
+
+namespace onnx_run {
+
+StatusOr<std::string> ReadFile(const std::string& path);
+// Makes any missing folders. A failure leaves the old file whole.
+Status WriteFile(const std::string& path, std::string_view bytes);
+
+// An .npy or a .pb file, told apart by content. Only a .pb can have a name.
+StatusOr<NamedTensor> ReadTensor(const std::string& path);
+
+struct NumberedPath {
+  size_t number;
+  std::string path;
+};
+
+// The entries of `folder` that are named `prefix`, a number and `suffix`, by that number.
+StatusOr<std::vector<NumberedPath>> ListNumbered(const std::string& folder, std::string_view prefix,
+                                                 std::string_view suffix);
+
+// The files `prefix`K.pb in `folder`. A tensor without a name takes that of ports[K].
+StatusOr<std::vector<NamedTensor>> ReadDataSet(const std::string& folder, std::string_view prefix,
+                                               const Ports& ports);
+
+}  // namespace onnx_run

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "apps/onnx-run/arguments.h"
+#include "apps/onnx-run/library.h"
+
+namespace onnx_run {
+
+// The inputs that the command line gives. One from `-i` replaces the data set's.
+StatusOr<std::vector<NamedTensor>> ReadInputs(const Arguments& arguments, const Ports& ports);
+
+// A shape for each port: that of its tensor in `given`, or else the declared one. A free size is
+// taken from a given tensor where they share a name, and is otherwise guessed, with a message.
+StatusOr<std::vector<Shape>> ChooseShapes(const Ports& ports,
+                                          const std::vector<NamedTensor>& given);
+
+struct Inputs {
+  std::vector<NamedTensor> tensors;
+  std::vector<std::string> generated;  // The names of those that were not given.
+};
+
+// Reads the given inputs, and generates the others from a fixed seed, with a message.
+StatusOr<Inputs> GatherInputs(const Arguments& arguments, const Ports& ports);
+
+}  // namespace onnx_run

@@ -1,0 +1,61 @@
+#include <cstdio>
+#include <new>
+
+#include "apps/onnx-run/commands.h"
+#include "apps/onnx-run/inputs.h"
+#include "apps/onnx-run/results.h"
+
+namespace onnx_run {
+namespace {
+
+Status Inspect(const Arguments& arguments) {
+  LET(session, Session::Open(arguments.model, arguments));
+  LET(given, ReadInputs(arguments, session.inputs()));
+  LET(shapes, ChooseShapes(session.inputs(), given));
+  LET(report, session.Prepare(shapes));
+  PrintReport(report, arguments.json);
+  return OkStatus();
+}
+
+Status Providers(const Arguments& arguments) {
+  LET(listing, ListProviders(arguments));
+  PrintProviders(listing, arguments.json);
+  return OkStatus();
+}
+
+ExitStatus Conclude(const Status& status) {
+  if (status.ok()) return ExitStatus::kSuccess;
+  Say(status.message());
+  return ExitStatus::kFailure;
+}
+
+ExitStatus Execute(const Arguments& arguments) {
+  switch (arguments.command) {
+    case Command::kRun:
+      return Conclude(Run(arguments));
+    case Command::kBench:
+      return Conclude(Bench(arguments));
+    case Command::kTest:
+      return Test(arguments) ? ExitStatus::kSuccess : ExitStatus::kFailure;
+    case Command::kInspect:
+      return Conclude(Inspect(arguments));
+    case Command::kProviders:
+      return Conclude(Providers(arguments));
+  }
+  return ExitStatus::kUsage;
+}
+
+ExitStatus Main(int argc, const char* const* argv) try {
+  const auto parsed = ParseCommandLine(argc, argv);
+  if (const auto* status = std::get_if<ExitStatus>(&parsed)) return *status;
+  const ExitStatus status = Execute(std::get<Arguments>(parsed));
+  if (std::fflush(stdout) == 0 && !std::ferror(stdout)) return status;
+  return Conclude(Failure("cannot write to standard output"));
+} catch (const std::bad_alloc&) {
+  return Conclude(Failure("out of memory"));
+}
+
+}  // namespace
+}  // namespace onnx_run
+
+int main(int argc, char** argv) { return static_cast<int>(onnx_run::Main(argc, argv)); }

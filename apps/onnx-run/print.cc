@@ -1,0 +1,238 @@
+#include <algorithm>
+#include <cstdio>
+#include <map>
+
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
+#include "apps/onnx-run/results.h"
+#include "nlohmann/json.hpp"
+
+namespace onnx_run {
+namespace {
+
+using Json = nlohmann::ordered_json;
+using Row = std::vector<std::string>;
+
+constexpr size_t kCostliestShown = 20;
+
+// Names in a model, and paths, need not be valid UTF-8.
+std::string Dump(const Json& json) {
+  return json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
+}
+
+void PrintJson(const Json& json) { absl::PrintF("%s", Dump(json)); }
+
+// Prints nothing when there are no rows.
+void PrintTable(std::string_view title, const std::vector<Row>& rows) {
+  if (rows.empty()) return;
+  std::vector<int> widths(rows.front().size() - 1);
+  for (const Row& row : rows) {
+    for (size_t k = 0; k < widths.size(); ++k) {
+      widths[k] = std::max(widths[k], static_cast<int>(row[k].size()));
+    }
+  }
+  absl::PrintF("%s\n", title);
+  for (const Row& row : rows) {
+    for (size_t k = 0; k < widths.size(); ++k) absl::PrintF("  %-*s", widths[k], row[k]);
+    absl::PrintF("  %s\n", row.back());
+  }
+}
+
+std::vector<Row> Columns(const Json& objects, const std::vector<const char*>& keys) {
+  std::vector<Row> rows;
+  for (const Json& object : objects) {
+    Row& row = rows.emplace_back();
+    for (const char* key : keys) row.push_back(object.at(key).get<std::string>());
+  }
+  return rows;
+}
+
+std::vector<Row> KeysAndValues(const Json& object) {
+  std::vector<Row> rows;
+  for (const auto& [key, value] : object.items()) {
+    rows.push_back({key, value.is_string() ? value.get<std::string>() : value.dump()});
+  }
+  return rows;
+}
+
+std::string Megabytes(const Json& bytes) {
+  return absl::StrFormat("%.2f MB", bytes.get<double>() / (1 << 20));
+}
+
+Json ToJson(const OutputSummary& output) {
+  const auto& range = output.range;
+  return {{"name", output.name},
+          {"dtype", ferrite_dtype_name(output.dtype)},
+          {"shape", output.shape},
+          {"min", range ? Json(range->min) : Json()},
+          {"max", range ? Json(range->max) : Json()},
+          {"mean", range ? Json(range->mean) : Json()},
+          {"nan_count", output.nan_count},
+          {"file", output.file.empty() ? Json() : Json(output.file)}};
+}
+
+void Print(const OutputSummary& output) {
+  absl::PrintF("%s: %s", output.name, TypeText(output.dtype, output.shape));
+  if (const auto& range = output.range) {
+    absl::PrintF("  min %g  max %g  mean %g", range->min, range->max, range->mean);
+  }
+  if (output.nan_count != 0) absl::PrintF("  NaN %d", output.nan_count);
+  absl::PrintF("\n  [%s%s]\n", absl::StrJoin(output.first, ", "),
+               output.first.size() < output.element_count ? ", ..." : "");
+  if (!output.file.empty()) absl::PrintF("  written to %s\n", output.file);
+}
+
+struct Cost {
+  std::string name;
+  double milliseconds = 0;
+  size_t number = 0;  // A step's index, or how many steps a total has.
+};
+
+std::vector<Cost> CostliestFirst(std::vector<Cost> costs) {
+  std::ranges::stable_sort(costs, std::greater(), &Cost::milliseconds);
+  return costs;
+}
+
+std::vector<Cost> TotalsByName(const std::vector<StepTime>& profile) {
+  std::map<std::string, size_t> positions;
+  std::vector<Cost> totals;
+  for (const StepTime& step : profile) {
+    const auto [position, is_new] = positions.emplace(step.name, totals.size());
+    if (is_new) totals.push_back({step.name});
+    totals[position->second].milliseconds += step.milliseconds;
+    ++totals[position->second].number;
+  }
+  return CostliestFirst(std::move(totals));
+}
+
+void PrintProfile(const std::vector<StepTime>& profile) {
+  std::vector<Cost> steps;
+  double total = 0;
+  for (const StepTime& step : profile) {
+    steps.push_back({step.name, step.milliseconds, steps.size()});
+    total += step.milliseconds;
+  }
+  const auto rows = [total](const std::vector<Cost>& costs, std::string_view mark) {
+    std::vector<Row> table;
+    for (const Cost& cost : std::span(costs).first(std::min(costs.size(), kCostliestShown))) {
+      const double share = total > 0 ? 100 * cost.milliseconds / total : 0;
+      table.push_back({absl::StrFormat("%9.3f ms %5.1f%%", cost.milliseconds, share),
+                       absl::StrCat(mark, cost.number), cost.name});
+    }
+    return table;
+  };
+  absl::PrintF("\n%d steps took %.3f ms\n", profile.size(), total);
+  PrintTable("Costliest steps", rows(CostliestFirst(steps), "#"));
+  PrintTable("Costliest totals by name", rows(TotalsByName(profile), "x"));
+}
+
+}  // namespace
+
+void PrintRun(const RunResult& result, bool json) {
+  if (!json) {
+    for (const OutputSummary& output : result.outputs) Print(output);
+    return;
+  }
+  Json outputs = Json::array();
+  for (const OutputSummary& output : result.outputs) outputs.push_back(ToJson(output));
+  PrintJson({{"generated_inputs", result.generated_inputs}, {"outputs", outputs}});
+}
+
+void PrintBench(const BenchResult& result, bool json) {
+  if (json) {
+    PrintJson({{"load_ms", result.load_ms},
+               {"first_run_ms", result.first_run_ms},
+               {"median_ms", result.median_ms},
+               {"p90_ms", result.p90_ms},
+               {"min_ms", result.min_ms},
+               {"runs", result.runs},
+               {"peak_rss_mb", result.peak_rss_mb},
+               {"compile_count", result.compile_count},
+               {"compile_count_after_first_run", result.compile_count_after_first_run},
+               {"generated_inputs", result.generated_inputs}});
+    return;
+  }
+  absl::PrintF("load         %10.3f ms\n", result.load_ms);
+  absl::PrintF("first run    %10.3f ms\n", result.first_run_ms);
+  absl::PrintF("median       %10.3f ms over %d runs\n", result.median_ms, result.runs);
+  absl::PrintF("p90          %10.3f ms\n", result.p90_ms);
+  absl::PrintF("fastest      %10.3f ms\n", result.min_ms);
+  absl::PrintF("peak memory  %10.1f MB\n", result.peak_rss_mb);
+  absl::PrintF("compilations %10d, of which %d after the first run\n", result.compile_count,
+               result.compile_count_after_first_run);
+  if (!result.profile.empty()) PrintProfile(result.profile);
+}
+
+void PrintReport(const std::string& report_json, bool json) {
+  const Json report = Json::parse(report_json);
+  if (json) return PrintJson(report);
+  PrintTable("Metadata", KeysAndValues(report["metadata"]));
+  PrintTable("Inputs", Columns(report["inputs"], {"name", "type"}));
+  PrintTable("Outputs", Columns(report["outputs"], {"name", "type"}));
+  PrintTable("Operators", KeysAndValues(report["operators"]));
+  PrintTable("Memory", {Row{"weights", Megabytes(report["memory"]["weight_bytes"])},
+                        Row{"arena", Megabytes(report["memory"]["arena_bytes"])}});
+  PrintTable("Nodes", Columns(report["nodes"], {"name", "op", "provider", "reason"}));
+  std::vector<Row> steps = Columns(report["steps"], {"provider", "kind", "output", "name"});
+  for (size_t k = 0; k < steps.size(); ++k) steps[k].insert(steps[k].begin(), absl::StrCat("#", k));
+  PrintTable("Steps", steps);
+  std::vector<Row> deferred;
+  for (const Json& node : report["deferred_nodes"]) deferred.push_back({node.get<std::string>()});
+  PrintTable("Compiled when the values that they depend on are known", deferred);
+}
+
+void PrintProviders(const std::string& providers_json, bool json) {
+  const Json listing = Json::parse(providers_json);
+  if (json) return PrintJson(listing);
+  for (const Json& provider : listing["providers"]) {
+    absl::PrintF("%s  %s\n", provider["name"].get<std::string>(),
+                 provider["path"].get<std::string>());
+    if (provider["error"].is_string()) {
+      absl::PrintF("  unavailable: %s\n", provider["error"].get<std::string>());
+    }
+    int index = 0;
+    for (const Row& device : Columns(provider["devices"], {"name", "kind"})) {
+      absl::PrintF("  %d: %s (%s)\n", index++, device[0], device[1]);
+    }
+  }
+}
+
+void PrintCase(const CaseResult& result, bool json) {
+  const std::string line = result.status.ok()
+                               ? absl::StrCat("ok   ", result.name)
+                               : absl::StrCat("FAIL ", result.name, ": ", result.status.message());
+  if (!json) {
+    absl::PrintF("%s\n", line);
+    std::fflush(stdout);
+  } else if (!result.status.ok()) {
+    Say(line);
+  }
+}
+
+void PrintTestTotals(const std::vector<CaseResult>& cases, bool json) {
+  Json list = Json::array();
+  size_t passed = 0;
+  for (const auto& [name, status] : cases) {
+    passed += status.ok();
+    list.push_back({{"name", name},
+                    {"passed", status.ok()},
+                    {"error", status.ok() ? Json() : Json(status.message())}});
+  }
+  const size_t failed = cases.size() - passed;
+  if (json) return PrintJson({{"cases", list}, {"passed", passed}, {"failed", failed}});
+  absl::PrintF("%d passed, %d failed\n", passed, failed);
+}
+
+std::string ProfileToJson(const std::vector<StepTime>& profile) {
+  Json steps = Json::array();
+  for (const StepTime& step : profile) {
+    steps.push_back({{"name", step.name}, {"provider", step.provider}, {"ms", step.milliseconds}});
+  }
+  Json totals = Json::array();
+  for (const Cost& total : TotalsByName(profile)) {
+    totals.push_back({{"name", total.name}, {"count", total.number}, {"ms", total.milliseconds}});
+  }
+  return Dump({{"steps", steps}, {"totals", totals}});
+}
+
+}  // namespace onnx_run

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "apps/onnx-run/library.h"
+
+// What the commands find out, and how it is printed.
+namespace onnx_run {
+
+struct OutputSummary {
+  struct Range {
+    double min;
+    double max;
+    double mean;
+  };
+
+  std::string name;
+  int32_t dtype = 0;
+  Shape shape;
+  size_t element_count = 0;
+  size_t nan_count = 0;
+  std::optional<Range> range;      // Of the elements that are not NaN, if there are any.
+  std::vector<std::string> first;  // The first few elements.
+  std::string file;                // Empty unless it was written.
+};
+
+struct RunResult {
+  std::vector<std::string> generated_inputs;
+  std::vector<OutputSummary> outputs;
+};
+
+struct BenchResult {
+  std::vector<std::string> generated_inputs;
+  double load_ms = 0;
+  double first_run_ms = 0;
+  double median_ms = 0;
+  double p90_ms = 0;
+  double min_ms = 0;
+  size_t runs = 0;
+  double peak_rss_mb = 0;
+  uint64_t compile_count = 0;
+  uint64_t compile_count_after_first_run = 0;  // The part of `compile_count` that came later.
+  std::vector<StepTime> profile;               // Medians, in the order that the steps ran.
+};
+
+struct CaseResult {
+  std::string name;
+  Status status;
+};
+
+// Each writes to standard output, as JSON when `json` is set.
+void PrintRun(const RunResult& result, bool json);
+void PrintBench(const BenchResult& result, bool json);
+void PrintReport(const std::string& report_json, bool json);
+void PrintProviders(const std::string& providers_json, bool json);
+void PrintTestTotals(const std::vector<CaseResult>& cases, bool json);
+// With `json`, only a failure is printed, and that as a message.
+void PrintCase(const CaseResult& result, bool json);
+
+std::string ProfileToJson(const std::vector<StepTime>& profile);
+
+}  // namespace onnx_run
