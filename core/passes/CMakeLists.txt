@@ -1,0 +1,1 @@
+ferrite_module(passes DEPS ferrite_graph ferrite_ops)

@@ -1,0 +1,47 @@
+#include "core/passes/pipeline.h"
+
+#include "core/graph/patch.h"
+#include "core/passes/rewrites.h"
+
+namespace ferrite::passes {
+namespace {
+
+struct Pass {
+  const char* name;
+  Status (*run)(Graph&, PassContext&);
+};
+
+template <Rule rule>
+Status Everywhere(Graph& graph, PassContext& context) {
+  return ApplyRule(rule, graph, context);
+}
+
+// The recognisers compare values by id, so they follow the passes that give each value one.
+constexpr Pass kPasses[] = {
+    {"remove-dead-nodes", RemoveDeadNodes},
+    {"remove-no-ops", Everywhere<RemoveNoOp>},
+    {"merge-duplicates", MergeDuplicates},
+    {"recognise-gelu", Everywhere<RecogniseGelu>},
+    {"recognise-layer-normalisation", Everywhere<RecogniseLayerNormalisation>},
+    {"recognise-group-normalisation", Everywhere<RecogniseGroupNormalisation>},
+    {"fold-into-normalisation", Everywhere<FoldIntoNormalisation>},
+    {"recognise-softmax", Everywhere<RecogniseSoftmax>},
+    {"recognise-attention", Everywhere<RecogniseAttention>},
+    {"fold-pad-into-conv", Everywhere<FoldPadIntoConv>},
+    {"fold-affine-chains", Everywhere<FoldAffineChain>},
+    {"merge-duplicates", MergeDuplicates},
+};
+
+}  // namespace
+
+Status Optimise(Graph& graph, PassContext& context) {
+  for (const Pass& pass : kPasses) FERRITE_TRY(Within(pass.name, pass.run(graph, context)));
+  return OkStatus();
+}
+
+Status RemoveDeadNodes(Graph& graph, PassContext& /*context*/) {
+  RemoveUnused(graph);
+  return OkStatus();
+}
+
+}  // namespace ferrite::passes

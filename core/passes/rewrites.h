@@ -1,0 +1,20 @@
+#pragma once
+
+#include "core/passes/rewriter.h"
+
+// Each of these is defined, and explained, in the file of the same name.
+namespace ferrite::passes {
+
+Status MergeDuplicates(Graph& graph, PassContext& context);
+
+ValueId FoldAffineChain(Rewriter& graph, const Node& node);
+ValueId FoldIntoNormalisation(Rewriter& graph, const Node& node);
+ValueId FoldPadIntoConv(Rewriter& graph, const Node& node);
+ValueId RecogniseAttention(Rewriter& graph, const Node& node);
+ValueId RecogniseGelu(Rewriter& graph, const Node& node);
+ValueId RecogniseGroupNormalisation(Rewriter& graph, const Node& node);
+ValueId RecogniseLayerNormalisation(Rewriter& graph, const Node& node);
+ValueId RecogniseSoftmax(Rewriter& graph, const Node& node);
+ValueId RemoveNoOp(Rewriter& graph, const Node& node);
+
+}  // namespace ferrite::passes
