@@ -1,0 +1,133 @@
+"""The declarations of ferrite.h."""
+
+import ctypes
+import os
+from collections.abc import Callable
+from ctypes import POINTER, Structure, c_char_p, c_int32, c_int64, c_size_t, c_uint64, c_void_p
+from pathlib import Path
+from typing import Any
+
+Log = ctypes.CFUNCTYPE(None, c_void_p, c_int32, c_char_p)
+
+
+class TensorInfo(Structure):
+    _fields_ = (
+        ("struct_size", c_size_t),
+        ("dtype", c_int32),
+        ("rank", c_int32),
+        ("shape", POINTER(c_int64)),
+        ("strides", POINTER(c_int64)),
+        ("data", c_void_p),
+    )
+
+
+class Entry(Structure):
+    _fields_ = (("key", c_char_p), ("value", c_char_p))
+
+
+class EnvironmentOptions(Structure):
+    _fields_ = (
+        ("struct_size", c_size_t),
+        ("provider_folders", POINTER(c_char_p)),
+        ("provider_folder_count", c_size_t),
+        ("log", Log),
+        ("log_user", c_void_p),
+    )
+
+
+class SessionOptions(Structure):
+    _fields_ = (
+        ("struct_size", c_size_t),
+        ("environment", c_void_p),
+        ("entries", POINTER(Entry)),
+        ("entry_count", c_size_t),
+    )
+
+
+class Port(Structure):
+    _fields_ = (
+        ("struct_size", c_size_t),
+        ("name", c_char_p),
+        ("type", c_char_p),
+        ("kind", c_int32),
+        ("dtype", c_int32),
+        ("rank", c_int32),
+        ("shape", POINTER(c_int64)),
+        ("dim_names", POINTER(c_char_p)),
+    )
+
+
+class Counters(Structure):
+    _fields_ = (
+        ("struct_size", c_size_t),
+        ("graph_compilations", c_uint64),
+        ("device_compilations", c_uint64),
+    )
+
+
+def _load() -> tuple[ctypes.CDLL, ctypes.PyDLL]:
+    path = Path(os.environ.get("FERRITE_LIBRARY") or Path(__file__).with_name("libferrite.so"))
+    try:
+        return ctypes.CDLL(path.absolute()), ctypes.PyDLL(path.absolute())
+    except OSError as error:
+        raise ImportError(f"{error}; set FERRITE_LIBRARY to the path of libferrite.so") from error
+
+
+# Calls that may take long, or log, release the GIL. The others are quicker for keeping it.
+_slow, _quick = _load()
+
+
+def _declare(library: ctypes.CDLL, name: str, result: Any, *arguments: Any) -> Callable[..., Any]:
+    function = library[f"ferrite_{name}"]
+    function.restype = result
+    function.argtypes = arguments
+    return function
+
+
+_P, _N = c_void_p, c_size_t
+version = _declare(_quick, "version", c_char_p)
+error_code = _declare(_quick, "error_code", c_int32, _P)
+error_message = _declare(_quick, "error_message", c_char_p, _P)
+error_release = _declare(_quick, "error_release", None, _P)
+blob_data = _declare(_quick, "blob_data", c_char_p, _P)
+blob_release = _declare(_quick, "blob_release", None, _P)
+dtype_name = _declare(_quick, "dtype_name", c_char_p, c_int32)
+value_release = _declare(_quick, "value_release", None, _P)
+tensor_borrow = _declare(_quick, "tensor_borrow", _P, _P, _P)
+tensor_describe = _declare(_quick, "tensor_describe", _P, _P, _P)
+environment_create = _declare(_slow, "environment_create", _P, _P, _P)
+environment_providers = _declare(_slow, "environment_providers", _P, _P, _P)
+environment_release = _declare(_slow, "environment_release", None, _P)
+session_open = _declare(_slow, "session_open", _P, c_char_p, _P, _P)
+session_open_memory = _declare(_slow, "session_open_memory", _P, c_char_p, _N, c_char_p, _P, _P)
+session_release = _declare(_slow, "session_release", None, _P)
+session_input = _declare(_quick, "session_input", POINTER(Port), _P, _N)
+session_output = _declare(_quick, "session_output", POINTER(Port), _P, _N)
+session_metadata = _declare(_quick, "session_metadata", POINTER(Entry), _P, _N)
+session_counters = _declare(_slow, "session_counters", _P, _P, _P)
+session_run = _declare(_slow, "session_run", _P, _P, _P, _P, _P, _N, _P, _P, _N)
+
+
+class FerriteError(RuntimeError):
+    """A failure that the library reported. `code` is a FERRITE_ERROR_ number from ferrite.h."""
+
+    code: int
+
+
+def check(error: int | None) -> None:
+    if error:
+        exception = FerriteError(error_message(error).decode(errors="replace"))
+        exception.code = error_code(error)
+        error_release(error)
+        raise exception
+
+
+def encode(text: str | os.PathLike[str]) -> bytes:
+    encoded = os.fspath(text).encode(errors="surrogateescape")
+    if b"\0" in encoded:
+        raise ValueError(f"{text!r} holds a zero character")
+    return encoded
+
+
+def decode(text: bytes) -> str:
+    return text.decode(errors="surrogateescape")

@@ -1,0 +1,5 @@
+add_executable(run_model c/run_model.c)
+target_link_libraries(run_model PRIVATE ferrite)
+if(NOT MSVC)
+  target_compile_options(run_model PRIVATE -pedantic)
+endif()
