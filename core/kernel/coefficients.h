@@ -1,5 +1,8 @@
 #pragma once
 
+#include <algorithm>
+#include <array>
+
 // The polynomials of the math library, constant term first. Each comment gives the function that
 // is approximated, and where.
 //
@@ -26,19 +29,11 @@ inline constexpr double kExpm1F64[] = {0.5,
 // e^r for |r| <= ln(2) / 2. Minimax for kF32; for kF64, 1 + r + r^2 * kExpm1F64.
 inline constexpr double kExpF32[] = {1.0,         0.999999702,  0.499991506,
                                      0.166676372, 0.0418979637, 0.00829030853};
-inline constexpr double kExpF64[] = {1.0,
-                                     1.0,
-                                     0.5,
-                                     0.1666666666666667,
-                                     0.041666666666666644,
-                                     0.008333333333325551,
-                                     0.0013888888888895772,
-                                     0.00019841269876840357,
-                                     2.4801587303779765e-05,
-                                     2.755725286336732e-06,
-                                     2.7557290778706496e-07,
-                                     2.5106262550879078e-08,
-                                     2.0909809206130956e-09};
+inline constexpr auto kExpF64 = [] {
+  std::array<double, std::size(kExpm1F64) + 2> table = {1, 1};
+  std::ranges::copy(kExpm1F64, table.begin() + 2);
+  return table;
+}();
 
 // 2^r for |r| <= 1/2. Minimax.
 inline constexpr double kExp2F32[] = {1.0,          0.693147004,   0.240222424,
