@@ -35,20 +35,12 @@ set(modules
   api
   apps/onnx-run
   examples
-  tests
   bench
 )
 foreach(module IN LISTS modules)
-  file(GLOB present CONFIGURE_DEPENDS ${module}/CMakeLists.txt)
-  if(present)
-    add_subdirectory(${module})
-  endif()
+  add_subdirectory(${module})
 endforeach()
 
 # What a user runs, without the tests.
 add_custom_target(ferrite_product)
-foreach(target ferrite onnx-run ferrite_provider_cpu ferrite_provider_reference)
-  if(TARGET ${target})
-    add_dependencies(ferrite_product ${target})
-  endif()
-endforeach()
+add_dependencies(ferrite_product ferrite onnx-run ferrite_provider_cpu ferrite_provider_reference)
