@@ -93,7 +93,7 @@ Status Context::Run(const NativeStep& step, const ferrite_submission& submission
   if (step.epilogue) {
     Bind(*step.epilogue, submission);
     epilogue = {step.epilogue->kernel->function, addresses_.data(), parameters_.data(),
-                worker_faults_.data()};
+                worker_faults_.data(), step.streams.Bind(addresses_.data())};
   }
   const std::span<void* const> operands(operands_.data(), step.operands.size());
   Status status = step.op->Run({sizes_.data(), operands.first(step.input_count),

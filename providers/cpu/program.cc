@@ -56,7 +56,12 @@ StatusOr<Step> Program::CompileStep(Jit& jit, const abi::Step& step) {
   for (const abi::Operand* input : *node.inputs()) result.operands.push_back(input->binding());
   for (const abi::Operand* output : *node.outputs()) result.operands.push_back(output->binding());
   widest_ = std::max(widest_, result.operands.size());
-  if (native->epilogue() != nullptr) result.epilogue = Flatten(*native->epilogue());
+  if (const abi::Launch* epilogue = native->epilogue()) {
+    result.epilogue = Flatten(*epilogue);
+    FERRITE_ASSIGN(const kernel::Kernel kernel,
+                   kernel::Read(*stored_->kernels()->Get(epilogue->kernel())));
+    result.streams = StreamPattern(kernel);
+  }
   return Step(std::move(result));
 }
 

@@ -7,6 +7,7 @@
 
 #include "providers/cpu/jit/jit.h"
 #include "providers/cpu/native/native.h"
+#include "providers/cpu/native/streams.h"
 #include "providers/cpu/work.h"
 #include "providers/sdk/program.h"
 
@@ -29,6 +30,7 @@ struct NativeStep {
   std::vector<const abi::Binding*> operands;  // The inputs, then the outputs. Null when unbound.
   size_t input_count;
   std::optional<LaunchStep> epilogue;
+  StreamPattern streams;
 };
 
 struct RepeatStep {

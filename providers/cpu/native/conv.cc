@@ -114,7 +114,16 @@ class Conv final : public NativeOp {
       for (int64_t row = 0; row < rows; row += step) {
         const ProductSize part{std::min(step, rows - row),
                                std::min(block.columns, size.columns - column), size.depth};
-        gemm_.Multiply(a.From(row), b, tile, part);
+        Upcoming upcoming{Moved(call.epilogue.streams, Dot(band.begin, output_strides) + row,
+                                group * size.columns + column)};
+        if (block.panels_stay && (task >= band_tasks || row > 0) && x.channel_stride == 1) {
+          const int64_t consumed = x.channels * Volume(window_.stride);
+          upcoming.input = static_cast<const float*>(call.inputs[0]) +
+                           (pointwise_ ? (band.begin[3] + row + part.rows) * consumed
+                                       : bands.End(band) + row * consumed);
+          upcoming.input_floats = part.rows * consumed;
+        }
+        gemm_.Multiply(a.From(row), b, tile, part, false, upcoming);
         call.epilogue.Apply(worker, tile.data, tile.stride, Dot(band.begin, output_strides) + row,
                             part.rows, group * size.columns + column, part.columns);
       }

@@ -68,7 +68,7 @@ class Depthwise final : public NativeOp {
     const int64_t segments = Volume(output) / width * line_segments;
     const int64_t tasks = std::min(segments, TasksFor(workers));
     const int64_t reach = (spec_.pixels - 1) * spec_.stride + window_.Span()[kWidthAxis];
-    const int64_t passed = std::min(spec_.stride * spec_.stride, 4) * channels;
+    const int64_t passed = spec_.InputsPerPixel() * channels;
 
     RunTasks(call.threads, workers, tasks, [&](int64_t task, int worker) {
       DepthwiseArguments arguments{.input = static_cast<const float*>(call.inputs[0]),
@@ -92,6 +92,8 @@ class Depthwise final : public NativeOp {
           arguments.first_column = origin[kWidthAxis] + pixel * spec_.stride;
           arguments.output = tile + held * channels;
           arguments.prefetch = ahead + pixel * passed;
+          const float* results = Moved(call.epilogue.streams, line * width + pixel, 0)[0].data;
+          arguments.results = results ? results : tile;
           const bool inside = arguments.first_column >= 0 &&
                               arguments.first_column + reach <= arguments.input_width;
           (inside ? inner_ : clipped_)(&arguments);

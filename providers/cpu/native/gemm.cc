@@ -21,18 +21,19 @@ int64_t CacheFloats(int level) {
 
 constexpr int64_t kMaxRows = 240;
 constexpr int64_t kLargeColumns = 128;
-constexpr int64_t kMaxDepth = 256;
+constexpr int64_t kMaxDepth = 512;
 constexpr int64_t kSmall = 4;
 constexpr int64_t kTile = 2;
 
-GemmArguments Start(const Rows& a, int64_t k, const Tile& c, int64_t column) {
+// Points the kernel at the top of A from depth `k`, and of C from `column`.
+void Aim(GemmArguments& arguments, const Rows& a, int64_t k, const Tile& c, int64_t column) {
   const bool listed = a.row_offsets != nullptr;
-  return {.a = listed ? a.data : a.data + k,
-          .a_stride = a.stride,
-          .row_offsets = a.row_offsets,
-          .depth_offsets = listed ? a.depth_offsets + k : nullptr,
-          .c = c.data + column,
-          .c_stride = c.stride};
+  arguments.a = listed ? a.data : a.data + k;
+  arguments.a_stride = a.stride;
+  arguments.row_offsets = a.row_offsets;
+  arguments.depth_offsets = listed ? a.depth_offsets + k : nullptr;
+  arguments.c = c.data + column;
+  arguments.c_stride = c.stride;
 }
 
 }  // namespace
@@ -52,7 +53,7 @@ StatusOr<Gemm> Gemm::Compile(Jit& jit, Addressing addressing, int b_stride) {
   };
   for (int rows = 1; rows <= kTileRows; ++rows) {
     for (int vectors = 1; vectors <= panel_vectors; ++vectors) {
-      FERRITE_ASSIGN(gemm.tall_[rows][vectors], assemble(rows, vectors, 1));
+      FERRITE_ASSIGN(gemm.tall_[vectors][rows], assemble(rows, vectors, 1));
     }
   }
   for (int rows = 1; rows <= kMaxWideRows; ++rows) {
@@ -71,14 +72,15 @@ int64_t Gemm::TileStride(int64_t columns) const {
 Blocking Gemm::Block(const ProductSize& size, int64_t parts) const {
   int64_t rows = size.rows;
   int64_t columns = 0;
+  const bool panels_stay = size.columns * size.depth <= level2_floats_ / kSmall;
   if (size.rows <= kMaxWideRows) {
     // Streams are best kept long, and the threads are held back by memory alike.
     columns = EvenPart(size.columns,
                        std::min<int64_t>(DivideUp(size.columns, DivideUp(parts, 4)), 1024), width_);
-  } else if (size.columns * size.depth <= level2_floats_ / kSmall) {
+  } else if (panels_stay) {
     // The panels stay in the second cache, so the tile can be small enough for the first.
     columns = EvenPart(size.columns, 256, width_);
-    const int64_t fitting = std::max<int64_t>(level1_floats_ / kTile / columns, 4 * kTileRows);
+    const int64_t fitting = std::max<int64_t>(level1_floats_ / kTile / columns, 8 * kTileRows);
     rows = EvenPart(size.rows,
                     std::min(fitting, std::max<int64_t>(DivideUp(size.rows, parts), 2 * kTileRows)),
                     kTileRows);
@@ -89,64 +91,67 @@ Blocking Gemm::Block(const ProductSize& size, int64_t parts) const {
     columns = EvenPart(size.columns, std::min(kLargeColumns, DivideUp(size.columns, column_parts)),
                        width_);
   }
-  return {rows, columns, TileStride(columns)};
+  return {rows, columns, TileStride(columns), panels_stay};
 }
 
 void Gemm::MultiplyFewRows(const Rows& a, const Panels& b, const Tile& c, const ProductSize& size,
                            bool accumulate) const {
+  GemmArguments arguments{
+      .panel_stride = b.stride, .depth = size.depth, .tiles = 1, .accumulate = accumulate};
   const int64_t panels = DivideUp(size.columns, width_);
   int64_t passes = DivideUp(panels, WidePanels(size.rows));
   for (int64_t panel = 0; panel < panels; --passes) {
     const int64_t count = DivideUp(panels - panel, passes);
-    GemmArguments arguments = Start(a, 0, c, panel * width_);
+    Aim(arguments, a, 0, c, panel * width_);
     arguments.b = arguments.prefetch = b.data + panel * b.stride;
-    arguments.panel_stride = b.stride;
-    arguments.depth = size.depth;
-    arguments.tiles = 1;
-    arguments.accumulate = accumulate;
     wide_[size.rows][count](&arguments);
     panel += count;
   }
 }
 
 void Gemm::Multiply(const Rows& a, const Panels& b, const Tile& c, const ProductSize& size,
-                    bool accumulate) const {
+                    bool accumulate, const Upcoming& upcoming) const {
   if (size.rows <= kMaxWideRows) return MultiplyFewRows(a, b, c, size, accumulate);
 
   // Tiles of even height: a last one of one or two rows would wait on its own sums.
   const int64_t tiles = DivideUp(size.rows, kTileRows);
   const int64_t height = DivideUp(size.rows, tiles);
   const int64_t short_tiles = tiles * height - size.rows;
-  // While all tiles pass over one piece of a panel, the next piece arrives.
-  const int64_t prefetch_step =
-      std::min(kCacheLine, DivideUp(kDepthUnroll * width_ * kFloatBytes, tiles));
-  const int64_t piece = EvenPart(size.depth, kMaxDepth, 16);
+  const int64_t panels = DivideUp(size.columns, width_);
+  const int64_t vectors = width_ / lanes_;
+  const int64_t last_vectors = DivideUp(size.columns, lanes_) - (panels - 1) * vectors;
+  const int64_t piece = EvenPart(size.depth, kMaxDepth, kCacheLine / kFloatBytes);
+
+  // Prefetches are spread evenly: over the whole product for the next one's input, or else over
+  // each piece of a panel for the next piece.
+  GemmArguments arguments{.prefetch = upcoming.input};
+  const int64_t prefetches =
+      upcoming.input ? tiles * panels * (std::max<int64_t>(size.depth / kDepthUnroll, 1)) : tiles;
+  const int64_t fetched = upcoming.input ? upcoming.input_floats : kDepthUnroll * width_;
+  arguments.prefetch_step = std::min(kCacheLine, DivideUp(fetched * kFloatBytes, prefetches));
 
   int64_t k = 0;
   do {
-    const int64_t depth = std::min(piece, size.depth - k);
-    const float* panel = b.data + k * b_stride_;
-    for (int64_t column = 0; column < size.columns; column += width_, panel += b.stride) {
-      const int64_t vectors =
-          std::min(DivideUp(size.columns - column, lanes_), int64_t{width_ / lanes_});
-      GemmArguments arguments = Start(a, k, c, column);
-      arguments.b = panel;
-      arguments.depth = depth;
-      arguments.accumulate = accumulate || k > 0;
-      if (column + width_ < size.columns) {
-        arguments.prefetch = panel + b.stride;
-      } else {
-        arguments.prefetch =
-            k + depth < size.depth ? b.data + (k + depth) * b_stride_ : panel + depth * b_stride_;
+    arguments.depth = std::min(piece, size.depth - k);
+    arguments.accumulate = accumulate || k > 0;
+    const bool last_piece = k + arguments.depth == size.depth;
+    for (int64_t panel = 0; panel < panels; ++panel) {
+      const bool last_panel = panel + 1 == panels;
+      Aim(arguments, a, k, c, panel * width_);
+      arguments.b = b.data + panel * b.stride + k * b_stride_;
+      if (last_piece) arguments.streams = Moved(upcoming.results, 0, panel * width_);
+      if (!upcoming.input) {
+        arguments.prefetch = last_panel && !last_piece ? b.data + (k + piece) * b_stride_
+                             : last_panel              ? b.data + panels * b.stride
+                                                       : arguments.b + b.stride;
       }
-      arguments.prefetch_step = prefetch_step;
+      const GemmKernel* kernels = tall_[last_panel ? last_vectors : vectors];
       arguments.tiles = tiles - short_tiles;
-      tall_[height][vectors](&arguments);
-      if (short_tiles == 0) continue;
+      kernels[height](&arguments);
       arguments.tiles = short_tiles;
-      tall_[height - 1][vectors](&arguments);
+      if (short_tiles > 0) kernels[height - 1](&arguments);
     }
-    k += depth;
+    k += piece;
   } while (k < size.depth);
 }
 

@@ -42,11 +42,20 @@ struct ProductSize {
   double Cost() const { return static_cast<double>(rows < 8 ? 8 : rows) * columns * depth; }
 };
 
+// Memory that is needed right after a product. Fetching it during the arithmetic costs nothing.
+struct Upcoming {
+  Streams results{};  // At the product's first row and column.
+  // The next product's rows, if its panels need no fetching.
+  const float* input = nullptr;
+  int64_t input_floats = 0;
+};
+
 // How a product is cut into blocks, each computed into a tile and finished while it is in cache.
 struct Blocking {
   int64_t rows;
   int64_t columns;
   int64_t tile_stride;
+  bool panels_stay;  // In cache, from one block of rows to the next.
 
   int64_t tile_floats() const { return rows * tile_stride; }
 };
@@ -71,7 +80,7 @@ class Gemm {
   Blocking Block(const ProductSize& size, int64_t parts) const;
 
   void Multiply(const Rows& a, const Panels& b, const Tile& c, const ProductSize& size,
-                bool accumulate = false) const;
+                bool accumulate = false, const Upcoming& upcoming = {}) const;
 
  private:
   static constexpr int kMaxVectors = 4;
@@ -87,7 +96,7 @@ class Gemm {
   int b_stride_ = 0;
   int64_t level1_floats_ = 0;
   int64_t level2_floats_ = 0;
-  GemmKernel tall_[kTileRows + 1][kMaxVectors + 1] = {};    // By rows and vectors.
+  GemmKernel tall_[kMaxVectors + 1][kTileRows + 1] = {};    // By vectors and rows.
   GemmKernel wide_[kMaxWideRows + 1][kMaxPanels + 1] = {};  // By rows and panels.
 };
 

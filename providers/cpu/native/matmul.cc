@@ -120,7 +120,12 @@ class MatMul final : public NativeOp {
           static_cast<const float*>(call.inputs[0]) + MatrixOffset(y, batch.axes, a, matrix),
           batch.row_stride};
       const Tile tile{workspace(tiles, worker), block.tile_stride};
-      gemm_.Multiply(left.From(row), panels, tile, part);
+      Upcoming upcoming{Moved(call.epilogue.streams, matrix * size.rows + row, column)};
+      if (block.panels_stay && row > 0 && left.stride == size.depth) {
+        upcoming.input = left.From(row + part.rows).data;
+        upcoming.input_floats = part.rows * size.depth;
+      }
+      gemm_.Multiply(left.From(row), panels, tile, part, false, upcoming);
       call.epilogue.Apply(worker, tile.data, tile.stride, matrix * size.rows + row, part.rows,
                           column, part.columns);
     });

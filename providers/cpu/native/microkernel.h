@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <string>
 
-#include "providers/cpu/jit/jit.h"
+#include "providers/cpu/native/native.h"
 
 // The hand-scheduled inner loops. This header is free of any instruction set.
 namespace ferrite::cpu {
@@ -26,8 +26,8 @@ struct GemmSpec {
   std::string Key() const;
 };
 
-// Strides and offsets are in floats. The kernel moves `a` or `row_offsets`, `c` and `prefetch` past
-// its tiles, so that another call can go on below them.
+// Strides and offsets are in floats. The kernel moves `a` or `row_offsets`, `c`, `prefetch` and
+// `streams` past its tiles, so that another call can go on below them.
 struct GemmArguments {
   const float* a;
   int64_t a_stride;
@@ -43,6 +43,8 @@ struct GemmArguments {
   // Memory to bring into the cache meanwhile, and the bytes from one prefetch to the next.
   const float* prefetch;
   int64_t prefetch_step;
+  // Each tile prefetches its own place in these.
+  Streams streams;
 };
 using GemmKernel = void (*)(GemmArguments*);
 
@@ -59,6 +61,8 @@ struct DepthwiseSpec {
   int taps;      // In the whole filter.
   bool clipped;  // Whether some input columns may lie outside the picture.
 
+  // The input pixels that the line moves past for each result, as far as is worth prefetching.
+  int InputsPerPixel() const { return stride == 1 ? 1 : 4; }
   std::string Key() const;
 };
 inline constexpr int kMaxDepthwisePixels = 8;
@@ -78,6 +82,7 @@ struct DepthwiseArguments {
   int64_t input_width;
   float* output;          // [pixel][channel]
   const float* prefetch;  // The start of as much input as the call moves past.
+  const float* results;   // Likewise to prefetch: where the pixels go in the end.
 };
 using DepthwiseKernel = void (*)(const DepthwiseArguments*);
 

@@ -82,6 +82,7 @@ class GemmFunction : Function {
     mov(kPrefetchStep, Field(offsetof(Arguments, prefetch_step)));
 
     const Label tile = Here();
+    if (spec_.panels == 1) PrefetchStreams();
     StartSums();
     FindOperands();
     mov(kCount, Field(offsetof(Arguments, depth)));
@@ -130,6 +131,25 @@ class GemmFunction : Function {
       }
       lea(cursor, x86::ptr(cursor, kIndex, kLogFloat));
     }
+  }
+
+  void PrefetchStreams() {
+    const Label done = newLabel();
+    for (size_t index = 0; index < std::tuple_size_v<Streams>; ++index) {
+      const size_t stream = offsetof(Arguments, streams) + index * sizeof(Stream);
+      mov(kCount, Field(stream + offsetof(Stream, data)));
+      test(kCount, kCount);
+      jz(done);
+      mov(kIndex, Field(stream + offsetof(Stream, stride)));
+      for (int row = 0; row < spec_.rows; ++row) {
+        for (int offset = 0; offset < columns_ * vector_bytes(); offset += kLine) {
+          prefetcht1(x86::ptr(kCount, offset));
+        }
+        lea(kCount, x86::ptr(kCount, kIndex, kLogFloat));
+      }
+      mov(Field(stream + offsetof(Stream, data)), kCount);
+    }
+    bind(done);
   }
 
   void StartSums() {
@@ -243,6 +263,7 @@ class DepthwiseFunction : Function {
     mov(kOutput, Field(offsetof(Arguments, output)));
     mov(kLinesEnd, Field(offsetof(Arguments, lines_end)));
     mov(kPrefetch, Field(offsetof(Arguments, prefetch)));
+    mov(kResults, Field(offsetof(Arguments, results)));
     xor_(kChannel, kChannel);
 
     const int last = pixel_bytes_ - vector_bytes();
@@ -276,20 +297,21 @@ class DepthwiseFunction : Function {
   static constexpr x86::Gp kLines = x86::r12;
   static constexpr x86::Gp kLinesEnd = x86::r13;
   static constexpr x86::Gp kPrefetch = x86::r14;
+  static constexpr x86::Gp kResults = x86::r15;
   static constexpr int kHeldTaps = 7;
 
   x86::Vec Sum(int pixel) const { return Vector(pixel); }
   x86::Vec Weight(int tap) const { return Vector(kMaxDepthwisePixels + tap % kHeldTaps); }
 
+  void Prefetch(const x86::Gp& cursor, int bytes) {
+    for (int offset = 0; offset < bytes; offset += kLine) prefetcht1(x86::ptr(cursor, offset));
+    add(cursor, bytes);
+  }
+
   // One vector of channels.
   void Channels() {
-    const int passed_bytes =
-        spec_.pixels * std::min(spec_.stride * spec_.stride, 4) * vector_bytes();
-    for (int offset = 0; offset < passed_bytes; offset += kLine) {
-      prefetcht1(x86::ptr(kPrefetch, offset));
-    }
-    add(kPrefetch, passed_bytes);
-
+    Prefetch(kPrefetch, spec_.pixels * spec_.InputsPerPixel() * vector_bytes());
+    Prefetch(kResults, spec_.pixels * vector_bytes());
     for (int pixel = 0; pixel < spec_.pixels; ++pixel) Zero(Sum(pixel));
     const Label done = newLabel();
     mov(kLines, Field(offsetof(Arguments, lines)));

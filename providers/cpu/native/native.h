@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -40,12 +41,28 @@ class Threads {
   const ferrite_services& services_;
 };
 
+// A matrix that an epilogue reads or writes at each result's row and column. It is only a hint for
+// prefetching, and is never accessed through this.
+struct Stream {
+  const float* data = nullptr;
+  int64_t stride = 0;
+};
+using Streams = std::array<Stream, 2>;  // Those that are absent come last.
+
+inline Streams Moved(Streams streams, int64_t rows, int64_t columns) {
+  for (Stream& stream : streams) {
+    if (stream.data) stream.data += rows * stream.stride + columns;
+  }
+  return streams;
+}
+
 // A step's epilogue, bound to one run.
 struct Epilogue {
   KernelFunction function = nullptr;
   void* const* buffers = nullptr;
   const int64_t* parameters = nullptr;
   FaultRecord* faults = nullptr;  // One for each worker.
+  Streams streams{};
 
   // Finishes a tile of results, whose rows are `stride` floats apart.
   void Apply(int worker, const float* tile, int64_t stride, int64_t first_row, int64_t rows,

@@ -126,6 +126,16 @@ void Bands::ListWindows(int64_t* offsets) const {
   ForEachPoint(largest_, [&](const Point& window) { *offsets++ = Dot(window, steps); });
 }
 
+int64_t Bands::End(const Band& band) const {
+  const Point covered = Covered(band.extent);
+  Point last;
+  for (int axis = 0; axis < kAxes; ++axis) {
+    const int64_t end = grid_.origin[axis] + band.begin[axis] * grid_.step[axis] + covered[axis];
+    last[axis] = std::min(end, picture_.extent[axis]) - 1;
+  }
+  return Dot(last, picture_.strides) + picture_.strides[kWidthAxis];
+}
+
 const float* Bands::Input(const Band& band, const float* data, float* buffer, bool fill) const {
   Point corner;
   for (int axis = 0; axis < kAxes; ++axis) {

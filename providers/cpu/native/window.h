@@ -117,6 +117,9 @@ class Bands {
   // Writes the offset of each window of the largest band. Other bands use the first of them.
   void ListWindows(int64_t* offsets) const;
 
+  // The offset in the picture that follows the last pixel under the band.
+  int64_t End(const Band& band) const;
+
   // The band's first window. `fill` says that `buffer` does not hold this band yet.
   const float* Input(const Band& band, const float* data, float* buffer, bool fill) const;
 
