@@ -4,3 +4,9 @@ target_include_directories(ferrite PUBLIC ${PROJECT_SOURCE_DIR} ${CMAKE_CURRENT_
 target_compile_definitions(ferrite PRIVATE FERRITE_VERSION="${PROJECT_VERSION}")
 target_link_libraries(ferrite PRIVATE ferrite_session)
 ferrite_export_only(ferrite "ferrite_*")
+
+if(FERRITE_BUILD_TESTS)
+  file(GLOB tests CONFIGURE_DEPENDS tests/*.cc tests/*.c)
+  ferrite_test(api SOURCES ${tests} DEPS ferrite Threads::Threads)
+  add_dependencies(ferrite_api_test ferrite_provider_cpu ferrite_provider_reference)
+endif()

@@ -1,0 +1,301 @@
+#include <cfenv>
+#include <cmath>
+#include <memory>
+#include <string>
+#include <thread>
+#include <utility>
+#include <vector>
+
+#include "api/ferrite.h"
+#include "gmock/gmock.h"
+
+namespace {
+
+using ::testing::ElementsAre;
+using ::testing::HasSubstr;
+using Floats = std::vector<float>;
+using Ints = std::vector<int64_t>;
+using Value = std::shared_ptr<ferrite_value>;
+
+// ONNX's wire form, for numbers and lengths below 16384.
+std::string Varint(size_t value) {
+  if (value < 128) return {static_cast<char>(value)};
+  return {static_cast<char>(value | 128), static_cast<char>(value >> 7)};
+}
+std::string Number(size_t field, size_t value) { return Varint(field << 3) + Varint(value); }
+std::string Nested(size_t field, const std::string& bytes) {
+  return Varint((field << 3) | 2) + Varint(bytes.size()) + bytes;
+}
+
+// sum = a + b and quotient = a / b, all float32[n,2].
+std::string ModelBytes() {
+  const auto port = [](size_t field, const char* name) {
+    const std::string shape = Nested(1, Nested(2, "n")) + Nested(1, Number(1, 2));
+    return Nested(field, Nested(1, name) + Nested(2, Nested(1, Number(1, 1) + Nested(2, shape))));
+  };
+  const auto node = [](const char* op, const char* output) {
+    return Nested(1, Nested(1, "a") + Nested(1, "b") + Nested(2, output) + Nested(4, op));
+  };
+  const std::string graph = node("Add", "sum") + node("Div", "quotient") + port(11, "a") +
+                            port(11, "b") + port(12, "sum") + port(12, "quotient");
+  return Number(1, 8) + Nested(7, graph) + Nested(8, Number(2, 17)) +
+         Nested(14, Nested(1, "colour") + Nested(2, "rust"));
+}
+
+struct Outcome {
+  Outcome(ferrite_error* error)
+      : code(ferrite_error_code(error)), message(ferrite_error_message(error)) {
+    ferrite_error_release(error);
+  }
+
+  int32_t code;
+  std::string message;
+};
+
+#define EXPECT_SUCCEEDS(call) EXPECT_EQ(Outcome(call).message, "")
+
+Value Own(ferrite_value* value) { return {value, ferrite_value_release}; }
+
+Value Borrow(float* data, const Ints& shape, const Ints& strides = {}) {
+  const ferrite_tensor_info info = {sizeof(info),
+                                    FERRITE_FLOAT32,
+                                    static_cast<int>(shape.size()),
+                                    shape.data(),
+                                    strides.empty() ? nullptr : strides.data(),
+                                    data};
+  ferrite_value* tensor = nullptr;
+  EXPECT_SUCCEEDS(ferrite_tensor_borrow(&info, &tensor));
+  return Own(tensor);
+}
+
+Floats Elements(const Value& matrix) {
+  ferrite_tensor_info info = {sizeof(info)};
+  if (Outcome(ferrite_tensor_describe(matrix.get(), &info)).code != FERRITE_OK) return {};
+  const auto* data = static_cast<const float*>(info.data);
+  return {data, data + (info.shape[0] * info.shape[1])};
+}
+
+class CApi : public testing::Test {
+ protected:
+  void SetUp() override { ASSERT_EQ(Open({}).message, ""); }
+  void TearDown() override { ferrite_session_release(session_); }
+
+  Outcome Open(const std::vector<ferrite_entry>& entries,
+               const ferrite_environment* environment = nullptr) {
+    ferrite_session_release(std::exchange(session_, nullptr));
+    const std::string model = ModelBytes();
+    const ferrite_session_options options = {sizeof(options), environment, entries.data(),
+                                             entries.size()};
+    return ferrite_session_open_memory(model.data(), model.size(), nullptr, &options, &session_);
+  }
+
+  Outcome Run(const char* name, ferrite_value** output, const ferrite_run_options& options) {
+    ferrite_value* const inputs[] = {a_.get(), b_.get()};
+    return ferrite_session_run(session_, &options, nullptr, inputs, 2, &name, output, 1);
+  }
+
+  Floats Result(const char* name, const ferrite_run_options& options = kDefaults) {
+    ferrite_value* output = nullptr;
+    EXPECT_EQ(Run(name, &output, options).message, "");
+    return Elements(Own(output));
+  }
+
+  Outcome Refusal(const ferrite_run_options& options = kDefaults) {
+    ferrite_value* output = nullptr;
+    Outcome outcome = Run("sum", &output, options);
+    EXPECT_EQ(output, nullptr);
+    return outcome;
+  }
+
+  uint64_t GraphCompilations() {
+    ferrite_counters counters = {sizeof(counters)};
+    EXPECT_SUCCEEDS(ferrite_session_counters(session_, &counters));
+    return counters.graph_compilations;
+  }
+
+  static constexpr ferrite_run_options kDefaults = {sizeof(ferrite_run_options)};
+  ferrite_session* session_ = nullptr;
+  Floats a_data_ = {1, 2, 3, 4};
+  Floats b_data_ = {4, 8, 2, 1};
+  Value a_ = Borrow(a_data_.data(), {2, 2});
+  Value b_ = Borrow(b_data_.data(), {2, 2});
+};
+
+TEST_F(CApi, DescribesPortsAndMetadata) {
+  ASSERT_EQ(ferrite_session_input_count(session_), 2U);
+  const ferrite_port& b = *ferrite_session_input(session_, 1);
+  EXPECT_STREQ(b.name, "b");
+  EXPECT_STREQ(b.type, "float32[n,2]");
+  EXPECT_THAT(Ints(b.shape, b.shape + b.rank), ElementsAre(-1, 2));
+  EXPECT_STREQ(b.dim_names[0], "n");
+  EXPECT_EQ(ferrite_session_output(session_, 2), nullptr);
+  const size_t last = ferrite_session_metadata_count(session_) - 1;
+  EXPECT_STREQ(ferrite_session_metadata(session_, last)->value, "rust");
+}
+
+TEST_F(CApi, TakesInputsByNameAndGivesOutputsThatOutliveTheSession) {
+  const char* const names[] = {"b", "a"};
+  ferrite_value* const inputs[] = {b_.get(), a_.get()};
+  ferrite_value* outputs[2] = {};
+  EXPECT_SUCCEEDS(ferrite_session_run(session_, nullptr, names, inputs, 2, nullptr, outputs, 2));
+  ferrite_session_release(std::exchange(session_, nullptr));
+  EXPECT_THAT(Elements(Own(outputs[0])), ElementsAre(5, 10, 5, 5));
+  EXPECT_THAT(Elements(Own(outputs[1])), ElementsAre(0.25, 0.25, 1.5, 4));
+}
+
+TEST_F(CApi, ABorrowedTensorFollowsItsMemoryAndItsStrides) {
+  a_ = Borrow(&a_data_[3], {2, 2}, {-1, -2});
+  a_data_[0] = 100;
+  EXPECT_THAT(Result("sum"), ElementsAre(8, 10, 5, 101));
+}
+
+TEST_F(CApi, WritesIntoABoundOutputAndNowhereElse) {
+  Floats memory(6, -1);
+  const Value bound = Borrow(memory.data(), {2, 2}, {3, 1});
+  ferrite_value* output = bound.get();
+  EXPECT_EQ(Run("sum", &output, kDefaults).message, "");
+  EXPECT_THAT(memory, ElementsAre(5, 10, -1, 5, 5, -1));
+
+  const Value small = Borrow(memory.data(), {1, 2});
+  output = small.get();
+  EXPECT_EQ(Run("sum", &output, kDefaults).message,
+            "output 'sum': the result is float32[2,2], but the bound tensor is float32[1,2]");
+}
+
+TEST_F(CApi, AFailedRunNamesTheCauseAndLeavesTheSessionUsable) {
+  const Value good = std::exchange(b_, nullptr);
+  EXPECT_EQ(Refusal().message, "input 'b' is missing: expected float32[n,2]");
+  b_ = Borrow(b_data_.data(), {4});
+  EXPECT_EQ(Refusal().message, "input 'b': expected float32[n,2], got float32[4]");
+  b_ = good;
+  ferrite_value* output = nullptr;
+  EXPECT_THAT(Run("summ", &output, kDefaults).message, HasSubstr("did you mean 'sum'?"));
+  EXPECT_THAT(Result("sum"), ElementsAre(5, 10, 5, 5));
+}
+
+TEST_F(CApi, StopsWhenCancelledOrPastItsDeadline) {
+  ferrite_cancel* cancel = nullptr;
+  EXPECT_SUCCEEDS(ferrite_cancel_create(&cancel));
+  ferrite_run_options options = {sizeof(options), cancel, INFINITY};
+  EXPECT_THAT(Result("sum", options), ElementsAre(5, 10, 5, 5));
+  ferrite_cancel_trigger(cancel);
+  EXPECT_EQ(Refusal(options).code, FERRITE_ERROR_CANCELLED);
+  ferrite_cancel_release(cancel);
+  EXPECT_EQ(Refusal({sizeof(options), nullptr, 1e-12}).code, FERRITE_ERROR_DEADLINE);
+  EXPECT_EQ(Refusal({sizeof(options), nullptr, NAN}).code, FERRITE_ERROR_INVALID);
+}
+
+TEST_F(CApi, ProfilesOnTheProviderThatWasNamed) {
+  ASSERT_EQ(Open({{"provider", "reference"}}).message, "");
+  using Names = std::vector<std::string>;
+  Names providers;
+  const auto record = [](void* user, const ferrite_step_time* step) {
+    static_cast<Names*>(user)->push_back(step->provider);
+  };
+  Result("sum", {.struct_size = sizeof(kDefaults), .profile = record, .profile_user = &providers});
+  EXPECT_FALSE(providers.empty());
+  EXPECT_THAT(providers, testing::Each("reference"));
+}
+
+TEST_F(CApi, FixedShapesAreCompiledAtLoad) {
+  EXPECT_EQ(GraphCompilations(), 0U);
+  ASSERT_EQ(Open({{"dim.n", "2"}}).message, "");
+  EXPECT_EQ(GraphCompilations(), 1U);
+  Result("sum");
+  EXPECT_EQ(GraphCompilations(), 1U);
+}
+
+TEST_F(CApi, RunsMayOverlap) {
+  std::vector<std::jthread> threads;
+  for (int k = 0; k < 4; ++k) {
+    threads.emplace_back([this] {
+      for (int run = 0; run < 200; ++run) ASSERT_EQ(Result("sum"), Floats({5, 10, 5, 5}));
+    });
+  }
+}
+
+TEST_F(CApi, NeitherUsesNorChangesTheCallersFloatingPointState) {
+  b_data_ = {0, 8, 2, 3};
+  std::fesetround(FE_TOWARDZERO);
+  std::feclearexcept(FE_ALL_EXCEPT);
+  const Floats quotient = Result("quotient");
+  EXPECT_EQ(std::fetestexcept(FE_ALL_EXCEPT), 0);
+  EXPECT_EQ(std::fegetround(), FE_TOWARDZERO);
+  std::fesetround(FE_TONEAREST);
+  EXPECT_THAT(quotient, ElementsAre(INFINITY, 0.25, 1.5, 0x1.555556p0));
+}
+
+TEST_F(CApi, LogsThroughTheCallback) {
+  std::string log;
+  const ferrite_environment_options options = {
+      .struct_size = sizeof(options),
+      .log = [](void* user, int32_t,
+                const char* line) { *static_cast<std::string*>(user) += line; },
+      .log_user = &log};
+  ferrite_environment* environment = nullptr;
+  EXPECT_SUCCEEDS(ferrite_environment_create(&options, &environment));
+  EXPECT_EQ(Open({}, environment).message, "");
+  ferrite_environment_release(environment);
+  ferrite_session_release(std::exchange(session_, nullptr));
+  EXPECT_THAT(log, HasSubstr("provider 'cpu' opened"));
+}
+
+TEST_F(CApi, ATensorSurvivesThePbForm) {
+  ferrite_blob* bytes = nullptr;
+  ferrite_blob* name = nullptr;
+  ferrite_value* decoded = nullptr;
+  EXPECT_SUCCEEDS(ferrite_tensor_encode(Borrow(a_data_.data(), {2, 2}, {1, 2}).get(), "t", &bytes));
+  EXPECT_SUCCEEDS(
+      ferrite_tensor_decode(ferrite_blob_data(bytes), ferrite_blob_size(bytes), &decoded, &name));
+  EXPECT_THAT(Elements(Own(decoded)), ElementsAre(1, 3, 2, 4));
+  EXPECT_STREQ(ferrite_blob_data(name), "t");
+  ferrite_blob_release(bytes);
+  ferrite_blob_release(name);
+}
+
+TEST(CApiTensors, ABadDescriptionIsRefused) {
+  float data[2] = {};
+  const int64_t two[] = {2};
+  const int64_t negative[] = {-2};
+  const int64_t endless[] = {INT64_MIN};
+  constexpr size_t kSize = sizeof(ferrite_tensor_info);
+  const std::pair<ferrite_tensor_info, const char*> cases[] = {
+      {{0, FERRITE_FLOAT32, 1, two, nullptr, data}, "struct_size"},
+      {{kSize, 8, 1, two, nullptr, data}, "string"},
+      {{kSize, FERRITE_FLOAT32, -1, two, nullptr, data}, "negative"},
+      {{kSize, FERRITE_FLOAT32, 1, nullptr, nullptr, data}, "'shape' is null"},
+      {{kSize, FERRITE_FLOAT32, 1, negative, nullptr, data}, "negative size"},
+      {{kSize, FERRITE_FLOAT32, 1, two, endless, data}, "stride"},
+      {{kSize, FERRITE_FLOAT32, 1, two, nullptr, nullptr}, "'data' is null"},
+      {{kSize, FERRITE_FLOAT32, 1, two, nullptr, reinterpret_cast<char*>(data) + 1}, "aligned"},
+  };
+  for (const auto& [info, cause] : cases) {
+    ferrite_value* tensor = nullptr;
+    EXPECT_THAT(Outcome(ferrite_tensor_borrow(&info, &tensor)).message, HasSubstr(cause));
+    EXPECT_EQ(tensor, nullptr);
+  }
+}
+
+TEST(CApiStructs, ANewerCallerIsServedUnlessItSetsANewField) {
+  struct {
+    ferrite_tensor_info info;
+    int64_t later;
+  } newer = {{sizeof(newer), FERRITE_INT8}, 0};
+  ferrite_value* tensor = nullptr;
+  EXPECT_SUCCEEDS(ferrite_tensor_create(&newer.info, &tensor));
+  const Value zero = Own(tensor);
+  newer.later = 1;
+  EXPECT_EQ(Outcome(ferrite_tensor_create(&newer.info, &tensor)).code, FERRITE_ERROR_UNSUPPORTED);
+  EXPECT_SUCCEEDS(ferrite_tensor_describe(zero.get(), &newer.info));
+  EXPECT_EQ(newer.later, 0);
+}
+
+TEST(CApiErrors, HaveACodeAndAMessage) {
+  ferrite_session* session = nullptr;
+  EXPECT_EQ(Outcome(ferrite_session_open("no.onnx", nullptr, &session)).code,
+            FERRITE_ERROR_NOT_FOUND);
+  EXPECT_EQ(Outcome(ferrite_session_open(nullptr, nullptr, &session)).message, "'path' is null");
+  EXPECT_EQ(session, nullptr);
+}
+
+}  // namespace
