@@ -67,9 +67,9 @@ Status Context::Run(const LaunchStep& step, const ferrite_submission& submission
                                     .begin = begin,
                                     .end = end,
                                     .fault = &worker_faults_[worker]};
-    step.kernel->function(&arguments);
+    step.function(&arguments);
   };
-  const GridSplit split({grid_.data(), rank}, step.kernel->work.PerPoint(parameters_.data()),
+  const GridSplit split({grid_.data(), rank}, step.work.PerPoint(parameters_.data()),
                         threads_.count());
   if (split.count() == 1) {
     run_box(origin_.data(), grid_.data(), 0);
@@ -92,7 +92,7 @@ Status Context::Run(const NativeStep& step, const ferrite_submission& submission
   Epilogue epilogue;
   if (step.epilogue) {
     Bind(*step.epilogue, submission);
-    epilogue = {step.epilogue->kernel->function, addresses_.data(), parameters_.data(),
+    epilogue = {step.epilogue->function, addresses_.data(), parameters_.data(),
                 worker_faults_.data(), step.streams.Bind(addresses_.data())};
   }
   const std::span<void* const> operands(operands_.data(), step.operands.size());

@@ -21,30 +21,35 @@ StatusOr<std::unique_ptr<Program>> Program::Compile(Jit& jit, ferrite_bytes step
   std::unique_ptr<Program> program(new Program(steps));
   FERRITE_TRY(program->stored_.CheckLanguage());
   for (const abi::Kernel* stored : *program->stored_->kernels()) {
-    FERRITE_ASSIGN(const kernel::Kernel kernel, kernel::Read(*stored));
-    FERRITE_ASSIGN(const KernelFunction function, jit.Compile(kernel));
-    program->kernels_.push_back({function, WorkEstimate(kernel)});
+    FERRITE_ASSIGN(kernel::Kernel kernel, kernel::Read(*stored));
+    program->kernels_.push_back(std::move(kernel));
   }
   for (const abi::Step* stored : *program->stored_->steps()) {
     FERRITE_ASSIGN(Step step, program->CompileStep(jit, *stored));
     program->steps_.push_back(std::move(step));
   }
+  program->kernels_.clear();
   return program;
 }
 
-LaunchStep Program::Flatten(const abi::Launch& launch) {
-  LaunchStep step{&kernels_[launch.kernel()], Copy(*launch.grid()), Copy(*launch.parameters()),
+StatusOr<LaunchStep> Program::CompileLaunch(Jit& jit, const abi::Launch& launch) {
+  const kernel::Kernel& kernel = kernels_[launch.kernel()];
+  LaunchStep step{nullptr, WorkEstimate(kernel), Copy(*launch.grid()), Copy(*launch.parameters()),
                   Copy(*launch.bindings())};
+  const bool has_fixed_columns = !step.grid.empty() && step.grid.back().slot() < 0;
+  FERRITE_ASSIGN(step.function,
+                 jit.Compile(kernel, has_fixed_columns ? step.grid.back().value() : 0));
   widest_ = std::max({widest_, step.grid.size(), step.parameters.size(), step.bindings.size()});
   return step;
 }
 
 StatusOr<Step> Program::CompileStep(Jit& jit, const abi::Step& step) {
-  if (const abi::Launch* launch = step.work_as_Launch()) return Step(Flatten(*launch));
+  if (const abi::Launch* launch = step.work_as_Launch()) return CompileLaunch(jit, *launch);
   if (const abi::Repeat* repeat = step.work_as_Repeat()) {
     RepeatStep result{*repeat->count(), repeat->counter_slot()};
     for (const abi::Launch* launch : *repeat->launches()) {
-      result.launches.push_back(Flatten(*launch));
+      FERRITE_ASSIGN(LaunchStep compiled, CompileLaunch(jit, *launch));
+      result.launches.push_back(std::move(compiled));
     }
     return Step(std::move(result));
   }
@@ -57,10 +62,8 @@ StatusOr<Step> Program::CompileStep(Jit& jit, const abi::Step& step) {
   for (const abi::Operand* output : *node.outputs()) result.operands.push_back(output->binding());
   widest_ = std::max(widest_, result.operands.size());
   if (const abi::Launch* epilogue = native->epilogue()) {
-    result.epilogue = Flatten(*epilogue);
-    FERRITE_ASSIGN(const kernel::Kernel kernel,
-                   kernel::Read(*stored_->kernels()->Get(epilogue->kernel())));
-    result.streams = StreamPattern(kernel);
+    FERRITE_ASSIGN(result.epilogue, CompileLaunch(jit, *epilogue));
+    result.streams = StreamPattern(kernels_[epilogue->kernel()]);
   }
   return Step(std::move(result));
 }

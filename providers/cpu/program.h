@@ -13,13 +13,9 @@
 
 namespace ferrite::cpu {
 
-struct CompiledKernel {
+struct LaunchStep {
   KernelFunction function;
   WorkEstimate work;
-};
-
-struct LaunchStep {
-  const CompiledKernel* kernel;
   std::vector<abi::Size> grid;
   std::vector<abi::Size> parameters;
   std::vector<abi::Binding> bindings;
@@ -55,11 +51,11 @@ class Program {
  private:
   explicit Program(ferrite_bytes steps) : stored_(steps) {}
 
-  LaunchStep Flatten(const abi::Launch& launch);
+  StatusOr<LaunchStep> CompileLaunch(Jit& jit, const abi::Launch& launch);
   StatusOr<Step> CompileStep(Jit& jit, const abi::Step& step);
 
   sdk::StoredProgram stored_;
-  std::vector<CompiledKernel> kernels_;
+  std::vector<kernel::Kernel> kernels_;  // Only while compiling.
   std::vector<Step> steps_;
   size_t widest_ = 0;
 };

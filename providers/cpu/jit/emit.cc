@@ -8,12 +8,13 @@
 
 namespace ferrite::cpu {
 
-Status EmitKernel(const kernel::Kernel& kernel, const Isa& isa, asmjit::CodeHolder& code) {
+Status EmitKernel(const kernel::Kernel& kernel, int64_t few_columns, const Isa& isa,
+                  asmjit::CodeHolder& code) {
   if (isa.lanes != 1 && isa.lanes != 4 && isa.lanes != 8) {
     return Unsupported("the emitter writes vectors of 1, 4 or 8 lanes, not ", isa.lanes);
   }
   FERRITE_ASSIGN(jit::Nest nest, jit::BuildNest(kernel));
-  if (isa.lanes > 1) jit::ChooseVectorLoops(nest, isa.lanes);
+  if (isa.lanes > 1) jit::ChooseVectorLoops(nest, isa.lanes, few_columns);
   jit::LowerOperands(nest);
   jit::FindLastUses(nest);
   jit::ChooseInterleaving(nest, isa.vector_registers);

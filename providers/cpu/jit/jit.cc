@@ -3,6 +3,7 @@
 #include <asmjit/core.h>
 
 #include <atomic>
+#include <map>
 #include <mutex>
 #include <unordered_map>
 
@@ -53,7 +54,7 @@ struct Jit::State {
   std::atomic<uint64_t> compiled_count = 0;
   // Recursive, because a microkernel's `emit` may ask for other code.
   std::recursive_mutex mutex;
-  std::unordered_map<kernel::Kernel, void*, KernelHash> kernels;
+  std::unordered_map<kernel::Kernel, std::map<int64_t, void*>, KernelHash> kernels;  // By columns.
   std::unordered_map<std::string, void*> microkernels;
 };
 
@@ -63,15 +64,17 @@ Jit::~Jit() = default;
 
 const Isa& Jit::isa() const { return state_->isa; }
 
-StatusOr<KernelFunction> Jit::Compile(const kernel::Kernel& kernel) {
+StatusOr<KernelFunction> Jit::Compile(const kernel::Kernel& kernel, int64_t columns) {
+  if (columns >= isa().lanes) columns = 0;
   const std::scoped_lock lock(state_->mutex);
-  auto found = state_->kernels.find(kernel);
-  if (found == state_->kernels.end()) {
-    const auto emit = [&](asmjit::CodeHolder& code) { return EmitKernel(kernel, isa(), code); };
-    FERRITE_ASSIGN(void* function, state_->Build(emit));
-    found = state_->kernels.emplace(kernel, function).first;
+  void*& function = state_->kernels[kernel][columns];
+  if (function == nullptr) {
+    const auto emit = [&](asmjit::CodeHolder& code) {
+      return EmitKernel(kernel, columns, isa(), code);
+    };
+    FERRITE_ASSIGN(function, state_->Build(emit));
   }
-  return reinterpret_cast<KernelFunction>(found->second);
+  return reinterpret_cast<KernelFunction>(function);
 }
 
 StatusOr<void*> Jit::Assemble(const std::string& key,

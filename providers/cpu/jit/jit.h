@@ -54,8 +54,9 @@ class Jit {
 
   const Isa& isa() const;
 
-  // Equal kernels are compiled once.
-  StatusOr<KernelFunction> Compile(const kernel::Kernel& kernel);
+  // Equal kernels are compiled once. `columns` is the size of the grid's last axis if that is
+  // fixed, and otherwise 0. It matters only when it is less than a vector, and then only to speed.
+  StatusOr<KernelFunction> Compile(const kernel::Kernel& kernel, int64_t columns = 0);
   // For microkernels. `emit` writes one function, and runs only the first time that `key` is seen.
   StatusOr<void*> Assemble(const std::string& key,
                            const std::function<Status(asmjit::CodeHolder&)>& emit);

@@ -81,7 +81,7 @@ class NestBuilder {
            .type = Type::kIndex,
            .operands = {Element(offsetof(KernelArguments, end), axis), Begin(axis), kNone, kNone},
            .immediate = static_cast<int64_t>(LoopKind::kParallel),
-           .is_outer_axis = axis + 1 < kernel_.grid_rank,
+           .axis_from_end = kernel_.grid_rank - 1 - axis,
            .depth = axis + 1}));
       writer_.Open();
     }

@@ -47,7 +47,7 @@ struct Node {
   Block body;
   Block otherwise;
   std::vector<NodeId> variables;
-  bool is_outer_axis = false;  // A grid loop that holds another.
+  int axis_from_end = -1;  // For a grid loop: 0 for the last axis, 1 for the one before it...
 
   DType dtype = DType::kUndefined;
   int64_t displacement = 0;  // In bytes.

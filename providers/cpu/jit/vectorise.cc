@@ -26,7 +26,8 @@ bool IsIntegerDivision(const Node& node) {
 
 class Vectoriser {
  public:
-  Vectoriser(Nest& nest, int lanes) : nest_(nest), lanes_(lanes) {}
+  Vectoriser(Nest& nest, int lanes, int64_t few_columns)
+      : nest_(nest), lanes_(lanes), few_columns_(few_columns) {}
 
   // Decides for each loop in a block that runs one lane at a time, and returns the block's cost.
   double Choose(const Block& block) {
@@ -42,7 +43,7 @@ class Vectoriser {
  private:
   double ChooseLoop(Node& loop) {
     double as_vector = kImpossible;
-    if (!loop.IsLoop(LoopKind::kSerial) && !loop.is_outer_axis) {
+    if (!loop.IsLoop(LoopKind::kSerial) && loop.axis_from_end <= (few_columns_ > 0 ? 1 : 0)) {
       ClassifyLoop(loop);
       as_vector = VectorLoopCost(loop);
       Clear(loop);
@@ -56,6 +57,7 @@ class Vectoriser {
   }
 
   double Trips(const Node& loop) const {
+    if (loop.axis_from_end == 0 && few_columns_ > 0) return static_cast<double>(few_columns_);
     const Node& end = nest_[loop.operands[0]];
     return end.Is(Op::kConstant) ? std::max<double>(end.immediate, 1) : kUnknownTrips;
   }
@@ -179,11 +181,14 @@ class Vectoriser {
 
   Nest& nest_;
   int lanes_;
+  int64_t few_columns_;
   bool changed_ = false;
 };
 
 }  // namespace
 
-void ChooseVectorLoops(Nest& nest, int lanes) { Vectoriser(nest, lanes).Choose(nest.root); }
+void ChooseVectorLoops(Nest& nest, int lanes, int64_t few_columns) {
+  Vectoriser(nest, lanes, few_columns).Choose(nest.root);
+}
 
 }  // namespace ferrite::cpu::jit

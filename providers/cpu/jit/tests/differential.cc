@@ -172,7 +172,7 @@ testing::AssertionResult MatchesInterpreter(Jit& jit, const kernel::Kernel& kern
            << kernel::ToText(kernel);
   };
   if (const Status status = kernel::Verify(kernel); !status.ok()) return failure(status.message());
-  const StatusOr<KernelFunction> function = jit.Compile(kernel);
+  const StatusOr<KernelFunction> function = jit.Compile(kernel, launch.grid.back());
   if (!function.ok()) return failure(function.status().message());
 
   const Memory expected(kernel, launch, true);

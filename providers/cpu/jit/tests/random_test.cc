@@ -14,7 +14,7 @@ using kernel::Type;
 using Value = RawKernel::Value;
 
 constexpr int64_t kInputSize = 512;
-constexpr int64_t kRows = 3;
+constexpr int64_t kRows = 19;
 constexpr int64_t kMaxCount = 40;  // Of the columns, and of any loop.
 
 // The results do not depend on anything that the language leaves open: the order of a float sum,
@@ -45,7 +45,10 @@ class Generator {
   }
 
   const RawKernel& kernel() const { return k_; }
-  Launch NewLaunch() { return {{kRows, 1 + Below(kMaxCount)}, {Below(kMaxCount + 1)}, buffers_}; }
+  Launch NewLaunch() {
+    return {
+        {1 + Below(kRows), 1 + Below(Below(3) ? kMaxCount : 4)}, {Below(kMaxCount + 1)}, buffers_};
+  }
 
  private:
   int Below(size_t limit) { return static_cast<int>(random_() % limit); }

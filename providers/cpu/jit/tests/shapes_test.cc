@@ -54,7 +54,7 @@ std::vector<std::string> StraightLoops(const kernel::Kernel& kernel, const Isa& 
   asmjit::CodeHolder code;
   code.init(asmjit::Environment::host());
   code.setLogger(&listing);
-  EXPECT_TRUE(EmitKernel(kernel, isa, code).ok());
+  EXPECT_TRUE(EmitKernel(kernel, 0, isa, code).ok());
   std::vector<std::string> loops;
   std::string label = "none";
   std::string body;

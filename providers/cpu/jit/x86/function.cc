@@ -308,7 +308,7 @@ class FunctionWriter {
   void WriteLoop(NodeId id) {
     const Node& loop = nest_[id];
     const Value end = ValueOf(loop.operands[0]);
-    const bool is_grid_axis = loop.operands[1] != kNone;
+    const bool is_grid_axis = loop.axis_from_end >= 0;
     NewVariables(loop);
     While(StartCounter(id), end, 1, is_grid_axis || end.constant.value_or(0) > 0, [&] {
       const std::vector<const Node*> nexts = WriteBlock(loop.body);
