@@ -1,4 +1,5 @@
 #include <cfenv>
+#include <chrono>
 #include <cmath>
 #include <memory>
 #include <string>
@@ -42,6 +43,22 @@ std::string ModelBytes() {
          Nested(14, Nested(1, "colour") + Nested(2, "rust"));
 }
 
+// Negates a, and carries on doing so in a Loop with neither a count nor a condition.
+std::string EndlessModelBytes() {
+  const auto port = [](size_t field, const char* name, size_t dtype) {
+    return Nested(field, Nested(1, name) + Nested(2, Nested(1, Number(1, dtype))));
+  };
+  const std::string body = Nested(1, Nested(1, "x") + Nested(2, "y") + Nested(4, "Neg")) +
+                           port(11, "i", 7) + port(11, "go", 9) + port(11, "x", 1) +
+                           port(12, "go", 9) + port(12, "y", 1);
+  const std::string loop = Nested(1, "") + Nested(1, "") + Nested(1, "a") + Nested(2, "sum") +
+                           Nested(4, "Loop") +
+                           Nested(5, Nested(1, "body") + Nested(6, body) + Number(20, 5));
+  const std::string graph =
+      Nested(1, loop) + port(11, "a", 1) + port(11, "b", 1) + port(12, "sum", 1);
+  return Number(1, 8) + Nested(7, graph) + Nested(8, Number(2, 17));
+}
+
 struct Outcome {
   Outcome(ferrite_error* error)
       : code(ferrite_error_code(error)), message(ferrite_error_message(error)) {
@@ -81,9 +98,9 @@ class CApi : public testing::Test {
   void TearDown() override { ferrite_session_release(session_); }
 
   Outcome Open(const std::vector<ferrite_entry>& entries,
-               const ferrite_environment* environment = nullptr) {
+               const ferrite_environment* environment = nullptr,
+               const std::string& model = ModelBytes()) {
     ferrite_session_release(std::exchange(session_, nullptr));
-    const std::string model = ModelBytes();
     const ferrite_session_options options = {sizeof(options), environment, entries.data(),
                                              entries.size()};
     return ferrite_session_open_memory(model.data(), model.size(), nullptr, &options, &session_);
@@ -183,6 +200,21 @@ TEST_F(CApi, StopsWhenCancelledOrPastItsDeadline) {
   ferrite_cancel_release(cancel);
   EXPECT_EQ(Refusal({sizeof(options), nullptr, 1e-12}).code, FERRITE_ERROR_DEADLINE);
   EXPECT_EQ(Refusal({sizeof(options), nullptr, NAN}).code, FERRITE_ERROR_INVALID);
+}
+
+TEST_F(CApi, StopsARunThatWouldNeverEnd) {
+  ASSERT_EQ(Open({}, nullptr, EndlessModelBytes()).message, "");
+  EXPECT_EQ(Refusal({sizeof(kDefaults), nullptr, 0.05}).message, "the run passed its deadline");
+
+  ferrite_cancel* cancel = nullptr;
+  EXPECT_SUCCEEDS(ferrite_cancel_create(&cancel));
+  std::thread canceller([cancel] {
+    std::this_thread::sleep_for(std::chrono::milliseconds(20));
+    ferrite_cancel_trigger(cancel);
+  });
+  EXPECT_EQ(Refusal({sizeof(kDefaults), cancel}).message, "the run was cancelled");
+  canceller.join();
+  ferrite_cancel_release(cancel);
 }
 
 TEST_F(CApi, ProfilesOnTheProviderThatWasNamed) {

@@ -50,7 +50,8 @@ void AddSessionFlags(CLI::App& command, Arguments& arguments) {
       .add_option_function<int>(
           "--threads", [&](int count) { options.emplace_back("threads", std::to_string(count)); },
           "How many threads to use; the default, 0, is one for each processor")
-      ->check(CLI::Range(0, 1024));
+      ->type_name("N")
+      ->check(CLI::Range(0, 1024).description(""));
   AddPairs(command, "--shape", "NAME=1x3x224x224", "Fix an input's shape", options, "shape.",
            kShapeCharacters);
   AddPairs(command, "--dim", "NAME=4", "Fix a named dimension", options, "dim.", kSizeCharacters);
@@ -87,9 +88,11 @@ void AddCommands(CLI::App& app, Arguments& arguments) {
   CLI::App& bench = add(Command::kBench, "bench", "Time a model");
   AddModelFlags(bench, arguments);
   bench.add_option("--runs", arguments.runs, "Stop after this many runs")
-      ->check(CLI::Range(1, std::numeric_limits<int>::max()).description("N"));
+      ->check(CLI::Range(1, std::numeric_limits<int>::max()).description(""))
+      ->type_name("N");
   bench.add_option("--seconds", arguments.seconds, "Stop after this long; 2 without --runs")
-      ->check(CLI::Range(0.0, 1e6).description("S"));
+      ->check(CLI::Range(0.0, 1e6).description(""))
+      ->type_name("S");
   bench.add_option("--profile", arguments.profile_file, "Write each step's time as JSON")
       ->type_name("FILE");
 

@@ -102,7 +102,8 @@ class ThreadTeam::Board {
     }
     serial_.store(serial_.load(std::memory_order_relaxed) + 1, std::memory_order_release);
 
-    owed_by_helpers_ += chunks - RunChunks(0);
+    owed_by_helpers_ += chunks;
+    for (int step = 0; step < workers(); ++step) owed_by_helpers_ -= RunShare(0, step);
     Backoff backoff;
     while (done_by_helpers_.load(std::memory_order_acquire) != owed_by_helpers_) backoff.Wait();
   }
@@ -112,8 +113,9 @@ class ThreadTeam::Board {
     uint64_t seen = 0;
     do {
       seen = serial_.load(std::memory_order_acquire);
-      if (const int64_t done = RunChunks(worker); done > 0) {
-        done_by_helpers_.fetch_add(done, std::memory_order_release);
+      for (int step = 0; step < workers(); ++step) {
+        const int64_t done = RunShare(worker, step);
+        if (done > 0) done_by_helpers_.fetch_add(done, std::memory_order_release);
       }
     } while (AwaitLoopAfter(seen));
     enlisted_[worker].store(false, std::memory_order_release);
@@ -127,18 +129,16 @@ class ThreadTeam::Board {
     int64_t grain;
   };
 
-  // Returns how many it ran.
-  int64_t RunChunks(int worker) {
+  // Runs what is left of the share `step` places after the worker's own. Returns how many chunks.
+  int64_t RunShare(int worker, int step) {
+    Share& share = shares_[(worker + step) % workers()];
     int64_t done = 0;
-    for (int step = 0, owner = worker; step < workers(); ++step) {
-      while (const std::optional<int64_t> chunk = shares_[owner].Take(step == 0)) {
-        const Loop loop = loop_;
-        const int64_t begin = *chunk * loop.grain;
-        const int64_t end = begin + std::min(loop.grain, loop.count - begin);
-        for (int64_t index = begin; index < end; ++index) loop.task(loop.closure, index, worker);
-        ++done;
-      }
-      if (++owner == workers()) owner = 0;
+    while (const std::optional<int64_t> chunk = share.Take(step == 0)) {
+      const Loop loop = loop_;
+      const int64_t begin = *chunk * loop.grain;
+      const int64_t end = begin + std::min(loop.grain, loop.count - begin);
+      for (int64_t index = begin; index < end; ++index) loop.task(loop.closure, index, worker);
+      ++done;
     }
     return done;
   }

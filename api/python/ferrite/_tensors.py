@@ -7,6 +7,7 @@ import ctypes
 import functools
 import importlib
 import struct
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from ferrite import _library
 from ferrite._library import check, tensor_borrow, tensor_describe
 
 _pack_tensor_info = struct.Struct("NiiPPP").pack
+_first_byte: Callable[[Any], ctypes.c_char] = ctypes.c_char.from_buffer
 _INFO_SIZE = ctypes.sizeof(_library.TensorInfo)
 _BFLOAT16 = 16
 _NUMBERS = {
@@ -27,7 +29,8 @@ _TYPE_CODES = {number: dtype.str for dtype, number in _NUMBERS.items()} | {_BFLO
 def numpy_type(number: int) -> np.dtype[Any]:
     """Return NumPy's form of an element type. It has bfloat16 only through ml_dtypes."""
     if number == _BFLOAT16:
-        return np.dtype(importlib.import_module("ml_dtypes").bfloat16)  # type: ignore[no-any-return]
+        bfloat16: type[np.generic] = importlib.import_module("ml_dtypes").bfloat16
+        return np.dtype(bfloat16)
     return np.dtype(_TYPE_CODES[number])
 
 
@@ -51,9 +54,10 @@ def borrow(name: str, array: np.ndarray, slot: int) -> np.ndarray:
     strides_address = 0
     if not flags.c_contiguous:
         _strides, strides_address = _integers(tuple(s // array.itemsize for s in array.strides))
-    info = _pack_tensor_info(
-        _INFO_SIZE, number, array.ndim, shape_address, strides_address, array.ctypes.data
-    )
+    # A buffer gives the address four times as fast, but not every array can be one.
+    is_buffer = flags.carray and array.size and number != _BFLOAT16
+    data = ctypes.addressof(_first_byte(array)) if is_buffer else array.ctypes.data
+    info = _pack_tensor_info(_INFO_SIZE, number, array.ndim, shape_address, strides_address, data)
     if error := tensor_borrow(info, slot):
         check(error)
     return array

@@ -3,6 +3,7 @@ import os
 import subprocess
 import sys
 import threading
+import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 
 import ml_dtypes
@@ -57,10 +58,11 @@ def test_a_model_loads_from_a_path(tmp_path):
         GRID[::-1, ::2],
         GRID[:0],
         np.broadcast_to(GRID[0], (3, 4)),
+        np.frombuffer(GRID.tobytes(), np.float32).reshape(3, 4),
         GRID.astype(">f4"),
         np.frombuffer(b"\0" + GRID.tobytes(), np.float32, offset=1).reshape(3, 4),
     ],
-    ids=["transposed", "reversed", "empty", "broadcast", "big-endian", "unaligned"],
+    ids=["transposed", "reversed", "empty", "broadcast", "read-only", "big-endian", "unaligned"],
 )
 def test_any_memory_layout_is_read_rightly(session, array):
     (total,) = session.run(["sum"], {"a": array, "b": array})
@@ -146,6 +148,15 @@ def test_threads_share_a_session(session):
 
     with ThreadPoolExecutor(4) as pool:
         assert all(pool.map(works, range(40)))
+
+
+def test_numpy_copies_neither_inputs_nor_outputs(session):
+    large = np.ones((1024, 1024), np.float32)
+    tracemalloc.start()
+    session.run(None, {"a": large, "b": large})
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert peak < large.nbytes / 10
 
 
 def test_a_run_releases_the_gil(session):
