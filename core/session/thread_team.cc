@@ -91,8 +91,8 @@ class ThreadTeam::Board {
   bool enlisted(int worker) const { return enlisted_[worker].load(std::memory_order_acquire); }
   void MarkEnlisted(int worker) { enlisted_[worker].store(true, std::memory_order_relaxed); }
 
-  // Runs a whole loop as worker 0. The lock is held.
-  void Lead(int64_t count, ferrite_task task, void* closure) {
+  // The lock is held from here until Finish returns.
+  void Post(int64_t count, ferrite_task task, void* closure) {
     const int64_t grain = ((count - 1) / (workers() * kMaxChunksPerShare)) + 1;
     const int64_t chunks = ((count - 1) / grain) + 1;
     loop_ = {task, closure, count, grain};
@@ -101,8 +101,11 @@ class ThreadTeam::Board {
       shares_[worker].Assign(start(worker), start(worker + 1));
     }
     serial_.store(serial_.load(std::memory_order_relaxed) + 1, std::memory_order_release);
-
     owed_by_helpers_ += chunks;
+  }
+
+  // Works on the posted loop as worker 0, and returns when all of it is done.
+  void Finish() {
     for (int step = 0; step < workers(); ++step) owed_by_helpers_ -= RunShare(0, step);
     Backoff backoff;
     while (done_by_helpers_.load(std::memory_order_acquire) != owed_by_helpers_) backoff.Wait();
@@ -197,8 +200,10 @@ void ThreadTeam::ParallelFor(int64_t count, ferrite_task task, void* closure) {
   // Helpers read the count of shifts as they spin, so it is written only outside a run.
   std::optional<Shift> shift;
   if (!board_->in_shift()) shift.emplace(*this);
+  // Posting comes first, so that a new helper cannot give up before there is anything to find.
+  board_->Post(count, task, closure);
   EnlistHelpers();
-  board_->Lead(count, task, closure);
+  board_->Finish();
   board_->Unlock();
 }
 
