@@ -3,8 +3,8 @@
 import numpy as np
 from onnx import TensorProto, helper, numpy_helper
 
-# The input is [batch, 4, height, 6]. Tracking shapes at two sizes shows which axes are fixed.
-PROBE_SIZES = ((2, 4, 5, 6), (3, 4, 9, 6))
+# The input is [batch, 4, height, 6]. A graph is valid at each of these sizes.
+INPUT_SHAPES = ((2, 4, 5, 6), (3, 4, 9, 6), (1, 4, 7, 6), (2, 4, 1, 6), (4, 4, 4, 6))
 
 
 class GraphMaker:
@@ -12,7 +12,7 @@ class GraphMaker:
         self.rng = np.random.default_rng(seed)
         self.nodes = []
         self.constants = []
-        self.shapes = {"x": PROBE_SIZES}
+        self.shapes = {"x": INPUT_SHAPES}
 
     def pick(self, options):
         return options[self.rng.integers(len(options))]
@@ -33,8 +33,8 @@ class GraphMaker:
         return name
 
     def fixed(self, x, axis):
-        small, large = self.shapes[x]
-        return small[axis] if small[axis] == large[axis] else None
+        sizes = {shape[axis] for shape in self.shapes[x]}
+        return sizes.pop() if len(sizes) == 1 else None
 
     def axis(self, x):
         return int(self.rng.integers(len(self.shapes[x][0])))

@@ -4,7 +4,7 @@ import ferrite
 import numpy as np
 import onnxruntime
 import pytest
-from random_graphs import GraphMaker
+from random_graphs import INPUT_SHAPES, GraphMaker
 
 
 @pytest.mark.parametrize("seed", range(150))
@@ -15,8 +15,8 @@ def test_a_random_graph_matches_at_several_sizes(seed):
     options.intra_op_num_threads = 1
     oracle = onnxruntime.InferenceSession(model, options)
     session = ferrite.InferenceSession(model, providers=["reference" if seed % 5 == 0 else "cpu"])
-    for batch, height in ((2, 5), (3, 9), (1, 7), (2, 1), (4, 4)):
-        x = np.random.default_rng(seed).normal(size=(batch, 4, height, 6)).astype(np.float32)
+    for shape in INPUT_SHAPES:
+        x = np.random.default_rng(seed).normal(size=shape).astype(np.float32)
         for got, want in zip(session.run(None, {"x": x}), oracle.run(None, {"x": x}), strict=True):
             assert got.shape == want.shape
             np.testing.assert_allclose(got, want, rtol=1e-3, atol=1e-5 * max(1, abs(want).max()))
