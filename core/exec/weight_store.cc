@@ -5,16 +5,6 @@
 namespace ferrite::exec {
 namespace {
 
-// From the first element to the end of the last.
-size_t SpannedBytes(const Tensor& tensor) {
-  if (tensor.element_count() == 0) return 0;
-  int64_t last = 0;
-  for (int axis = 0; axis < tensor.rank(); ++axis) {
-    last += (tensor.shape()[axis] - 1) * tensor.strides()[axis];
-  }
-  return static_cast<size_t>(last + 1) * ByteSize(tensor.dtype());
-}
-
 StatusOr<std::shared_ptr<Storage>> Upload(plugin::Device& device, const void* data, size_t bytes) {
   FERRITE_ASSIGN(std::shared_ptr<Storage> storage, device.Allocate(bytes));
   FERRITE_TRY(device.Upload(*storage, 0, data, bytes));
@@ -54,7 +44,7 @@ StatusOr<LoadedWeight> WeightStore::Load(plugin::Device& device, const plan::Reg
   std::shared_ptr<Storage> loaded = entry.loaded.lock();
   if (loaded == nullptr || entry.source.lock() != tensor.storage()) {
     FERRITE_ASSIGN(loaded, weight.packing ? Pack(device, region, weight, samples)
-                                          : Upload(device, tensor.data(), SpannedBytes(tensor)));
+                                          : Upload(device, tensor.data(), weight.ByteCount()));
     entry = {tensor.storage(), loaded};
   }
   return LoadedWeight{loaded, loaded->data};

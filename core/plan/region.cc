@@ -28,6 +28,16 @@ void ForEachAllocation(const Step& step, const std::function<void(AllocationId)>
   }
 }
 
+size_t Weight::ByteCount() const {
+  if (packing) return packing->bytes;
+  if (tensor.element_count() == 0) return 0;
+  int64_t last = 0;
+  for (int axis = 0; axis < tensor.rank(); ++axis) {
+    last += (tensor.shape()[axis] - 1) * tensor.strides()[axis];
+  }
+  return static_cast<size_t>(last + 1) * ByteSize(tensor.dtype());
+}
+
 int64_t ArenaPlan::Place(std::vector<int64_t>& symbols) const {
   // The ends go in first, and turn into offsets once every block has been placed.
   const auto bytes = [&](const Block& block) {

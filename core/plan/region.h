@@ -22,8 +22,8 @@ struct Allocation {
 
   Kind kind = Kind::kTemporary;
   int index = 0;  // Among the region's inputs, outputs or weights.
-  Dim bytes;      // Of a temporary,
-  Dim offset;     // and where it lies in the arena. This may use the symbols of an ArenaPlan.
+  Dim bytes;
+  Dim offset;  // Of a temporary in the arena. It may use the symbols of an ArenaPlan.
 };
 
 struct Binding {
@@ -92,6 +92,9 @@ struct Weight {
 
   Tensor tensor;
   std::optional<Packing> packing;
+
+  // As packed, or else from the first element to the end of the last.
+  size_t ByteCount() const;
 };
 
 // Offsets in the arena for temporaries whose sizes vary. Block k starts where the highest of the

@@ -62,6 +62,7 @@ class Writer {
   abi::Binding BindingOf(const Binding& binding) {
     const Allocation& allocation = region_->allocations[binding.allocation.index()];
     return {SizeOf(allocation.offset + binding.byte_offset),
+            SizeOf(allocation.bytes - binding.byte_offset),
             static_cast<int32_t>(buffers_->Of(allocation))};
   }
 

@@ -152,14 +152,17 @@ class StepWriter {
     if (known.valid()) return known;
     const TensorInfo& info = flow_[id];
     if (info.constant.defined()) return known = AddWeight({info.constant});
-    if (info.input >= 0) return known = AddAllocation({AllocationKind::kInput, info.input});
-    if (info.output >= 0) return known = AddAllocation({AllocationKind::kOutput, info.output});
-    return known = AddAllocation({.bytes = ElementCount(info.type.shape) * ElementBytes(id)});
+    const Dim bytes = ElementCount(info.type.shape) * ElementBytes(id);
+    if (info.input >= 0) return known = AddAllocation({AllocationKind::kInput, info.input, bytes});
+    if (info.output < 0) return known = AddAllocation({.bytes = bytes});
+    return known = AddAllocation({AllocationKind::kOutput, info.output, bytes});
   }
 
   plan::AllocationId AddWeight(plan::Weight weight) {
+    const size_t bytes = weight.ByteCount();
+    const auto number = static_cast<int>(region_.weights.size());
     region_.weights.push_back(std::move(weight));
-    return AddAllocation({AllocationKind::kWeight, static_cast<int>(region_.weights.size()) - 1});
+    return AddAllocation({AllocationKind::kWeight, number, static_cast<int64_t>(bytes)});
   }
 
   plan::AllocationId AddAllocation(plan::Allocation allocation) {
