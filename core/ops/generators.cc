@@ -93,9 +93,6 @@ Status ExpandRange(Expansion& op) {
   const DType dtype = op.InputType(0).dtype;
   if (!IsFloat(dtype)) return OkStatus();
   FERRITE_TRY(CheckRangeInputs(op));
-  if (op.InputInfo(2).is_constant() && op.InputInfo(2).constant.ToDoubles()[0] == 0) {
-    return Invalid("the step is 0");
-  }
   const auto cast = [&](ValueId value, DType to) {
     return op.Emit("Cast", {value}, {{"to", static_cast<int64_t>(to)}});
   };
@@ -104,8 +101,10 @@ Status ExpandRange(Expansion& op) {
   };
   const ValueId span = op.Emit("Sub", {input(1, DType::kFloat64), input(0, DType::kFloat64)});
   const ValueId steps = op.Emit("Ceil", {op.Emit("Div", {span, input(2, DType::kFloat64)})});
-  const ValueId numbers = op.Emit("Range", {op.Scalar(DType::kInt64, 0), cast(steps, DType::kInt64),
-                                            op.Scalar(DType::kInt64, 1)});
+  // This is 1, unless the step is a 0 for the integer range to refuse.
+  const ValueId stride = cast(input(2, DType::kBool), DType::kInt64);
+  const ValueId numbers =
+      op.Emit("Range", {op.Scalar(DType::kInt64, 0), cast(steps, DType::kInt64), stride});
   const DType wide = dtype == DType::kFloat64 ? dtype : DType::kFloat32;
   const ValueId offsets = op.Emit("Mul", {cast(numbers, wide), input(2, wide)});
   op.SetOutput(0, cast(op.Emit("Add", {offsets, input(0, wide)}), dtype));
