@@ -1,6 +1,7 @@
 // Matrix products. After expansion the only one left is a MatMul of two stacks of matrices.
 
 #include <cmath>
+#include <numeric>
 
 #include "core/ops/expansion.h"
 #include "core/ops/families.h"
@@ -59,20 +60,20 @@ Status ExpandMatMul(Expansion& op) {
   return OkStatus();
 }
 
-// Y = alpha * A' * B' + beta * C
+// Y = alpha * A' * B' + beta * C, where A may be a vector or a stack of matrices.
 Status ExpandGemm(Expansion& op) {
-  FERRITE_TRY(CheckFactors(op, 2));
-  FERRITE_TRY(RequireRank(op, 0, 2));
+  FERRITE_TRY(CheckFactors(op, 1));
   FERRITE_TRY(RequireRank(op, 1, 2));
-  bool transpose_a = op.attributes().Int("transA") != 0;
+  bool transpose_a = op.attributes().Int("transA") != 0 && op.InputType(0).rank() > 1;
   bool transpose_b = op.attributes().Int("transB") != 0;
   double alpha = op.attributes().Float("alpha", 1);
   double beta = op.HasInput(2) ? op.attributes().Float("beta", 1) : 0;
   if (beta != 0) {
-    Shape result = {op.InputType(0).shape[transpose_a ? 1 : 0],
-                    op.InputType(1).shape[transpose_b ? 0 : 1]};
+    Shape result = op.InputType(0).shape;
+    if (transpose_a) result[result.size() - 2] = result.back();
+    result.back() = op.InputType(1).shape[transpose_b ? 0 : 1];
     StatusOr<Shape> sum = op.BroadcastShape(result, op.InputType(2).shape);
-    if (!sum.ok() || sum->size() != 2 || !op.shapes().Equal(*sum, result)) {
+    if (!sum.ok() || sum->size() != result.size() || !op.shapes().Equal(*sum, result)) {
       return Invalid("C of shape ", op.shapes().Describe(op.InputType(2).shape),
                      " does not broadcast to the product's ", op.shapes().Describe(result));
     }
@@ -91,7 +92,10 @@ Status ExpandGemm(Expansion& op) {
   };
   auto matrix = [&](int k, bool transpose) {
     if (!transpose) return op.Input(k);
-    return op.Emit("Transpose", {op.Input(k)}, {{"perm", std::vector<int64_t>{1, 0}}});
+    std::vector<int64_t> order(op.InputType(k).rank());
+    std::iota(order.begin(), order.end(), 0);
+    std::swap(order[order.size() - 2], order.back());
+    return op.Emit("Transpose", {op.Input(k)}, {{"perm", order}});
   };
   ValueId y = scaled(op.Emit("MatMul", {matrix(0, transpose_a), matrix(1, transpose_b)}), alpha);
   if (beta != 0) y = op.Emit("Add", {y, scaled(op.Input(2), beta)});
