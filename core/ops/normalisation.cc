@@ -140,17 +140,15 @@ Status NormaliseGroups(Lowering& op, const Dim& groups, const Dim& group_size) {
 
   auto group_average = [&](const Operand& by_channel) {
     if (group_size == 1) return by_channel;
-    Operand stored = Stored(op, by_channel.dtype(), by_channel.shape(),
-                            [=](const Index& i) { return by_channel[i]; });
-    Operand by_group = op.Compute(stored.dtype(), {x.size(0), groups}, [=](const Index& i) {
+    Operand by_group = op.Compute(by_channel.dtype(), {x.size(0), groups}, [=](const Index& i) {
       Expr sum = i.body().Sum(group_size, [&](const Expr& member) {
         std::vector<Expr> at = {i[0], i[1] * group_size + member};
         at.resize(x.rank(), Expr(0));
-        return stored[i.At(at)];
+        return by_channel[i.At(at)];
       });
       return sum / group_size;
     });
-    return Stored(op, stored.dtype(), stored.shape(), [=](const Index& i) {
+    return Stored(op, by_channel.dtype(), by_channel.shape(), [=](const Index& i) {
       return by_group[i.At({i[0], i[1] / group_size})];
     });
   };

@@ -16,8 +16,6 @@ using kernel::Type;
 // of ordinary length pay nothing for blocking.
 constexpr int64_t kLongestPlainAxis = 16384;
 constexpr int64_t kBlock = 2048;
-// Fewer results than this do not keep the threads busy.
-constexpr int64_t kFewResults = 16;
 
 bool IsLong(Lowering& op, const Dim& size) { return op.shapes().Less(kLongestPlainAxis, size); }
 
@@ -94,24 +92,12 @@ Operand Reduced(Lowering& op, Reduction reduction) {
   std::erase_if(axes, [&](int axis) { return shape[axis] == 1; });
   std::ranges::sort(axes, std::greater<>());
 
-  Shape result_shape = shape;
-  for (int axis : axes) result_shape[axis] = 1;
-  bool needs_parallel_stage = op.shapes().Sample(ElementCount(result_shape)) < kFewResults &&
-                              op.shapes().Sample(ElementCount(shape)) > kLongestPlainAxis;
-
   Type type = kernel::ComputeType(reduction.dtype);
   ElementFunction total = [type, term = std::move(reduction.term)](const Index& i) {
     return Convert(term(i), type);
   };
   for (size_t k = 0; k < axes.size(); ++k) {
-    if (k > 0) {
-      // The last stage that has many results runs by itself.
-      bool store = needs_parallel_stage &&
-                   (k + 1 == axes.size() ||
-                    op.shapes().Sample(ElementCount(shape) / shape[axes[k]]) < kFewResults);
-      total = Reader(store ? Stored(op, reduction.dtype, shape, total)
-                           : op.Compute(reduction.dtype, shape, total));
-    }
+    if (k > 0) total = Reader(op.Compute(reduction.dtype, shape, total));
     total = ReduceAxis(op, reduction.combine, reduction.dtype, shape, axes[k], total);
     shape[axes[k]] = 1;
   }
