@@ -75,8 +75,8 @@ class Backoff {
 }  // namespace
 
 // Where loops are posted. Taking a chunk is the only way to join one: a loop cannot end while a
-// chunk of it is unfinished, so whoever holds one may read `loop_`, and a late helper finds
-// nothing.
+// chunk of it is unfinished, so whoever holds one may read `loop_`. A helper that comes late
+// finds nothing to take.
 class ThreadTeam::Board {
  public:
   explicit Board(int workers) : shares_(workers), enlisted_(workers) {}

@@ -68,7 +68,7 @@ class Counters(Structure):
 def _load() -> tuple[ctypes.CDLL, ctypes.PyDLL]:
     path = Path(os.environ.get("FERRITE_LIBRARY") or Path(__file__).with_name("libferrite.so"))
     try:
-        return ctypes.CDLL(path.absolute()), ctypes.PyDLL(path.absolute())
+        return ctypes.CDLL(str(path.absolute())), ctypes.PyDLL(str(path.absolute()))
     except OSError as error:
         raise ImportError(f"{error}; set FERRITE_LIBRARY to the path of libferrite.so") from error
 

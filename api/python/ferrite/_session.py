@@ -152,7 +152,7 @@ def _open(model: Model, options: SessionOptions, providers: Sequence[str]) -> c_
         *(("provider", _PROVIDER_ALIASES.get(name, name)) for name in providers),
         *options.entries,
     ]
-    entries = (_library.Entry * len(pairs))(*((encode(key), encode(text)) for key, text in pairs))
+    entries = (_library.Entry * len(pairs))(*(_library.Entry(*map(encode, pair)) for pair in pairs))
     logging = _library.EnvironmentOptions(
         sizeof(_library.EnvironmentOptions), log=_LOG, log_user=max(options.log_severity_level, 0)
     )

@@ -7,7 +7,7 @@ import ctypes
 import functools
 import importlib
 import struct
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -68,14 +68,14 @@ class _Owner:
 
     __slots__ = ("__array_interface__", "tensor")
     __array_interface__: dict[str, object]
-    tensor: int
+    tensor: int | None
     release = _library.value_release  # The module may be cleared before the last array goes.
 
     def __del__(self) -> None:
         type(self).release(self.tensor)
 
 
-def adopt(tensors: list[int]) -> list[np.ndarray]:
+def adopt(tensors: Sequence[int | None]) -> list[np.ndarray]:
     """Take over dense tensors."""
     owners = [_Owner() for _ in tensors]
     for owner, tensor in zip(owners, tensors):
