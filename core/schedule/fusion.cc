@@ -31,6 +31,8 @@ struct Use {
   int depth = 0;
   bool in_loop = false;
   bool in_branch = false;
+  // Inside a definition that is computed once for each row: how many axes pick the row.
+  std::optional<size_t> row_axes;
 };
 
 // Walks the tasks backwards, so that every use of a tensor is known when its fate is decided.
@@ -111,7 +113,8 @@ class Fuser {
         continue;
       }
       AddUse(known, {use.root, Compose(read.index, use.index, unknown), use.count * read.repeats,
-                     use.depth + 1, use.in_loop || read.in_loop, use.in_branch || read.in_branch});
+                     use.depth + 1, use.in_loop || read.in_loop, use.in_branch || read.in_branch,
+                     use.row_axes});
     }
   }
 
@@ -123,6 +126,7 @@ class Fuser {
       other.depth = std::max(other.depth, use.depth);
       other.in_loop |= use.in_loop;
       other.in_branch |= use.in_branch;
+      if (other.row_axes != use.row_axes) other.row_axes.reset();
       return;
     }
     known.push_back(std::move(use));
@@ -135,12 +139,28 @@ class Fuser {
     const double elements = flow_.SampleCount(task.shape);
     double total = 0;
     for (const Use& use : uses) total += use.count;
-    if (total <= elements) {
-      // A reduction that another reads in a loop is the first stage of a blocked one.
-      const bool nests = std::ranges::any_of(uses, &Use::in_loop);
-      return !((task.has_loop || task.has_check) && nests);
+    if (total > elements) {
+      return IsCheapRowPass(task, uses) || (uses.size() == 1 && TryHoist(task, uses.front()));
     }
-    return IsCheapRowPass(task, uses) || (uses.size() == 1 && TryHoist(task, uses.front()));
+    // A reduction that another reads in a loop is the first stage of a blocked one.
+    if ((task.has_loop || task.has_check) && std::ranges::any_of(uses, &Use::in_loop)) return false;
+    return !task.has_loop || std::ranges::all_of(uses, [&](const Use& use) {
+      return !use.row_axes || TryLoopOverRows(use.root, *use.row_axes);
+    });
+  }
+
+  // Makes the group's kernel a grid of rows, each of which runs its own loops.
+  bool TryLoopOverRows(TaskId id, size_t row_axes) {
+    const Task& root = flow_[id];
+    const AxisOrder axes = MovingAxes(flow_[root.target].order, root.shape);
+    double rows = 1;
+    for (size_t k = 0; k < row_axes; ++k) rows *= flow_.SampleCount({root.shape[axes[k]]});
+    if (rows < kEnoughRows && flow_.SampleCount(root.shape) / rows > kMaxLoneRowLength)
+      return false;
+    std::optional<size_t>& chosen = groups_[id.index()].row_axes;
+    if (chosen.value_or(row_axes) != row_axes) return false;
+    chosen = row_axes;
+    return true;
   }
 
   bool FitsOneKernel(const Task& task, const std::vector<Use>& uses) const {
@@ -197,15 +217,10 @@ class Fuser {
     const auto may_be_empty = [&](int axis) { return root.shape[axis].LowerBound() < 1; };
     if (std::any_of(axes.begin() + std::ssize(used), axes.end(), may_be_empty)) return false;
 
-    const double row_count = flow_.SampleCount(task.shape);
-    if (task.has_loop) {
-      std::optional<size_t>& row_axes = groups_[use.root.index()].row_axes;
-      if (row_axes.value_or(used.size()) != used.size()) return false;
-      if (row_count < kEnoughRows && use.count / row_count > kMaxLoneRowLength) return false;
-      row_axes = used.size();
-    }
+    if (task.has_loop && !TryLoopOverRows(use.root, used.size())) return false;
     flow_[task.target].hoisted = true;
-    use.count = row_count;
+    use.count = flow_.SampleCount(task.shape);
+    use.row_axes = used.size();
     use.in_loop = false;
     return true;
   }
