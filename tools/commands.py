@@ -7,7 +7,7 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from tools import build, data, install, lint
+from tools import build, data, install, lint, vulkan
 from tools.host import BUILD, CORES, environment, run, say
 
 
@@ -34,7 +34,7 @@ def execute(command: Sequence[str]) -> None:
         install.python_environment()
     else:
         build.build()
-    os.execvpe(command[0], list(command), environment())
+    os.execvpe(command[0], list(command), environment() | vulkan.settings())
 
 
 def bench(arguments: Sequence[str]) -> None:

@@ -15,6 +15,7 @@ OPEN_TO_PROVIDERS = (
     "core/tensor",
     "core/kernel",
     "providers/sdk",
+    "providers/gpu",
 )
 
 

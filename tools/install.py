@@ -19,11 +19,13 @@ BUILD_PACKAGES = (
     "libgmock-dev",
     "libgtest-dev",
     "librapidcheck-dev",
+    "libvulkan-dev",
     "lld",
     "ninja-build",
     "nlohmann-json3-dev",
     "protobuf-compiler",
     "python3-venv",
+    "spirv-headers",
 )
 LINT_PACKAGES = ("clang-format", "clang-tidy", "git")
 REQUIREMENTS = ROOT / "tools" / "requirements.txt"
