@@ -1,18 +1,15 @@
 """What ONNX's node cases miss: symbolic sizes, long axes, ties and rare attributes."""
 
 import itertools
-import os
 
 import numpy as np
 import onnx
+import onnxruntime
 import pytest
 from onnx import helper, numpy_helper
 from onnx.reference import ReferenceEvaluator
 
 import ferrite
-
-os.environ["ORT_DISABLE_TELEMETRY"] = "1"
-onnxruntime = pytest.importorskip("onnxruntime")
 
 
 @pytest.fixture(params=["reference", "cpu"])
