@@ -146,7 +146,9 @@ struct Builder::State {
   }
 
   Draft draft;
-  std::vector<Buffer> buffers;
+  Kernel header;  // The buffers, and what SetWorkgroup was given.
+  std::vector<Buffer>& buffers = header.buffers;
+  Expr local_index = Mistake("only a workgroup kernel has a local index");
   std::vector<SinglePass> single_passes;
 };
 
@@ -328,6 +330,65 @@ Expr Builder::Reduce(Op combine, const Expr& count, const std::function<Expr(con
   return state_->CloseLoop(loop, {&carry, 1}, {&next, 1})[0];
 }
 
+void Builder::SetWorkgroup(int size, int subgroup_size, MatrixShape matrix) {
+  Draft& draft = state_->draft;
+  state_->header.workgroup_size = size;
+  state_->header.subgroup_size = subgroup_size;
+  state_->header.matrix = matrix;
+  state_->local_index =
+      Dim::Counter(draft.NewCounter(draft.Append(Make(Op::kLocalIndex, Type::kIndex))), size);
+}
+
+Expr Builder::LocalIndex() const { return state_->local_index; }
+
+int Builder::AddWorkgroupBuffer(DType dtype, int elements) {
+  const int buffer = AddBuffer(dtype, /*written=*/true);
+  state_->buffers[buffer].workgroup_elements = elements;
+  return buffer;
+}
+
+std::array<Expr, 4> Builder::LoadQuad(int buffer, const Expr& index) {
+  Draft& draft = state_->draft;
+  const ValueIndex quad =
+      draft.Append(Make(Op::kLoadQuad, Type::kQuad, state_->EmitAddress(index), kNoValue, buffer));
+  std::array<Expr, 4> lanes;
+  for (int lane = 0; lane < 4; ++lane)
+    lanes[lane] = draft.ToExpr(draft.Append(Make(Op::kLane, Type::kF32, quad, kNoValue, lane)));
+  return lanes;
+}
+
+void Builder::Barrier() { state_->draft.Append(Make(Op::kBarrier, Type::kVoid)); }
+
+Expr Builder::SubgroupReduce(Op combine, const Expr& value) {
+  Draft& draft = state_->draft;
+  return draft.ToExpr(draft.Append(Make(Op::kSubgroupReduce, value.type(), draft.Emit(value),
+                                        kNoValue, static_cast<int64_t>(combine))));
+}
+
+Expr Builder::ZeroMatrix() {
+  return state_->draft.ToExpr(state_->draft.Share(Make(Op::kConstant, Type::kMatrixSum)));
+}
+
+Expr Builder::LoadMatrix(Type type, int buffer, const Expr& index, const Expr& stride) {
+  const ValueIndex start = state_->EmitAddress(index);
+  return state_->draft.ToExpr(state_->draft.Append(
+      Make(Op::kMatrixLoad, type, start, state_->EmitAddress(stride), buffer)));
+}
+
+void Builder::StoreMatrix(int buffer, const Expr& index, const Expr& stride, const Expr& sum) {
+  Draft& draft = state_->draft;
+  draft.Append({Op::kMatrixStore,
+                Type::kVoid,
+                {state_->EmitAddress(index), state_->EmitAddress(stride), draft.Emit(sum)},
+                buffer});
+}
+
+Expr Builder::MatrixMulAdd(const Expr& a, const Expr& b, const Expr& sum) {
+  Draft& draft = state_->draft;
+  return draft.ToExpr(draft.Append(
+      {Op::kMatrixMulAdd, Type::kMatrixSum, {draft.Emit(a), draft.Emit(b), draft.Emit(sum)}}));
+}
+
 Expr Builder::Hoisted(std::span<const Expr> operands, const std::function<Expr()>& make) {
   Draft& draft = state_->draft;
   int depth = 0;
@@ -362,7 +423,8 @@ size_t Builder::instruction_count() const { return state_->draft.size(); }
 const std::vector<Dim>& Builder::emitted_indices() const { return state_->draft.emitted_indices(); }
 
 StatusOr<BuiltKernel> Builder::Finish(int index_bits) {
-  return state_->draft.Finish(state_->buffers, index_bits);
+  state_->header.index_bits = index_bits;
+  return state_->draft.Finish(state_->header);
 }
 
 }  // namespace ferrite::kernel

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <functional>
 #include <memory>
 #include <optional>
@@ -78,6 +79,21 @@ class Builder {
   Expr Sum(const Expr& count, const std::function<Expr(const Expr& counter)>& term) {
     return Reduce(Op::kAdd, count, term);
   }
+
+  // Makes this a workgroup kernel, as the methods of this paragraph need. Finish drops the subgroup
+  // size and the matrix shape if no instruction uses them.
+  void SetWorkgroup(int size, int subgroup_size = 0, MatrixShape matrix = {});
+  // A counter, so that arithmetic on it stays a Dim.
+  Expr LocalIndex() const;
+  // Its loads are never shared or moved. Finish renumbers it to follow the other buffers.
+  int AddWorkgroupBuffer(DType dtype, int elements);
+  std::array<Expr, 4> LoadQuad(int buffer, const Expr& index);
+  void Barrier();
+  Expr SubgroupReduce(Op combine, const Expr& value);
+  Expr ZeroMatrix();
+  Expr LoadMatrix(Type type, int buffer, const Expr& index, const Expr& stride);
+  void StoreMatrix(int buffer, const Expr& index, const Expr& stride, const Expr& sum);
+  Expr MatrixMulAdd(const Expr& a, const Expr& b, const Expr& sum);
 
   // Runs `make`, which must not store, as far out as a load at `operands` could go. This is how a
   // row's reduction is computed once, before the loop over the row that first asks for it.

@@ -54,6 +54,30 @@ absl::InlinedVector<Product, 6> GroupByCounters(const Dim& dim) {
   return products;
 }
 
+// Moves workgroup memory behind the other buffers, and drops requirements that nothing has.
+void TidyWorkgroup(Kernel& kernel) {
+  std::vector<Buffer> ordered;
+  std::vector<int64_t> moved_to(kernel.buffers.size());
+  for (const bool workgroup : {false, true}) {
+    for (size_t k = 0; k < moved_to.size(); ++k) {
+      if ((kernel.buffers[k].workgroup_elements != 0) != workgroup) continue;
+      moved_to[k] = std::ssize(ordered);
+      ordered.push_back(kernel.buffers[k]);
+    }
+  }
+  kernel.buffers = std::move(ordered);
+  bool has_subgroups = false;
+  bool has_matrices = false;
+  for (Instruction& in : kernel.instructions) {
+    if (IsAccess(in.op) && in.immediate >= 0 && in.immediate < std::ssize(moved_to))
+      in.immediate = moved_to[in.immediate];
+    has_subgroups |= in.op == Op::kSubgroupReduce;
+    has_matrices |= in.type >= Type::kMatrixA;
+  }
+  if (!has_matrices) kernel.matrix = {};
+  if (!has_matrices && !has_subgroups) kernel.subgroup_size = 0;
+}
+
 }  // namespace
 
 size_t Draft::InstructionHash::operator()(const Instruction& in) const {
@@ -316,12 +340,10 @@ ValueIndex Draft::EmitSum(const Dim& dim, ValueIndex data) {
   return sum;
 }
 
-StatusOr<BuiltKernel> Draft::Finish(std::vector<Buffer> buffers, int index_bits) const {
+StatusOr<BuiltKernel> Draft::Finish(Kernel kernel) const {
   if (!mistake_.empty()) return Internal("mistake in a kernel: ", mistake_);
   if (current() != 0) return Internal("mistake in a kernel: it is finished inside an if or a loop");
-  Kernel kernel = {.grid_rank = static_cast<int>(grid_.size()),
-                   .index_bits = index_bits,
-                   .buffers = std::move(buffers)};
+  kernel.grid_rank = static_cast<int>(grid_.size());
   kernel.instructions.reserve(blocks_[0].code.size());
   std::vector<ValueIndex> position(values_.size(), kNoValue);
   for (ValueIndex value : blocks_[0].code) {
@@ -331,13 +353,14 @@ StatusOr<BuiltKernel> Draft::Finish(std::vector<Buffer> buffers, int index_bits)
       if (operand != kNoValue) operand = position[operand];
     }
     // A larger index can only be a bound, such as Highest, and the largest of this width serves.
-    if (in.op == Op::kConstant && in.type == Type::kIndex && index_bits == 32) {
+    if (in.op == Op::kConstant && in.type == Type::kIndex && kernel.index_bits == 32) {
       using Limits = std::numeric_limits<int32_t>;
       in.immediate = std::clamp<int64_t>(in.immediate, Limits::min(), Limits::max());
     }
   }
   std::vector<Parameter> parameters;
   for (int number : Prune(kernel)) parameters.push_back(parameters_[number]);
+  if (kernel.workgroup_size != 0) TidyWorkgroup(kernel);
   if (const Status status = Verify(kernel); !status.ok())
     return Internal("mistake in a kernel: ", status.message());
   return BuiltKernel{std::move(kernel), std::move(parameters)};

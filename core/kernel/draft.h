@@ -66,7 +66,8 @@ class Draft {
   // The depth at which a load can go, whose index is known at `depth`.
   int LoadDepth(int depth) const;
 
-  StatusOr<BuiltKernel> Finish(std::vector<Buffer> buffers, int index_bits) const;
+  // Gives `kernel` its grid rank, parameters and instructions.
+  StatusOr<BuiltKernel> Finish(Kernel kernel) const;
 
  private:
   struct Value {

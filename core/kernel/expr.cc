@@ -46,7 +46,7 @@ Expr Extreme(Type type, bool highest) {
       return Extreme<float>(type, highest);
     case Type::kF64:
       return Extreme<double>(type, highest);
-    case Type::kVoid:
+    default:
       break;
   }
   return Mistake("void has no extremes");

@@ -42,8 +42,10 @@ uint64_t Fingerprint(const Kernel& kernel) {
     }
   };
   mix({kernel.grid_rank, kernel.parameter_count, kernel.index_bits, std::ssize(kernel.buffers)});
+  mix({kernel.workgroup_size, kernel.subgroup_size, kernel.matrix.rows, kernel.matrix.columns,
+       kernel.matrix.depth});
   for (const Buffer& buffer : kernel.buffers)
-    mix({static_cast<int64_t>(buffer.dtype), buffer.written});
+    mix({static_cast<int64_t>(buffer.dtype), buffer.written, buffer.workgroup_elements});
   for (const auto& [op, type, operands, immediate] : kernel.instructions) {
     mix({static_cast<int64_t>(op), static_cast<int64_t>(type), operands[0], operands[1],
          operands[2], immediate});

@@ -11,11 +11,31 @@
 // The kernel language. A kernel runs its instructions once for each point of a grid; points are
 // independent, and may run in any order or at once. The numbers of the enumerators below are part
 // of the provider ABI, so new ones go at the end.
+//
+// In a workgroup kernel each point is a workgroup, whose invocations all run the instructions. GPU
+// providers make these for themselves; they never cross the provider ABI.
 namespace ferrite::kernel {
 
 // kIndex is a signed integer of at least Kernel::index_bits bits, whose arithmetic never overflows
 // that width for a value that is used.
-enum class Type : uint8_t { kVoid, kBool, kI32, kU32, kI64, kU64, kF32, kF64, kIndex };
+enum class Type : uint8_t {
+  kVoid,
+  kBool,
+  kI32,
+  kU32,
+  kI64,
+  kU64,
+  kF32,
+  kF64,
+  kIndex,
+
+  // Only in workgroup kernels, and only for the operations that name them.
+  kQuad,  // Four kF32.
+  // Matrices that the invocations of a subgroup hold between them, sized by Kernel::matrix.
+  kMatrixA,    // rows x depth, of float16.
+  kMatrixB,    // depth x columns, of float16.
+  kMatrixSum,  // rows x columns, of float32. May also be a serial carry, or the constant 0.
+};
 
 // The type that a load gives and a store takes. Narrow integers widen to kI32 or kU32 by their
 // sign, and 16-bit floats to kF32.
@@ -93,6 +113,27 @@ enum class Op : uint8_t {
   // together. In a reducing loop b is combined into it, and the body may not read it.
   kNext,
   kBreakIf,  // Directly inside a serial loop: leaves it if a, with the carries as they are.
+
+  // Only in workgroup kernels.
+  kLocalIndex,  // Index. This invocation's number in its workgroup.
+  // Loads elements a to a + 3 of the float32 or float16 buffer `immediate`, which is not written.
+  // Both a and the buffer's start in memory are multiples of four elements.
+  kLoadQuad,
+  kLane,  // Element `immediate` of the kLoadQuad a, and so the same as a kLoad of that element.
+
+  // Collectives. Every invocation of the workgroup must reach each one, in the same iterations.
+  // Orders accesses to workgroup memory, and no others. Without one between them, two invocations
+  // may not touch the same element if either writes it.
+  kBarrier,
+  // Gives every invocation of a subgroup their values of a, combined in an order that is the same
+  // in every run. `immediate` is kAdd or kMul on kF32, kI32 or kU32, or kMin or kMax on the last
+  // two.
+  kSubgroupReduce,
+  // A matrix lies row by row in the workgroup buffer `immediate`, from element a, with rows b
+  // elements apart. Both are the same throughout the subgroup, and multiples of 16 bytes.
+  kMatrixLoad,    // A kMatrixA or a kMatrixB, from float16.
+  kMatrixStore,   // Stores the kMatrixSum c, as float32.
+  kMatrixMulAdd,  // The kMatrixA a times the kMatrixB b, plus the kMatrixSum c.
 };
 
 enum class LoopKind : uint8_t {
@@ -118,8 +159,20 @@ struct Instruction {
 struct Buffer {
   DType dtype = DType::kUndefined;
   bool written = false;
+  // When positive, this is workgroup memory: it has no binding, starts undefined, is `written`, and
+  // follows all the other buffers. It holds float32, int32 or uint32, or float16 in a kernel with
+  // matrices, and so needs no legalising.
+  int workgroup_elements = 0;
 
   friend bool operator==(const Buffer&, const Buffer&) = default;
+};
+
+struct MatrixShape {
+  int rows = 0;
+  int columns = 0;
+  int depth = 0;
+
+  friend bool operator==(const MatrixShape&, const MatrixShape&) = default;
 };
 
 struct Kernel {
@@ -128,6 +181,12 @@ struct Kernel {
   int index_bits = 32;  // 32 or 64.
   std::vector<Buffer> buffers;
   std::vector<Instruction> instructions;
+
+  int workgroup_size = 0;  // Invocations in each workgroup, or 0 for a plain kernel.
+  // Positive when there are subgroup or matrix operations, and then divides workgroup_size. Each
+  // run of this many local indices must be one full subgroup.
+  int subgroup_size = 0;
+  MatrixShape matrix;  // Zeros unless there are matrices.
 
   friend bool operator==(const Kernel&, const Kernel&) = default;
 };

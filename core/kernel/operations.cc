@@ -65,11 +65,20 @@ constexpr OpInfo kOps[] = {
     {"carry", 1, true},
     {"next", 2},
     {"break_if", 1},
+    {"local_index", 0},
+    {"load_quad", 1, true},
+    {"lane", 1, true},
+    {"barrier", 0},
+    {"subgroup_reduce", 1, true},
+    {"matrix_load", 2, true},
+    {"matrix_store", 3, true},
+    {"matrix_mul_add", 3},
 };
 static_assert(std::size(kOps) == kOpCount);
 
-constexpr std::string_view kTypeNames[] = {"void", "bool", "i32", "u32",  "i64",
-                                           "u64",  "f32",  "f64", "index"};
+constexpr std::string_view kTypeNames[] = {"void",     "bool",     "i32",       "u32",   "i64",
+                                           "u64",      "f32",      "f64",       "index", "quad",
+                                           "matrix_a", "matrix_b", "matrix_sum"};
 static_assert(std::size(kTypeNames) == kTypeCount);
 
 // Makes an evaluator from a lambda over values of type T, whose result is converted to R.
@@ -237,10 +246,9 @@ Evaluator WithType(Type type, F find) {
       return find(float{});
     case Type::kF64:
       return find(double{});
-    case Type::kVoid:
-      break;
+    default:
+      return nullptr;
   }
-  return nullptr;
 }
 
 // 0 for a type whose bits cannot be reinterpreted.

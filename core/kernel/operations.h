@@ -12,8 +12,8 @@
 // interpreter all take them from here, and so cannot disagree.
 namespace ferrite::kernel {
 
-inline constexpr int kOpCount = static_cast<int>(Op::kBreakIf) + 1;
-inline constexpr int kTypeCount = static_cast<int>(Type::kIndex) + 1;
+inline constexpr int kOpCount = static_cast<int>(Op::kMatrixMulAdd) + 1;
+inline constexpr int kTypeCount = static_cast<int>(Type::kMatrixSum) + 1;
 
 std::string_view OpName(Op op);
 std::string_view TypeName(Type type);
@@ -22,6 +22,18 @@ bool HasImmediate(Op op);
 
 inline bool IsAtomic(Op op) { return op >= Op::kAtomicAdd && op <= Op::kAtomicCompareSwap; }
 inline bool IsComparison(Op op) { return op >= Op::kEqual && op <= Op::kLessEqual; }
+inline bool IsCollective(Op op) { return op >= Op::kBarrier && op <= Op::kMatrixMulAdd; }
+// Whether `immediate` is the number of a buffer, and operand a an index into it.
+inline bool IsAccess(Op op) {
+  return op == Op::kLoad || op == Op::kStore || IsAtomic(op) || op == Op::kLoadQuad ||
+         op == Op::kMatrixLoad || op == Op::kMatrixStore;
+}
+// Whether the instruction is needed even when its result is not.
+inline bool HasEffect(Op op) {
+  return op == Op::kStore || IsAtomic(op) || op == Op::kFault || op == Op::kBarrier ||
+         op == Op::kMatrixStore;
+}
+inline bool IsScalar(Type type) { return type != Type::kVoid && type <= Type::kIndex; }
 // Whether the result is a function of the operands alone.
 inline bool IsArithmetic(Op op) { return op >= Op::kAdd && op <= Op::kBitcast; }
 bool IsCommutative(Op op);

@@ -30,7 +30,7 @@ std::vector<bool> FindLive(const std::vector<Instruction>& code) {
       closed = open.back();
       open.pop_back();
     }
-    if (op == Op::kStore || op == Op::kFault || IsAtomic(op)) pending.push_back(at);
+    if (HasEffect(op)) pending.push_back(at);
   }
 
   std::vector<bool> live(code.size());

@@ -46,11 +46,13 @@ std::optional<Bits> ParseNumber(std::string_view word) {
   return ToBits(value);
 }
 
+bool HasCombiner(Op op) { return op == Op::kCarry || op == Op::kSubgroupReduce; }
+
 // Empty for the carry of a serial loop.
 std::string ImmediateText(const Instruction& in) {
   const auto number = static_cast<uint64_t>(in.immediate);
   if (in.op == Op::kLoop && number < std::size(kLoopKinds)) return std::string(kLoopKinds[number]);
-  if (in.op == Op::kCarry && number < kOpCount)
+  if (HasCombiner(in.op) && number < kOpCount)
     return std::string(number == 0 ? "" : OpName(static_cast<Op>(number)));
   if (in.op == Op::kConstant) {
     if (in.type == Type::kF32) return NumberText<float>(in.immediate);
@@ -63,7 +65,7 @@ std::string ImmediateText(const Instruction& in) {
 std::optional<int64_t> ParseImmediate(const Instruction& in, std::string_view word) {
   if (in.op == Op::kLoop)
     return Named<int64_t>(word, std::size(kLoopKinds), [](int64_t k) { return kLoopKinds[k]; });
-  if (in.op == Op::kCarry)
+  if (HasCombiner(in.op))
     return Named<int64_t>(word, kOpCount, [](int64_t k) { return OpName(static_cast<Op>(k)); });
   if (in.op == Op::kConstant && !absl::ConsumePrefix(&word, kBitsPrefix)) {
     if (in.type == Type::kF32) return ParseNumber<float>(word);
@@ -75,6 +77,10 @@ std::optional<int64_t> ParseImmediate(const Instruction& in, std::string_view wo
 
 using Words = std::vector<std::string_view>;
 
+bool Field(std::string_view word, std::string_view key, int& value) {
+  return absl::ConsumePrefix(&word, key) && absl::SimpleAtoi(word, &value);
+}
+
 class Parser {
  public:
   StatusOr<Kernel> Run(std::string_view text) {
@@ -85,9 +91,10 @@ class Parser {
       const Words words = absl::StrSplit(line.substr(0, line.find('#')), absl::ByAnyChar(" \t\r"),
                                          absl::SkipEmpty());
       if (words.empty()) continue;
-      const Status status = !has_header_           ? Header(words)
-                            : words[0] == "buffer" ? AddBuffer(words)
-                                                   : AddInstruction(words);
+      const Status status = !has_header_              ? Header(words)
+                            : words[0] == "workgroup" ? Workgroup(words)
+                            : words[0] == "buffer"    ? AddBuffer(words)
+                                                      : AddInstruction(words);
       FERRITE_TRY(Within(absl::StrCat("line ", number), status));
     }
     if (!has_header_) return Invalid("the text holds no kernel");
@@ -97,26 +104,38 @@ class Parser {
 
  private:
   Status Header(const Words& words) {
-    const auto field = [](std::string_view word, std::string_view key, int& value) {
-      return absl::ConsumePrefix(&word, key) && absl::SimpleAtoi(word, &value);
-    };
     has_header_ = words.size() == 4 && words[0] == "kernel" &&
-                  field(words[1], "grid_rank=", kernel_.grid_rank) &&
-                  field(words[2], "parameters=", kernel_.parameter_count) &&
-                  field(words[3], "index_bits=", kernel_.index_bits);
+                  Field(words[1], "grid_rank=", kernel_.grid_rank) &&
+                  Field(words[2], "parameters=", kernel_.parameter_count) &&
+                  Field(words[3], "index_bits=", kernel_.index_bits);
     return has_header_ ? OkStatus()
                        : Invalid("expected 'kernel grid_rank=N parameters=N index_bits=N'");
   }
 
+  Status Workgroup(const Words& words) {
+    const std::pair<std::string_view, int*> fields[] = {{"size=", &kernel_.workgroup_size},
+                                                        {"subgroup=", &kernel_.subgroup_size},
+                                                        {"rows=", &kernel_.matrix.rows},
+                                                        {"columns=", &kernel_.matrix.columns},
+                                                        {"depth=", &kernel_.matrix.depth}};
+    for (size_t k = 1; k < words.size(); ++k) {
+      if (k > std::size(fields) || !Field(words[k], fields[k - 1].first, *fields[k - 1].second))
+        return Invalid("expected 'workgroup size=N [subgroup=N [rows=N columns=N depth=N]]'");
+    }
+    return OkStatus();
+  }
+
   Status AddBuffer(const Words& words) {
-    const bool written = words.size() == 4 && words[3] == "written";
+    int elements = 0;
+    const bool written =
+        words.size() == 4 && (words[3] == "written" || Field(words[3], "workgroup=", elements));
     if ((words.size() != 3 && !written) || words[1] != absl::StrCat(kernel_.buffers.size())) {
       return Invalid("expected 'buffer ", kernel_.buffers.size(), " TYPE', and perhaps 'written'");
     }
     const std::optional<DType> dtype =
         DTypeFromOnnx(Named<int64_t>(words[2], 256, OnnxTypeName).value_or(0));
     if (!dtype) return Invalid("unknown element type '", words[2], "'");
-    kernel_.buffers.push_back({*dtype, written});
+    kernel_.buffers.push_back({*dtype, written, elements});
     return OkStatus();
   }
 
@@ -171,10 +190,21 @@ std::string ToText(const Kernel& kernel) {
   std::string text =
       absl::StrCat("kernel grid_rank=", kernel.grid_rank, " parameters=", kernel.parameter_count,
                    " index_bits=", kernel.index_bits, "\n");
+  if (kernel.workgroup_size != 0) {
+    absl::StrAppend(&text, "workgroup size=", kernel.workgroup_size);
+    if (kernel.subgroup_size != 0) absl::StrAppend(&text, " subgroup=", kernel.subgroup_size);
+    if (const auto& [rows, columns, depth] = kernel.matrix; rows != 0)
+      absl::StrAppend(&text, " rows=", rows, " columns=", columns, " depth=", depth);
+    text += '\n';
+  }
   for (size_t k = 0; k < kernel.buffers.size(); ++k) {
     const Buffer& buffer = kernel.buffers[k];
-    absl::StrAppend(&text, "buffer ", k, " ", Name(buffer.dtype),
-                    buffer.written ? " written\n" : "\n");
+    absl::StrAppend(&text, "buffer ", k, " ", Name(buffer.dtype));
+    if (buffer.workgroup_elements != 0) {
+      absl::StrAppend(&text, " workgroup=", buffer.workgroup_elements, "\n");
+    } else {
+      text += buffer.written ? " written\n" : "\n";
+    }
   }
   size_t depth = 0;
   for (size_t at = 0; at < kernel.instructions.size(); ++at) {

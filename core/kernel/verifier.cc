@@ -9,6 +9,7 @@ namespace {
 
 // Whether `bits` is the one way to hold a constant of `type`.
 bool IsConstantOf(Type type, Bits bits) {
+  if (type == Type::kMatrixSum) return bits == 0;
   const Type holder = type == Type::kF32 ? Type::kU32 : type == Type::kF64 ? Type::kU64 : type;
   const Evaluator wrap = FindEvaluator(Op::kConvert, holder, Type::kI64);
   return wrap != nullptr && wrap(bits, 0, 0) == bits;
@@ -102,6 +103,13 @@ class Verifier {
       return Invalid("only the end of the loop may follow a next");
     }
     block_of_[at_] = current_;
+    if (in.type >= Type::kMatrixA && kernel_.matrix.rows == 0)
+      return Invalid("the kernel has no matrix shape");
+    if (in.op >= Op::kLocalIndex) return CheckWorkgroup(in);
+    if (in.type > Type::kIndex &&
+        (in.type != Type::kMatrixSum || (in.op != Op::kConstant && in.op != Op::kCarry))) {
+      return Invalid("the result cannot be ", TypeName(in.type));
+    }
     if (IsArithmetic(in.op)) return CheckArithmetic(in);
     if (in.op == Op::kLoad || in.op == Op::kStore || IsAtomic(in.op)) return CheckMemory(in);
     switch (in.op) {
@@ -157,6 +165,54 @@ class Verifier {
     return OkStatus();
   }
 
+  Status CheckWorkgroup(const Instruction& in) const {
+    if (kernel_.workgroup_size == 0) return Invalid("needs a workgroup kernel");
+    if (IsAccess(in.op)) return CheckWideAccess(in);
+    switch (in.op) {
+      case Op::kLocalIndex:
+        return Gives(Type::kIndex);
+      case Op::kLane:
+        FERRITE_TRY(Numbered("lane", 4));
+        FERRITE_TRY(Use(0, Type::kQuad));
+        return Gives(Type::kF32);
+      case Op::kSubgroupReduce: {
+        if (kernel_.subgroup_size == 0) return Invalid("the kernel has no subgroup size");
+        FERRITE_TRY(Numbered("operation", kOpCount));
+        const auto combine = static_cast<Op>(in.immediate);
+        const bool rounds = in.type == Type::kF32 && (combine == Op::kAdd || combine == Op::kMul);
+        if (!IsCombiner(combine) || (in.type != Type::kI32 && in.type != Type::kU32 && !rounds))
+          return Invalid("cannot reduce ", TypeName(in.type), " with ", OpName(combine));
+        return Use(0, in.type);
+      }
+      case Op::kMatrixMulAdd:
+        FERRITE_TRY(Use(0, Type::kMatrixA));
+        FERRITE_TRY(Use(1, Type::kMatrixB));
+        FERRITE_TRY(Use(2, Type::kMatrixSum));
+        return Gives(Type::kMatrixSum);
+      default:
+        return Gives(Type::kVoid);
+    }
+  }
+
+  Status CheckWideAccess(const Instruction& in) const {
+    FERRITE_TRY(Numbered("buffer", std::ssize(kernel_.buffers)));
+    const Buffer& buffer = kernel_.buffers[in.immediate];
+    FERRITE_TRY(Use(0, Type::kIndex));
+    if (in.op == Op::kLoadQuad) {
+      if (buffer.written || (buffer.dtype != DType::kFloat32 && buffer.dtype != DType::kFloat16))
+        return Invalid("needs a read-only buffer of float32 or float16");
+      return Gives(Type::kQuad);
+    }
+    FERRITE_TRY(Use(1, Type::kIndex));
+    const DType element = in.op == Op::kMatrixLoad ? DType::kFloat16 : DType::kFloat32;
+    if (buffer.workgroup_elements == 0 || buffer.dtype != element)
+      return Invalid("needs workgroup memory of ", Name(element));
+    if (in.op == Op::kMatrixLoad)
+      return Gives(in.type == Type::kMatrixB ? in.type : Type::kMatrixA);
+    FERRITE_TRY(Use(2, Type::kMatrixSum));
+    return Gives(Type::kVoid);
+  }
+
   Status CheckPhi(const Instruction& in) const {
     if ((Previous() != Op::kEnd && Previous() != Op::kPhi) ||
         code_[blocks_[closed_].head].op != Op::kIf) {
@@ -191,7 +247,7 @@ class Verifier {
     if (DirectlyIn(LoopKind::kReducing)) {
       FERRITE_TRY(Numbered("operation", kOpCount));
       const auto combine = static_cast<Op>(in.immediate);
-      if (!IsCombiner(combine) || in.type == Type::kBool) {
+      if (!IsCombiner(combine) || in.type == Type::kBool || !IsScalar(in.type)) {
         return Invalid("cannot reduce ", TypeName(in.type), " with ", OpName(combine));
       }
     } else if (in.immediate != 0) {
@@ -241,6 +297,27 @@ class Verifier {
   ValueIndex at_ = 0;
 };
 
+Status CheckWorkgroupHeader(const Kernel& kernel) {
+  const int size = kernel.workgroup_size;
+  const int subgroup = kernel.subgroup_size;
+  if (size < 0 || subgroup < 0 || subgroup > size || (subgroup > 0 && size % subgroup != 0))
+    return Invalid("a workgroup of ", size, " cannot have subgroups of ", subgroup);
+  const auto& [rows, columns, depth] = kernel.matrix;
+  const bool has_matrices = kernel.matrix != MatrixShape{};
+  if (has_matrices && (subgroup == 0 || std::min({rows, columns, depth}) <= 0))
+    return Invalid("a kernel's matrices need positive sizes, and a subgroup size");
+  bool in_workgroup_memory = false;
+  for (const auto& [dtype, written, elements] : kernel.buffers) {
+    if (elements == 0 && !in_workgroup_memory) continue;
+    in_workgroup_memory = true;
+    if (size == 0 || elements <= 0 || !written)
+      return Invalid("workgroup memory is written, and comes last in a workgroup kernel's buffers");
+    if (ByteSize(dtype) != 4 && (dtype != DType::kFloat16 || !has_matrices))
+      return Invalid("this kernel's workgroup memory cannot hold ", Name(dtype));
+  }
+  return OkStatus();
+}
+
 }  // namespace
 
 Status Verify(const Kernel& kernel) {
@@ -256,6 +333,7 @@ Status Verify(const Kernel& kernel) {
                      static_cast<int>(buffer.dtype));
     }
   }
+  FERRITE_TRY(CheckWorkgroupHeader(kernel));
   return Verifier(kernel).Run();
 }
 

@@ -11,11 +11,7 @@ namespace ferrite::gpu {
 enum class DeviceClass : uint8_t { kSoftware, kIntegrated, kDiscrete };
 
 // The shape of a float16 matrix product, summed in float32, that a subgroup does in hardware.
-struct MatrixShape {
-  int rows = 0;
-  int columns = 0;
-  int depth = 0;
-};
+using kernel::MatrixShape;
 
 // What kernels may rely on. The defaults are the least that any supported device has.
 struct Capabilities {
