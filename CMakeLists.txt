@@ -30,7 +30,9 @@ set(modules
   core/exec
   core/session
   providers/sdk
+  providers/gpu
   providers/cpu
+  providers/vulkan
   providers/reference
   api
   apps/onnx-run

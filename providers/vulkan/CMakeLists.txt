@@ -1,0 +1,10 @@
+find_path(FERRITE_VULKAN_INCLUDE vulkan/vulkan_core.h)
+find_path(FERRITE_SPIRV_INCLUDE spirv/unified1/spirv.h)
+if(NOT FERRITE_VULKAN_INCLUDE OR NOT FERRITE_SPIRV_INCLUDE)
+  message(STATUS "Leaving out the Vulkan provider: the Vulkan or SPIR-V headers are missing")
+  return()
+endif()
+
+if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/spirv/CMakeLists.txt)
+  add_subdirectory(spirv)
+endif()
