@@ -121,7 +121,7 @@ void ChooseInterleaving(Nest& nest, int vector_registers) {
     loop.vectors = pressure.has_chain || pressure.vector_nodes > kShortBody ? kMaxInterleave : 2;
     while (loop.vectors > 1 && (loop.vectors * pressure.most_live > spare ||
                                 loop.vectors * pressure.vector_nodes > kMaxInterleavedNodes)) {
-      loop.vectors /= 2;
+      --loop.vectors;
     }
   }
 }

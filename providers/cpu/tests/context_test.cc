@@ -31,18 +31,18 @@ class RepeatProgram : public testing::Test {
     const std::vector kernels = {kernel::Write(out, b.Finish()->kernel)};
     const std::vector grid = {abi::Size(0, 0)};
     const std::vector parameters = {abi::Size(0, 2)};
-    const std::vector bindings = {abi::Binding(abi::Size(0, -1), 0)};
+    const std::vector bindings = {abi::Binding(abi::Size(0, -1), abi::Size(0, 3), 0)};
     const std::vector launches = {abi::CreateLaunchDirect(out, 0, &grid, &parameters, &bindings)};
     const abi::Size count(0, 1);
     const std::vector steps = {abi::CreateStep(
         out, abi::Work::Repeat, abi::CreateRepeatDirect(out, &count, 2, &launches).Union())};
-    out.Finish(abi::CreateProgramDirect(out, 1, 3, 1, &kernels, &steps));
+    out.Finish(abi::CreateProgramDirect(out, 1, 4, 1, &kernels, &steps));
     program_ = *Program::Compile(jit_, {out.GetBufferPointer(), out.GetSize()});
     context_.emplace(*program_, threads_);
   }
 
   Status Run(std::vector<int32_t>& data, int64_t repeats, int32_t (*cancelled)(void*) = nullptr) {
-    const int64_t sizes[] = {std::ssize(data), repeats, 0};
+    const int64_t sizes[] = {std::ssize(data), repeats, 0, 4 * std::ssize(data)};
     void* const buffers[] = {data.data()};
     return context_->Run({sizeof(ferrite_submission), sizes, buffers, cancelled});
   }

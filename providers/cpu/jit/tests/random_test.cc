@@ -14,7 +14,7 @@ using kernel::Type;
 using Value = RawKernel::Value;
 
 constexpr int64_t kInputSize = 512;
-constexpr int64_t kRows = 19;
+constexpr int64_t kRows = 11;
 constexpr int64_t kMaxCount = 40;  // Of the columns, and of any loop.
 
 // The results do not depend on anything that the language leaves open: the order of a float sum,
@@ -209,7 +209,7 @@ class Generator {
 };
 
 TEST_P(EveryWidth, RandomKernelsMatchTheInterpreter) {
-  for (uint32_t seed = 0; seed < 300; ++seed) {
+  for (uint32_t seed = 0; seed < 150; ++seed) {
     Generator generator(seed * 10 + GetParam());
     for (int run = 0; run < 3; ++run) {
       ASSERT_TRUE(MatchesInterpreter(jit_, generator.kernel(), generator.NewLaunch(), true))

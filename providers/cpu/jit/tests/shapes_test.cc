@@ -49,12 +49,13 @@ kernel::Kernel Softmax() {
 }
 
 // The listing of each loop that holds no other label.
-std::vector<std::string> StraightLoops(const kernel::Kernel& kernel, const Isa& isa = {}) {
+std::vector<std::string> StraightLoops(const kernel::Kernel& kernel, const Isa& isa = {},
+                                       int64_t few_columns = 0) {
   asmjit::StringLogger listing;
   asmjit::CodeHolder code;
   code.init(asmjit::Environment::host());
   code.setLogger(&listing);
-  EXPECT_TRUE(EmitKernel(kernel, 0, isa, code).ok());
+  EXPECT_TRUE(EmitKernel(kernel, few_columns, isa, code).ok());
   std::vector<std::string> loops;
   std::string label = "none";
   std::string body;
@@ -90,6 +91,13 @@ TEST(HotLoops, HaveTheWidthOfTheInstructionSet) {
     EXPECT_THAT(loop, HasSubstr("vmovups xmm"));
     EXPECT_THAT(loop, Not(HasSubstr("ymm")));
   }
+}
+
+TEST(HotLoops, RunDownTheRowsOfASingleColumn) {
+  Builder b({Dim(100), Dim(1)});
+  const Expr result = Sigmoid(b.Accumulator(kernel::Type::kF32));
+  b.Store(b.AddBuffer(DType::kFloat32, true), b.GridIndex(0), result);
+  EXPECT_THAT(StraightLoops(b.Finish()->kernel, {}, 1), testing::Contains(HasSubstr("vdivps ymm")));
 }
 
 TEST_P(EveryWidth, AnEpilogueFinishesItsTileAndNothingElse) {

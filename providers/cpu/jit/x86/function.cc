@@ -11,6 +11,7 @@
 #include <utility>
 #include <vector>
 
+#include "core/kernel/operations.h"
 #include "providers/cpu/jit/liveness.h"
 #include "providers/cpu/jit/x86/memory.h"
 #include "providers/cpu/jit/x86/select.h"
@@ -100,6 +101,8 @@ class FunctionWriter {
         node.varying ? WriteMaskedIf(node) : WriteIf(node);
       } else if (node.kind == Kind::kSpread) {
         WriteSpread(node, registers_[id]);
+      } else if (node.kind == Kind::kOperation && kernel::IsArithmetic(node.op)) {
+        WriteArithmetic(node, registers_[id]);
       } else {
         for (int copy = 0; copy < CopiesOf(node); ++copy) {
           registers_[id][copy] = WriteSimple(node, copy);
@@ -109,21 +112,33 @@ class FunctionWriter {
     return nexts;
   }
 
+  void WriteArithmetic(const Node& node, Registers& registers) {
+    // A float bound cannot be a memory operand, so the interleaved vectors share one load of it.
+    std::array<Reg, 2> bounds;
+    const bool is_extreme = node.type == Type::kF32 && (node.Is(Op::kMin) || node.Is(Op::kMax));
+    for (int k = 0; is_extreme && k < 2; ++k) {
+      if (const Value value = OperandOf(node, k); value.constant) bounds[k] = m_.Take(value);
+    }
+    for (int copy = 0; copy < CopiesOf(node); ++copy) {
+      Operation operation{node.op, node.type, OperandOf(node, 0, copy), OperandOf(node, 1, copy),
+                          OperandOf(node, 2, copy)};
+      if (operation.a.constant) operation.a.reg = bounds[0];
+      if (operation.b.constant) operation.b.reg = bounds[1];
+      registers[copy] = Select(m_, operation);
+    }
+  }
+
   Reg WriteSimple(const Node& node, int copy) {
     if (node.kind == Kind::kArguments) return arguments_;
     if (node.kind != Kind::kOperation) return WriteAddress(node);
     if (node.IsAccess()) return WriteAccess(node, copy);
     if (node.Is(Op::kFault)) {
       WriteFault(node);
-      return {};
-    }
-    if (node.Is(Op::kBreakIf)) {
+    } else {
       Test(node.operands[0]);
-      cc_.jnz(loop_exit_);
-      return {};
+      cc_.jnz(loop_exit_);  // The only other kind is a break.
     }
-    return Select(m_, {node.op, node.type, OperandOf(node, 0, copy), OperandOf(node, 1, copy),
-                       OperandOf(node, 2, copy)});
+    return {};
   }
 
   Gp WriteAddress(const Node& node) {
@@ -327,7 +342,7 @@ class FunctionWriter {
     const Value end = ValueOf(loop.operands[0]);
     const int lanes = m_.lanes();
     int widest = loop.vectors;
-    while (widest > 1 && end.constant && *end.constant < widest * lanes) widest /= 2;
+    while (widest > 1 && end.constant && *end.constant < widest * lanes) --widest;
     StartTotals(loop, widest);
 
     const Gp counter = StartCounter(id);
@@ -341,7 +356,7 @@ class FunctionWriter {
     // With an unknown count, the masked loop takes a last whole vector too, which saves code.
     const int narrowest = end.constant ? 1 : std::min(widest, 2);
     std::optional<int64_t> left = end.constant;
-    for (int vectors = widest; vectors >= narrowest; vectors /= 2) {
+    for (int vectors = widest; vectors >= narrowest; vectors = std::min(vectors - 1, 2)) {
       const int step = vectors * lanes;
       if (left && *left < step) continue;
       if (left) *left %= step;
@@ -388,8 +403,9 @@ class FunctionWriter {
       const Type type = nest_[id].type;
       const auto combine = static_cast<Op>(nest_[id].immediate);
       Registers& totals = registers_[id];
-      for (int half = vectors / 2; half >= 1; half /= 2) {
-        for (int copy = 0; copy < half; ++copy) {
+      for (int left = vectors; left > 1; left -= left / 2) {
+        const int half = left - left / 2;
+        for (int copy = 0; copy + half < left; ++copy) {
           totals[copy] = SelectVector(
               m_, {combine, type, {type, true, totals[copy]}, {type, true, totals[copy + half]}});
         }

@@ -63,7 +63,9 @@ void Machine::Move(const Reg& to, const Value& from) {
   }
 }
 
-Reg Machine::InRegister(const Value& value) { return value.constant ? Take(value) : value.reg; }
+Reg Machine::InRegister(const Value& value) {
+  return value.reg.isValid() ? value.reg : Take(value);
+}
 
 Operand Machine::Source(const Value& value) {
   if (!value.constant) return value.reg;

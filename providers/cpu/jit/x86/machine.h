@@ -48,7 +48,7 @@ struct Value {
   Type type = Type::kVoid;
   bool vector = false;
   Reg reg;
-  std::optional<int64_t> constant;  // Instead of a register.
+  std::optional<int64_t> constant;  // Usually instead of a register.
   bool expendable = false;          // The register may be overwritten.
 };
 

@@ -43,6 +43,16 @@ Gp Divide(Machine& m, Op op, const Value& a, const Value& b) {
   }
 
   const Gp quotient = m.TakeGp(a);
+  if (const std::optional<int> shift = ExactLog2(b); shift > 0 && op == Op::kDiv) {
+    // Adding one less than the divisor to a negative number makes the shift round toward zero.
+    const Gp bias = m.NewGp(a.type);
+    cc.mov(bias, quotient);
+    cc.sar(bias, Width(a.type) - 1);
+    cc.shr(bias, Width(a.type) - *shift);
+    cc.add(quotient, bias);
+    cc.sar(quotient, *shift);
+    return quotient;
+  }
   const Gp remainder = m.NewGp(a.type);
   const Gp divisor = m.InGp(b);
   const Label done = cc.newLabel();

@@ -33,9 +33,17 @@ Vec Divide(Machine& m, Op op, const Value& a, const Value& b) {
   const bool rounds_down = op == Op::kFloorDiv || op == Op::kFloorMod;
   const bool wants_quotient = op == Op::kDiv || op == Op::kFloorDiv;
   const Vec x = m.InVec(a);
-  if (const std::optional<int> shift = ExactLog2(b); shift && rounds_down) {
-    return wants_quotient ? m.Do(Inst::kIdVpsrad, x, Imm(*shift))
-                          : m.Do(Inst::kIdVpand, x, m.Bits(x, (1u << *shift) - 1));
+  if (const std::optional<int> shift = ExactLog2(b)) {
+    const Mem low_bits = m.Bits(x, (1u << *shift) - 1);
+    if (rounds_down) {
+      return wants_quotient ? m.Do(Inst::kIdVpsrad, x, Imm(*shift))
+                            : m.Do(Inst::kIdVpand, x, low_bits);
+    }
+    // Adding one less than the divisor to a negative number makes the shift round toward zero.
+    const Vec bias = m.Do(Inst::kIdVpand, m.Do(Inst::kIdVpsrad, x, Imm(31)), low_bits);
+    const Vec biased = m.Do(Inst::kIdVpaddd, x, bias);
+    return wants_quotient ? m.Do(Inst::kIdVpsrad, biased, Imm(*shift))
+                          : m.Do(Inst::kIdVpsubd, m.Do(Inst::kIdVpand, biased, low_bits), bias);
   }
   const Vec y = m.InVec(b);
   const Vec quotient = Quotient(m, x, y);
