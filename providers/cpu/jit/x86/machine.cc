@@ -20,6 +20,11 @@ Reg Machine::New(Type type, bool vector) {
   return IsReal(type) ? Reg(cc.newXmm()) : Reg(NewGp(type));
 }
 
+Mem Machine::Slot(int number) {
+  if (!slots_[number]) slots_[number] = cc.newStack(lanes_ * sizeof(float), 16);
+  return *slots_[number];
+}
+
 Mem Machine::Float(const Reg& like, float value) {
   return Bits(like, std::bit_cast<uint32_t>(value));
 }

@@ -2,6 +2,7 @@
 
 #include <asmjit/x86.h>
 
+#include <array>
 #include <cstdint>
 #include <optional>
 
@@ -63,6 +64,8 @@ class Machine {
   Vec NewLike(const Vec& like) { return like.isXmm() ? Vec(cc.newXmm()) : Vec(cc.newYmm()); }
   Gp NewGp(Type type) { return Is64Bit(type) ? cc.newInt64() : cc.newInt32(); }
   Reg New(Type type, bool vector);
+  // One of two places on the stack that hold a vector for the length of one access.
+  Mem Slot(int number);
 
   // Constants in memory, as wide as the register `like`.
   Mem Bits(const Reg& like, uint32_t bits) { return Ramp(like, bits, 0); }
@@ -108,6 +111,7 @@ class Machine {
   Mem InMemory(const Value& constant);
 
   int lanes_;
+  std::array<std::optional<Mem>, 2> slots_;
 };
 
 }  // namespace ferrite::cpu::jit

@@ -190,13 +190,11 @@ Vec Gather(Machine& m, const VectorAccess& access) {
   return result;
 }
 
-Mem NewSlot(Machine& m) { return m.cc.newStack(m.lanes() * 4, kHalfBytes); }
-
 // Copies the active elements, one at a time, between their addresses and a packed stack slot.
 void CopyLanes(Machine& m, const VectorAccess& access, const Mem& slot, bool to_slot) {
   auto& cc = m.cc;
   const int size = SizeOf(access.dtype);
-  const Mem indices = NewSlot(m);
+  const Mem indices = m.Slot(1);
   const Gp base = BaseOf(m, access);
   const Gp pending = cc.newInt32();
   cc.vmovups(indices, IndicesOf(m, access));
@@ -303,7 +301,7 @@ Vec LoadVector(Machine& m, const VectorAccess& access) {
     return Unpack(m, access.dtype, LoadStrided(m, access));
   }
   if (SizeOf(access.dtype) < 4) {
-    const Mem slot = NewSlot(m);
+    const Mem slot = m.Slot(0);
     CopyLanes(m, access, slot, true);
     return Unpack(m, access.dtype, slot);
   }
@@ -325,7 +323,7 @@ void StoreVector(Machine& m, const VectorAccess& access, const Vec& value) {
   } else if (!access.indices && !mask) {
     StoreStrided(m, access, packed);
   } else {
-    const Mem slot = NewSlot(m);
+    const Mem slot = m.Slot(0);
     m.cc.vmovups(slot, packed);
     CopyLanes(m, access, slot, false);
   }
