@@ -1,5 +1,6 @@
 """Sets up lavapipe, the validation layers and spirv-val, so that Vulkan runs without a GPU."""
 
+import json
 import os
 import shutil
 import subprocess
@@ -39,7 +40,19 @@ def install_tools() -> Path:
             create = ["create", "--quiet", "--yes", "--override-channels", "--channel=conda-forge"]
             prepare("micromamba", *create, "--prefix", PREFIX, *CONDA_PACKAGES)
             installed.write_text(wanted)
+        locate_layer()
     return PREFIX
+
+
+def locate_layer() -> None:
+    """Give the layer's manifest a full path, since the prefix is not on the library search path."""
+    manifest = PREFIX / "share/vulkan/explicit_layer.d/VkLayer_khronos_validation.json"
+    content = json.loads(manifest.read_text())
+    library = Path(content["layer"]["library_path"])
+    if not library.is_absolute():
+        content["layer"]["library_path"] = str(PREFIX / "lib" / library)
+        manifest.unlink()  # It is a hard link into micromamba's own cache.
+        manifest.write_text(json.dumps(content))
 
 
 def settings() -> dict[str, str]:

@@ -36,8 +36,8 @@ struct Options {
 //
 // The module needs only those features of the device that the kernel's types and operations imply.
 // Narrow buffers need storageBuffer8BitAccess or storageBuffer16BitAccess, but no narrow
-// arithmetic. Matrices need cooperativeMatrix, vulkanMemoryModel and shaderFloat16, and with
-// atomics also vulkanMemoryModelDeviceScope.
+// arithmetic. Matrices need cooperativeMatrix, vulkanMemoryModel and shaderFloat16. A kernel with
+// a subgroup size needs a pipeline whose subgroups are full, and of that size.
 StatusOr<std::vector<uint32_t>> Emit(const kernel::Kernel& kernel, const Options& options);
 
 // A multiple of 16. It is 0 for a kernel without parameters, whose module has no binding 0.

@@ -1,0 +1,199 @@
+#include "providers/vulkan/spirv/memory.h"
+
+#include <algorithm>
+
+namespace ferrite::spirv {
+namespace {
+
+using kernel::Op;
+using kernel::Type;
+
+constexpr uint32_t kRowMajor = 0;
+
+// Converts between a narrow element and its compute type, in either direction.
+spv::Op Resize(DType dtype) {
+  if (IsFloat(dtype)) return spv::OpFConvert;
+  return IsSigned(dtype) ? spv::OpSConvert : spv::OpUConvert;
+}
+
+}  // namespace
+
+Memory::Memory(Module& module, const kernel::Kernel& kernel, const Options& options)
+    : module_(module), kernel_(kernel), options_(options), variables_(kernel.buffers.size()) {}
+
+Id Memory::StoredType(int buffer, View view) {
+  const DType dtype = kernel_.buffers[buffer].dtype;
+  const auto bits = static_cast<uint32_t>(ByteSize(dtype) * 8);
+  if (bits == 8) module_.Require(spv::CapabilityStorageBuffer8BitAccess, "SPV_KHR_8bit_storage");
+  if (bits == 16) {
+    module_.Require(IsShared(buffer) ? spv::CapabilityFloat16
+                                     : spv::CapabilityStorageBuffer16BitAccess);
+  }
+  const Id element = IsFloat(dtype) ? module_.Float(bits) : module_.Integer(bits);
+  return view == kQuads ? module_.Vector(element, 4) : element;
+}
+
+Id Memory::Bind(spv::StorageClass storage, uint32_t binding, Id array, uint32_t stride,
+                bool read_only) {
+  const Id block = module_.Unique(spv::OpTypeStruct, {array});
+  const Id variable = module_.Variable(storage, block);
+  module_.Decorate(array, spv::DecorationArrayStride, {stride});
+  module_.Decorate(block, spv::DecorationBlock);
+  module_.DecorateFirstMember(block, spv::DecorationOffset, {0});
+  if (read_only) module_.DecorateFirstMember(block, spv::DecorationNonWritable);
+  module_.Decorate(variable, spv::DecorationDescriptorSet, {0});
+  module_.Decorate(variable, spv::DecorationBinding, {binding});
+  return variable;
+}
+
+Id Memory::Declare(int buffer, View view) {
+  const kernel::Buffer& declared = kernel_.buffers[buffer];
+  const Id element = StoredType(buffer, view);
+  if (IsShared(buffer)) {
+    const Id length = module_.Word(declared.workgroup_elements);
+    return module_.Variable(spv::StorageClassWorkgroup,
+                            module_.Shared(spv::OpTypeArray, {element, length}));
+  }
+  // Drivers take NonWritable to mean that nothing changes the memory, even by another binding.
+  const bool aliased = std::ranges::count(options_.aliased, buffer) != 0;
+  const Id variable =
+      Bind(spv::StorageClassStorageBuffer, buffer + 1,
+           module_.Unique(spv::OpTypeRuntimeArray, {element}),
+           ByteSize(declared.dtype) * (view == kQuads ? 4 : 1), !declared.written && !aliased);
+  if (aliased) module_.Decorate(variable, spv::DecorationAliased);
+  return variable;
+}
+
+Id Memory::Address(int buffer, View view, Id index) {
+  Id& variable = variables_[buffer][view];
+  if (variable == 0) variable = Declare(buffer, view);
+  const Id element = StoredType(buffer, view);
+  if (IsShared(buffer)) {
+    return module_.Value(spv::OpAccessChain, module_.Pointer(spv::StorageClassWorkgroup, element),
+                         {variable, index});
+  }
+  return module_.Value(spv::OpAccessChain, module_.Pointer(spv::StorageClassStorageBuffer, element),
+                       {variable, module_.Word(0), index});
+}
+
+Words Memory::WithAccessMask(int buffer, Words operands) const {
+  if (IsShared(buffer) && module_.uses_vulkan_memory_model()) {
+    operands.push_back(spv::MemoryAccessNonPrivatePointerMask);
+  }
+  return operands;
+}
+
+Id Memory::Parameter(int64_t number) {
+  const Id word = module_.Integer(32);
+  if (parameters_ == 0) {
+    const Id array = module_.Unique(
+        spv::OpTypeArray, {module_.Vector(word, 4), module_.Word(ParameterBytes(kernel_) / 16)});
+    parameters_ = Bind(spv::StorageClassUniform, 0, array, 16, false);
+  }
+  const auto load = [&](int64_t position) {
+    const Id address = module_.Value(
+        spv::OpAccessChain, module_.Pointer(spv::StorageClassUniform, word),
+        {parameters_, module_.Word(0), module_.Word(position / 4), module_.Word(position % 4)});
+    return module_.Value(spv::OpLoad, word, {address});
+  };
+  if (kernel_.index_bits == 32) return load(number);
+  const Words halves = {load(2 * number), load(2 * number + 1)};
+  const Id pair = module_.Value(spv::OpCompositeConstruct, module_.Vector(word, 2), halves);
+  return module_.Value(spv::OpBitcast, module_.Integer(64), {pair});
+}
+
+Id Memory::Load(int buffer, Id index) {
+  const DType dtype = kernel_.buffers[buffer].dtype;
+  const Id address = Address(buffer, kElements, index);
+  const Id stored =
+      module_.Value(spv::OpLoad, StoredType(buffer, kElements), WithAccessMask(buffer, {address}));
+  if (ByteSize(dtype) >= 4) return stored;
+  const Type wide = IsFloat(dtype) ? Type::kF32 : Type::kU32;
+  const Id value = module_.Value(Resize(dtype), module_.TypeOf(wide), {stored});
+  return dtype == DType::kBool ? EmitConvert(module_, Type::kBool, {value, wide}) : value;
+}
+
+Id Memory::LoadQuad(int buffer, Id index) {
+  const Id two = module_.Word(2);
+  const Id quad =
+      module_.Value(spv::OpShiftRightLogical, module_.TypeOf(Type::kIndex), {index, two});
+  const Id address = Address(buffer, kQuads, quad);
+  const Id stored = module_.Value(spv::OpLoad, StoredType(buffer, kQuads), {address});
+  if (kernel_.buffers[buffer].dtype == DType::kFloat32) return stored;
+  return module_.Value(spv::OpFConvert, module_.TypeOf(Type::kQuad), {stored});
+}
+
+void Memory::Store(int buffer, Id index, const Operand& value) {
+  const DType dtype = kernel_.buffers[buffer].dtype;
+  Id stored = dtype == DType::kBool ? EmitConvert(module_, Type::kU32, value) : value.id;
+  if (ByteSize(dtype) < 4) {
+    stored = module_.Value(Resize(dtype), StoredType(buffer, kElements), {stored});
+    // Only a conversion on its way to a storage buffer may name its own rounding.
+    if (IsFloat(dtype) && !IsShared(buffer)) {
+      module_.Decorate(stored, spv::DecorationFPRoundingMode, {spv::FPRoundingModeRTE});
+    }
+  }
+  module_.Do(spv::OpStore, WithAccessMask(buffer, {Address(buffer, kElements, index), stored}));
+}
+
+Id Memory::Atomic(Op op, int buffer, std::span<const Operand> operands) {
+  const DType dtype = kernel_.buffers[buffer].dtype;
+  if (ByteSize(dtype) == 8) module_.Require(spv::CapabilityInt64Atomics);
+  const Id type = StoredType(buffer, kElements);
+  const Id address = Address(buffer, kElements, operands[0].id);
+  // Under Vulkan's memory model the device's scope is a feature of its own.
+  const spv::Scope everyone =
+      module_.uses_vulkan_memory_model() ? spv::ScopeQueueFamily : spv::ScopeDevice;
+  const Id scope = module_.Word(IsShared(buffer) ? spv::ScopeWorkgroup : everyone);
+  const Id relaxed = module_.Word(spv::MemorySemanticsMaskNone);
+  if (op == Op::kAtomicCompareSwap) {
+    return module_.Value(spv::OpAtomicCompareExchange, type,
+                         {address, scope, relaxed, relaxed, operands[2].id, operands[1].id});
+  }
+  const spv::Op least = IsSigned(dtype) ? spv::OpAtomicSMin : spv::OpAtomicUMin;
+  const spv::Op greatest = IsSigned(dtype) ? spv::OpAtomicSMax : spv::OpAtomicUMax;
+  const spv::Op instruction = op == Op::kAtomicAdd   ? spv::OpAtomicIAdd
+                              : op == Op::kAtomicMin ? least
+                                                     : greatest;
+  return module_.Value(instruction, type, {address, scope, relaxed, operands[1].id});
+}
+
+Id Memory::Access(const kernel::Instruction& instruction, std::span<const Operand> operands) {
+  const auto buffer = static_cast<int>(instruction.immediate);
+  const Id index = operands[0].id;
+  const auto row_stride = [&] { return EmitConvert(module_, Type::kU32, operands[1]); };
+  switch (instruction.op) {
+    case Op::kLoad:
+      return Load(buffer, index);
+    case Op::kLoadQuad:
+      return LoadQuad(buffer, index);
+    case Op::kStore:
+      Store(buffer, index, operands[1]);
+      return 0;
+    case Op::kMatrixLoad: {
+      const Words words = {Address(buffer, kElements, index), module_.Word(kRowMajor),
+                           row_stride()};
+      return module_.Value(kOpMatrixLoad, module_.TypeOf(instruction.type),
+                           WithAccessMask(buffer, words));
+    }
+    case Op::kMatrixStore:
+      module_.Do(kOpMatrixStore,
+                 WithAccessMask(buffer, {Address(buffer, kElements, index), operands[2].id,
+                                         module_.Word(kRowMajor), row_stride()}));
+      return 0;
+    default:
+      return Atomic(instruction.op, buffer, operands);
+  }
+}
+
+void Memory::Barrier() {
+  auto semantics = spv::MemorySemanticsAcquireReleaseMask | spv::MemorySemanticsWorkgroupMemoryMask;
+  if (module_.uses_vulkan_memory_model()) {
+    semantics =
+        semantics | spv::MemorySemanticsMakeAvailableMask | spv::MemorySemanticsMakeVisibleMask;
+  }
+  const Id scope = module_.Word(spv::ScopeWorkgroup);
+  module_.Do(spv::OpControlBarrier, {scope, scope, module_.Word(semantics)});
+}
+
+}  // namespace ferrite::spirv
