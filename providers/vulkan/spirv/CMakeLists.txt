@@ -1,2 +1,2 @@
-find_package(SPIRV-Headers CONFIG REQUIRED)
-ferrite_module(spirv DEPS ferrite_kernel PRIVATE_DEPS SPIRV-Headers::SPIRV-Headers)
+ferrite_module(spirv DEPS ferrite_kernel)
+target_include_directories(ferrite_spirv SYSTEM PRIVATE ${FERRITE_SPIRV_INCLUDE})
