@@ -1,5 +1,6 @@
 """Guards, sizes read back from data, and control flow."""
 
+import itertools
 from concurrent.futures import ThreadPoolExecutor
 
 import ferrite
@@ -37,6 +38,24 @@ def test_a_dimension_may_broadcast_in_one_run_and_be_wrong_in_another(load):
     with pytest.raises(ferrite.FerriteError, match=r"Add.*\[4\].*\[5\]"):
         session.run(None, {"a": floats(4), "b": floats(5)})
     assert_array_equal(session.run(None, {"a": floats(3), "b": floats(3)})[0], [0, 2, 4])
+
+
+def test_many_broadcast_patterns_end_in_one_general_variant(load):
+    session = load("""g (float[a,b,c] x, float[a,b,c] y, float[c] z) => (float[] r) {
+        sum = Add(x, y)
+        scaled = Mul(sum, z)
+        r = Sub(scaled, x)
+    }""")
+    counts = []
+    for pattern in itertools.product((False, True), repeat=7):
+        sizes = np.where(pattern, 1, (2, 3, 11, 2, 3, 11, 11))
+        x, y, z = floats(*sizes[:3]), floats(*sizes[3:6]), floats(sizes[6])
+        (r,) = session.run(None, {"x": x, "y": y, "z": z})
+        assert_array_equal(r, (x + y) * z - x, strict=True)
+        counts.append(session.compile_count)
+    assert counts[-1] == counts[16]
+    with pytest.raises(ferrite.FerriteError, match="do not broadcast"):
+        session.run(None, {"x": floats(2, 3, 4), "y": floats(2, 2, 4), "z": floats(4)})
 
 
 def test_a_size_read_from_data_is_a_symbol(load):

@@ -6,6 +6,8 @@ namespace ferrite::exec {
 namespace {
 
 constexpr size_t kMaxVariants = 32;
+// Each combination of sizes that are 1 is a variant, so after this many the next are general.
+constexpr size_t kSpecialisedVariants = 8;
 
 }  // namespace
 
@@ -51,12 +53,18 @@ StatusOr<std::shared_ptr<const Variant>> Executable::Find(std::span<const Tensor
 }
 
 void Executable::WidenPolicies(std::span<const Tensor> inputs) {
+  const bool general = ++compilations_ > kSpecialisedVariants;
   for (size_t k = 0; k < inputs.size(); ++k) {
+    policies_[k].covers_one = general;
     const std::vector<int64_t>& shape = inputs[k].shape();
     auto& names = policies_[k].axis_names;
     names.resize(std::max(names.size(), shape.size()));
     for (size_t axis = 0; axis < std::min(shape.size(), last_shapes_[k].size()); ++axis) {
       if (!names[axis] && shape[axis] != last_shapes_[k][axis]) names[axis] = "";
+    }
+    // A general variant does not trust the names either.
+    for (std::optional<std::string>& name : names) {
+      if (general && name) name->clear();
     }
     last_shapes_[k] = shape;
   }

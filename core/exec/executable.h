@@ -36,7 +36,8 @@ class Executable {
   std::mutex cache_mutex_;
   std::vector<std::shared_ptr<const Variant>> variants_;  // Most recently used first.
 
-  std::mutex compile_mutex_;  // Guards the two below, and lets cached variants run meanwhile.
+  std::mutex compile_mutex_;  // Guards the rest, and lets cached variants run meanwhile.
+  size_t compilations_ = 0;
   std::vector<passes::InputPolicy> policies_;
   std::vector<std::vector<int64_t>> last_shapes_;
 };

@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "core/kernel/math.h"
+#include "core/ops/broadcasting.h"
 #include "core/ops/elementwise.h"
 #include "core/ops/families.h"
 
@@ -16,19 +17,7 @@ using Formula = Expr (*)(const Expr&, const Expr&);
 
 Status AnyType(const OpContext&, int) { return OkStatus(); }
 
-// All the inputs, at their common shape.
-StatusOr<std::vector<Operand>> BroadcastInputs(Lowering& op) {
-  FERRITE_TRY(RequireInputs(op, op.input_count()));
-  Shape shape;
-  for (int k = 0; k < op.input_count(); ++k) {
-    FERRITE_ASSIGN(shape, op.BroadcastShape(shape, op.InputType(k).shape));
-  }
-  std::vector<Operand> inputs;
-  for (int k = 0; k < op.input_count(); ++k) inputs.push_back(op.Input(k).BroadcastTo(shape));
-  return inputs;
-}
-
-// As above, for inputs of one type that passes `check`.
+// The inputs at their common shape, if they have one type that passes `check`.
 StatusOr<std::vector<Operand>> MatchingInputs(Lowering& op, TypeCheck check) {
   FERRITE_TRY(check(op, 0));
   for (int k = 1; k < op.input_count(); ++k) FERRITE_TRY(RequireSameType(op, {0, k}));

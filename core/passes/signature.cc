@@ -8,19 +8,20 @@ namespace {
 
 constexpr int64_t kLeastSymbol = 2;
 
-bool CanBeSymbol(int64_t value) {
-  return value >= kLeastSymbol && value <= ShapeContext::kMaxSymbol;
+bool CanBeSymbol(int64_t value, int64_t least = kLeastSymbol) {
+  return value >= least && value <= ShapeContext::kMaxSymbol;
 }
 
 }  // namespace
 
-TensorType Signature::AddInput(const Tensor& sample,
-                               std::span<const std::optional<std::string>> axis_names,
+TensorType Signature::AddInput(const Tensor& sample, const InputPolicy& policy,
                                ShapeContext& shapes) {
+  const auto& axis_names = policy.axis_names;
+  const int64_t least = policy.covers_one ? 1 : kLeastSymbol;
   TensorType type = sample.type();
   for (size_t axis = 0; axis < std::min(axis_names.size(), type.shape.size()); ++axis) {
     const int64_t size = sample.shape()[axis];
-    if (!axis_names[axis] || !CanBeSymbol(size)) continue;
+    if (!axis_names[axis] || !CanBeSymbol(size, least)) continue;
     const std::string& name = *axis_names[axis];
     const auto known = std::ranges::find_if(named_, [&](const auto& entry) {
       return entry.first == name && shapes.Sample(entry.second) == size;
@@ -30,7 +31,7 @@ TensorType Signature::AddInput(const Tensor& sample,
       continue;
     }
     const std::string label = name.empty() ? absl::StrCat("s", shapes.samples().size()) : name;
-    type.shape[axis] = shapes.NewSymbol(label, size, kLeastSymbol);
+    type.shape[axis] = shapes.NewSymbol(label, size, least);
     if (!name.empty()) named_.emplace_back(name, type.shape[axis]);
   }
   inputs_.push_back({type});
@@ -68,7 +69,7 @@ bool Signature::Unify(const Dim& pattern, int64_t actual, std::vector<int64_t>& 
   }
   if (actual == INT64_MIN) return false;
   symbols.push_back(actual * term.coefficient);
-  return CanBeSymbol(symbols.back());
+  return CanBeSymbol(symbols.back(), term.factors.front().min);
 }
 
 StatusOr<bool> Signature::Match(std::span<const Tensor> inputs, const TensorReader& read,

@@ -17,16 +17,27 @@ namespace ferrite::passes {
 // read, as when a graph is compiled ahead of any run.
 using TensorReader = std::function<StatusOr<Tensor>(const Tensor&)>;
 
+// How widely a compilation should cover one input.
+struct InputPolicy {
+  // By axis: a name, possibly empty, for one that varies. Other axes are fixed at the sample's
+  // size.
+  std::vector<std::optional<std::string>> axis_names;
+  // Whether the symbol of a varying axis also covers a size of 1.
+  bool covers_one = false;
+  // Whether the elements are sizes, to be made known before any node asks.
+  bool holds_sizes = false;
+};
+
 // The class of inputs that one compilation of a graph serves, and where its symbols come from.
 //
 // A size or an element becomes a symbol only if it is 2 or more away from zero. So 0 and 1, which
-// change what broadcasting and Reshape mean, are classes of their own.
+// change what broadcasting and Reshape mean, are classes of their own unless a policy says
+// otherwise.
 class Signature {
  public:
-  // Adds the next input and returns its type. `axis_names` has an entry for each axis that varies,
-  // and axes with one non-empty name share a symbol while they agree.
-  TensorType AddInput(const Tensor& sample, std::span<const std::optional<std::string>> axis_names,
-                      ShapeContext& shapes);
+  // Adds the next input and returns its type. Axes with one non-empty name share a symbol while
+  // they agree.
+  TensorType AddInput(const Tensor& sample, const InputPolicy& policy, ShapeContext& shapes);
   // Makes the elements of an input known. Those of an integer or bool tensor become Dims; for a
   // float one the result is nothing, and only `elements` itself will match.
   std::optional<std::vector<Dim>> BindElements(int input, const Tensor& elements,

@@ -24,8 +24,7 @@ class Specialiser {
     graph_.values = source.values;
     graph_.inputs = source.inputs;
     for (size_t k = 0; k < samples_.size(); ++k) {
-      SetType(graph_.inputs[k],
-              result_.signature.AddInput(samples_[k], policies[k].axis_names, shapes_));
+      SetType(graph_.inputs[k], result_.signature.AddInput(samples_[k], policies[k], shapes_));
     }
     for (size_t k = 0; k < samples_.size(); ++k) {
       if (policies[k].holds_sizes) FERRITE_TRY(BindElements(graph_.inputs[k]).status());

@@ -11,15 +11,6 @@
 
 namespace ferrite::passes {
 
-// How widely a compilation should cover one input.
-struct InputPolicy {
-  // By axis: a name, possibly empty, for one that varies. Other axes are fixed at the sample's
-  // size.
-  std::vector<std::optional<std::string>> axis_names;
-  // Whether the elements are sizes, to be made known before any node asks.
-  bool holds_sizes = false;
-};
-
 // A graph cut where its structure depends on data. In a run, `graph` goes first, then `controls` in
 // order, then `rest`. All ids are those of `graph`.
 struct Specialisation {
