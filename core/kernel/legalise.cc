@@ -1,0 +1,44 @@
+#include "core/kernel/legalise.h"
+
+#include "core/kernel/legalise/passes.h"
+#include "core/kernel/legalise/rewriter.h"
+
+namespace ferrite::kernel {
+namespace {
+
+// Refuses what no pass can rewrite.
+Status CheckPossible(const Kernel& kernel, const Features& features, bool soft_float64) {
+  if (kernel.index_bits == 64 && !features.int64)
+    return Unsupported("a tensor this large needs 64-bit integers, which the device lacks");
+  for (const Instruction& in : kernel.instructions) {
+    const bool is_long = legalise::IsLong(in.type);
+    if (IsAtomic(in.op) && is_long && !(features.int64 && features.int64_atomics))
+      return Unsupported("the kernel needs 64-bit atomics, which the device lacks");
+    if (in.op == Op::kFault && !features.int64)
+      return Unsupported("a fault's value needs 64-bit integers, which the device lacks");
+    if (in.op == Op::kAccumulator &&
+        (is_long ? !features.int64 : in.type == Type::kF64 && soft_float64)) {
+      return Unsupported("the device has no ", TypeName(in.type), " for an accumulator");
+    }
+  }
+  return OkStatus();
+}
+
+}  // namespace
+
+StatusOr<Kernel> Legalise(const Kernel& kernel, const Features& features) {
+  // A float64 that is the target's own could not be cast to or from a pair of words.
+  const bool soft_float64 = !features.float64 || !features.int64;
+  FERRITE_TRY(CheckPossible(kernel, features, soft_float64));
+  Kernel result = legalise::SerialiseLoops(kernel);
+  result = legalise::WidenStorage(result, features);
+  result = legalise::DefineCornerCases(result);
+  if (!features.exact_division) result = legalise::RoundDivisions(result);
+  if (soft_float64) result = legalise::SoftenFloat64(legalise::RollFloat64(result));
+  if (!features.int64) result = legalise::SplitInt64(result);
+  if (const Status status = Verify(result); !status.ok())
+    return Internal("mistake in a legalised kernel: ", status.message());
+  return result;
+}
+
+}  // namespace ferrite::kernel
