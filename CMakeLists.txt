@@ -30,6 +30,7 @@ set(modules
   core/exec
   core/session
   providers/sdk
+  providers/differential
   providers/gpu
   providers/cpu
   providers/vulkan

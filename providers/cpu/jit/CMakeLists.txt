@@ -1,1 +1,1 @@
-ferrite_module(cpu_jit DEPS ferrite_kernel PRIVATE_DEPS asmjit::asmjit)
+ferrite_module(cpu_jit DEPS ferrite_kernel PRIVATE_DEPS asmjit::asmjit TEST_DEPS ferrite_differential)

@@ -43,7 +43,7 @@ class Emitter {
   Emitter(const kernel::Kernel& kernel, const Options& options)
       : kernel_(kernel),
         module_(kernel, options),
-        memory_(module_, kernel, options),
+        memory_(module_, kernel),
         values_(kernel.instructions.size()),
         carries_(kernel.instructions.size()) {}
 

@@ -23,8 +23,6 @@ struct Options {
   FloatControls float16;
   FloatControls float32;
   FloatControls float64;
-  // The buffers, by number, whose bindings may overlap another's while either is written.
-  std::vector<int> aliased;
 };
 
 // Takes a verified and legalised kernel with a workgroup size, at most three grid axes, and no
@@ -32,7 +30,8 @@ struct Options {
 //
 // The entry point is "main", and the last grid axis is WorkgroupId.x. In descriptor set 0, binding
 // 0 is a uniform buffer of ParameterBytes(kernel), and buffer k is the storage buffer at binding
-// k + 1 unless it is workgroup memory. A parameter takes index_bits bits.
+// k + 1 unless it is workgroup memory. A parameter takes index_bits bits. No binding is declared
+// Aliased, since the language lets no two buffers share an element that is written.
 //
 // The module needs only those features of the device that the kernel's types and operations imply.
 // Narrow buffers need storageBuffer8BitAccess or storageBuffer16BitAccess, but no narrow

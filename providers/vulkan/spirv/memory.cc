@@ -1,7 +1,5 @@
 #include "providers/vulkan/spirv/memory.h"
 
-#include <algorithm>
-
 namespace ferrite::spirv {
 namespace {
 
@@ -18,8 +16,8 @@ spv::Op Resize(DType dtype) {
 
 }  // namespace
 
-Memory::Memory(Module& module, const kernel::Kernel& kernel, const Options& options)
-    : module_(module), kernel_(kernel), options_(options), variables_(kernel.buffers.size()) {}
+Memory::Memory(Module& module, const kernel::Kernel& kernel)
+    : module_(module), kernel_(kernel), variables_(kernel.buffers.size()) {}
 
 Id Memory::StoredType(int buffer, View view) {
   const DType dtype = kernel_.buffers[buffer].dtype;
@@ -54,14 +52,9 @@ Id Memory::Declare(int buffer, View view) {
     return module_.Variable(spv::StorageClassWorkgroup,
                             module_.Shared(spv::OpTypeArray, {element, length}));
   }
-  // Drivers take NonWritable to mean that nothing changes the memory, even by another binding.
-  const bool aliased = std::ranges::count(options_.aliased, buffer) != 0;
-  const Id variable =
-      Bind(spv::StorageClassStorageBuffer, buffer + 1,
-           module_.Unique(spv::OpTypeRuntimeArray, {element}),
-           ByteSize(declared.dtype) * (view == kQuads ? 4 : 1), !declared.written && !aliased);
-  if (aliased) module_.Decorate(variable, spv::DecorationAliased);
-  return variable;
+  return Bind(spv::StorageClassStorageBuffer, buffer + 1,
+              module_.Unique(spv::OpTypeRuntimeArray, {element}),
+              ByteSize(declared.dtype) * (view == kQuads ? 4 : 1), !declared.written);
 }
 
 Id Memory::Address(int buffer, View view, Id index) {

@@ -13,7 +13,7 @@ namespace ferrite::spirv {
 // A kernel's parameters, buffers and workgroup memory. Each is declared when it is first used.
 class Memory {
  public:
-  Memory(Module& module, const kernel::Kernel& kernel, const Options& options);
+  Memory(Module& module, const kernel::Kernel& kernel);
 
   Id Parameter(int64_t number);
   // Appends an instruction for which kernel::IsAccess holds. Gives 0 if it has no result.
@@ -38,7 +38,6 @@ class Memory {
 
   Module& module_;
   const kernel::Kernel& kernel_;
-  const Options& options_;
   Id parameters_ = 0;
   std::vector<std::array<Id, 2>> variables_;  // By buffer and view.
 };

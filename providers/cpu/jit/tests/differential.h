@@ -2,49 +2,22 @@
 
 #include <gtest/gtest.h>
 
-#include <cstdint>
-#include <vector>
-
 #include "core/kernel/kernel.h"
-#include "core/kernel/operations.h"
 #include "providers/cpu/jit/jit.h"
+#include "providers/differential/case.h"
 
 namespace ferrite::cpu {
 
-// Writes instructions exactly as given, with none of the builder's simplifications.
-struct RawKernel : kernel::Kernel {
-  using Value = kernel::ValueIndex;
-
-  Value Add(kernel::Op op, kernel::Type type = kernel::Type::kVoid,
-            std::vector<Value> operands = {}, int64_t immediate = 0);
-  Value Constant(kernel::Type type, kernel::Bits bits);
-  Value Index(int64_t value) { return Constant(kernel::Type::kIndex, value); }
-  Value IndexOp(kernel::Op op, Value a, Value b) { return Add(op, kernel::Type::kIndex, {a, b}); }
-  Value Axis(int axis) { return Add(kernel::Op::kGridIndex, kernel::Type::kIndex, {}, axis); }
-  Value Parameter(int number);
-  int AddBuffer(DType dtype, bool written);
-  Value Load(int buffer, Value index);
-  void Store(int buffer, Value index, Value value);
-};
-
-using Elements = std::vector<kernel::Bits>;  // Each has a stored element in its low bytes.
-
-struct Launch {
-  std::vector<int64_t> grid;
-  std::vector<int64_t> parameters;
-  std::vector<Elements> buffers;
-};
-
-// The dtype that holds a type unchanged.
-DType StorageFor(kernel::Type type);
-// Zeros, extremes, and the values at which conversions and shifts change their behaviour.
-Elements EdgeValues(DType dtype);
+using differential::Elements;
+using differential::Launch;
+using differential::RawKernel;
 
 // Runs the launch on the interpreter and as machine code, with each buffer against an inaccessible
 // page at one end and then the other. The two must agree on whether a check failed, and on every
 // element. Any NaN equals any other, and the zeros are equal only if `either_zero`.
 testing::AssertionResult MatchesInterpreter(Jit& jit, const kernel::Kernel& kernel,
                                             const Launch& launch, bool either_zero = false);
+testing::AssertionResult MatchesInterpreter(Jit& jit, const differential::Case& test);
 
 // The parameter is the number of lanes.
 class EveryWidth : public testing::TestWithParam<int> {

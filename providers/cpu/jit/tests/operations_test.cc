@@ -1,183 +1,40 @@
-// Each operation and each kind of memory access, against the interpreter.
-
-#include <array>
-#include <optional>
+// Each operation, each kind of memory access, and random kernels, against the interpreter.
 
 #include "providers/cpu/jit/tests/differential.h"
+#include "providers/differential/cases.h"
 
 namespace ferrite::cpu {
 namespace {
 
-using kernel::Bits;
-using kernel::Op;
-using kernel::Type;
-
-constexpr DType kDTypes[] = {DType::kFloat32, DType::kUint8,   DType::kInt8,   DType::kUint16,
-                             DType::kInt16,   DType::kInt32,   DType::kInt64,  DType::kBool,
-                             DType::kFloat16, DType::kFloat64, DType::kUint32, DType::kUint64,
-                             DType::kBfloat16};
-
-struct Signature {
-  Op op;
-  Type result;
-  std::vector<Type> operands;
-};
-
-std::vector<Signature> EverySignature() {
-  std::vector<Signature> all;
-  for (int op = 0; op < kernel::kOpCount; ++op) {
-    for (int result = 1; result < kernel::kTypeCount; ++result) {
-      for (int operand = 1; operand < kernel::kTypeCount; ++operand) {
-        if (!kernel::FindEvaluator(Op(op), Type(result), Type(operand))) continue;
-        all.push_back({Op(op), Type(result), std::vector(OperandCount(Op(op)), Type(operand))});
-        if (Op(op) == Op::kSelect) all.back().operands[0] = Type::kBool;
-      }
-    }
-  }
-  return all;
-}
-
-// Applies the operation to every pair of edge values. If `constant` names an operand, there is one
-// result for each edge value as a constant in that place.
-testing::AssertionResult MatchesOnEdges(Jit& jit, const Signature& signature,
-                                        std::optional<size_t> constant) {
-  const auto& [op, result, operands] = signature;
-  const int64_t side = operands.size() - constant.has_value() > 1 ? 27 : 1;
-  const int64_t count = 27 * side;
-  RawKernel k;
-  k.grid_rank = 1;
-  k.index_bits = 64;
-  Launch launch{.grid = {count}};
-  const auto i = k.Axis(0);
-  std::vector<RawKernel::Value> values;
-  for (size_t n = 0, varied = 0; n < operands.size(); varied += n++ != constant) {
-    const Elements edges = EdgeValues(StorageFor(operands[n]));
-    Elements& elements = launch.buffers.emplace_back();
-    for (int64_t at = 0; at < count; ++at) {
-      const std::array choices = {at % 27, at / 27, at % 27 + at / 27};
-      elements.push_back(edges[choices[varied] % edges.size()]);
-    }
-    values.push_back(k.Load(k.AddBuffer(StorageFor(operands[n]), false), i));
-    if (operands[n] == Type::kIndex) values[n] = k.Add(Op::kConvert, Type::kIndex, {values[n]});
-  }
-  const Elements constants = constant ? EdgeValues(StorageFor(operands[*constant])) : Elements{0};
-  for (Bits bits : constants) {
-    if (constant) values[*constant] = k.Constant(operands[*constant], bits);
-    auto value = k.Add(op, result, values);
-    if (result == Type::kIndex) value = k.Add(Op::kConvert, Type::kI64, {value});
-    k.Store(k.AddBuffer(StorageFor(result), true), i, value);
-    launch.buffers.emplace_back(count);
-  }
-  return MatchesInterpreter(jit, k, launch, op == Op::kMin || op == Op::kMax);
-}
+using differential::Case;
 
 TEST_P(EveryWidth, EveryOperationMatchesTheInterpreterOnEdgeValues) {
-  for (const Signature& signature : EverySignature()) {
-    EXPECT_TRUE(MatchesOnEdges(jit_, signature, std::nullopt));
-  }
+  for (const Case& test : differential::OperationCases())
+    ASSERT_TRUE(MatchesInterpreter(jit_, test));
 }
 
 TEST_P(EveryWidth, EveryOperationMatchesTheInterpreterWithAConstantOperand) {
-  for (const Signature& signature : EverySignature()) {
-    for (size_t operand = 0; operand < signature.operands.size(); ++operand) {
-      ASSERT_TRUE(MatchesOnEdges(jit_, signature, operand));
-    }
-  }
-}
-
-enum class Pattern { kContiguous, kEverySecond, kEveryThird, kBackwards, kRunTimeStride };
-
-// Copies between `dtype` and its compute type, with the narrow side accessed in `pattern`. With
-// `skips`, a branch leaves out every third point.
-RawKernel Copy(DType dtype, bool stores, Pattern pattern, bool skips) {
-  RawKernel k;
-  k.grid_rank = 1;
-  const int narrow = k.AddBuffer(dtype, stores);
-  const int wide = k.AddBuffer(StorageFor(kernel::ComputeType(dtype)), !stores);
-  const auto i = k.Axis(0);
-  const auto stride =
-      pattern == Pattern::kRunTimeStride ? k.Parameter(1) : k.Index(static_cast<int>(pattern) + 1);
-  const auto at = pattern == Pattern::kBackwards ? k.IndexOp(Op::kSub, k.Parameter(0), i)
-                                                 : k.IndexOp(Op::kMul, i, stride);
-  if (skips) {
-    const auto phase = k.IndexOp(Op::kFloorMod, i, k.Index(3));
-    k.Add(Op::kIf, Type::kVoid, {k.Add(Op::kNotEqual, Type::kBool, {phase, k.Index(1)})});
-  }
-  auto value = stores ? k.Load(wide, i) : k.Load(narrow, at);
-  // Enough arithmetic to make vectors worthwhile, however costly the access.
-  const Type type = k.instructions[value].type;
-  for (int n = 0; n < 24; ++n) {
-    value = k.Add(type == Type::kF32 || type == Type::kF64 ? Op::kNeg : Op::kNot, type, {value});
-  }
-  stores ? k.Store(narrow, at, value) : k.Store(wide, i, value);
-  if (skips) k.Add(Op::kEnd);
-  return k;
-}
-
-Elements Cycle(const Elements& values, int64_t count) {
-  Elements elements;
-  for (int64_t k = 0; k < count; ++k) elements.push_back(values[k % values.size()]);
-  return elements;
+  for (const Case& test : differential::ConstantOperandCases())
+    ASSERT_TRUE(MatchesInterpreter(jit_, test));
 }
 
 TEST_P(EveryWidth, EveryElementTypeLoadsAndStoresInEveryPatternWithinItsBuffer) {
-  for (DType dtype : kDTypes) {
-    for (int variant = 0; variant < 20; ++variant) {
-      const auto pattern = static_cast<Pattern>(variant / 4);
-      const RawKernel k = Copy(dtype, variant & 1, pattern, variant & 2);
-      const int64_t stride = pattern == Pattern::kBackwards ? 1 : static_cast<int>(pattern) + 1;
-      for (int64_t count : {1, 6, 8, 15, 32, 59}) {
-        const Launch launch{{count},
-                            {count - 1, stride},
-                            {Cycle(EdgeValues(dtype), (count - 1) * stride + 1),
-                             Cycle(EdgeValues(k.buffers[1].dtype), count)}};
-        ASSERT_TRUE(MatchesInterpreter(jit_, k, launch));
-      }
-    }
-  }
+  for (const Case& test : differential::AccessCases()) ASSERT_TRUE(MatchesInterpreter(jit_, test));
 }
 
 TEST_P(EveryWidth, AtomicsMatchTheInterpreter) {
-  for (Type type : {Type::kI32, Type::kU32, Type::kI64, Type::kU64}) {
-    for (Op op : {Op::kAtomicAdd, Op::kAtomicMin, Op::kAtomicMax, Op::kAtomicCompareSwap}) {
-      RawKernel k;
-      k.grid_rank = 1;
-      const auto i = k.Axis(0);
-      const int target = k.AddBuffer(StorageFor(type), true);
-      std::vector operands = {i, k.Load(k.AddBuffer(StorageFor(type), false), i)};
-      if (op == Op::kAtomicCompareSwap) operands.push_back(k.Constant(type, 99));
-      k.Store(k.AddBuffer(StorageFor(type), true), i, k.Add(op, type, operands, target));
-      const Elements edges = EdgeValues(StorageFor(type));
-      const Elements others = Cycle({1, -1, INT32_MIN, 0, INT64_MAX}, 120);
-      EXPECT_TRUE(MatchesInterpreter(jit_, k, {{120}, {}, {Cycle(edges, 120), others, others}}));
-    }
-  }
+  for (const Case& test : differential::AtomicCases()) ASSERT_TRUE(MatchesInterpreter(jit_, test));
 }
 
 TEST_P(EveryWidth, ReductionsOfEveryLengthMatchTheInterpreter) {
-  for (Type type : {Type::kI32, Type::kU32, Type::kI64, Type::kF32, Type::kF64}) {
-    for (Op combine : {Op::kAdd, Op::kMul, Op::kMin, Op::kMax}) {
-      for (int64_t length : {0, 1, 7, 8, 9, 24, 32, 63, 100}) {
-        for (bool fixed : {false, true}) {
-          RawKernel k;
-          k.grid_rank = 1;
-          const auto row = k.Axis(0);
-          const auto count = fixed ? k.Index(length) : k.Parameter(0);
-          const auto start = k.Add(Op::kConvert, type, {row});
-          const auto j = k.Add(Op::kLoop, Type::kIndex, {count},
-                               static_cast<int>(kernel::LoopKind::kReducing));
-          const auto total = k.Add(Op::kCarry, type, {start}, static_cast<int>(combine));
-          const auto at = k.IndexOp(Op::kAdd, k.IndexOp(Op::kMul, row, count), j);
-          const auto term = k.Load(k.AddBuffer(DType::kInt32, false), at);
-          k.Add(Op::kNext, Type::kVoid, {total, k.Add(Op::kConvert, type, {term})});
-          k.Add(Op::kEnd);
-          k.Store(k.AddBuffer(StorageFor(type), true), row, total);
-          // Sums and products of these are exact in any order.
-          const Elements terms = Cycle({1, -1, 2, 1, -1, -2, 1, 1, 1, -1, 4}, 5 * length);
-          ASSERT_TRUE(MatchesInterpreter(jit_, k, {{5}, {length}, {terms, Elements(5)}}));
-        }
-      }
-    }
+  for (const Case& test : differential::ReductionCases())
+    ASSERT_TRUE(MatchesInterpreter(jit_, test));
+}
+
+TEST_P(EveryWidth, RandomKernelsMatchTheInterpreter) {
+  for (uint32_t seed = 0; seed < 150; ++seed) {
+    ASSERT_TRUE(MatchesInterpreter(jit_, differential::RandomCase(seed * 10 + GetParam())))
+        << "seed " << seed;
   }
 }
 

@@ -1,11 +1,10 @@
-// Seeded random kernels with control flow, against the interpreter.
-
 #include <algorithm>
 #include <random>
+#include <tuple>
 
-#include "providers/cpu/jit/tests/differential.h"
+#include "providers/differential/cases.h"
 
-namespace ferrite::cpu {
+namespace ferrite::differential {
 namespace {
 
 using kernel::LoopKind;
@@ -17,11 +16,9 @@ constexpr int64_t kInputSize = 512;
 constexpr int64_t kRows = 11;
 constexpr int64_t kMaxCount = 40;  // Of the columns, and of any loop.
 
-// The results do not depend on anything that the language leaves open: the order of a float sum,
-// the sign of a zero, the bits of a NaN, or the width of an index.
 class Generator {
  public:
-  explicit Generator(uint32_t seed) : random_(seed) {
+  Generator(uint32_t seed, std::span<const Op> without) : random_(seed), without_(without) {
     types_ = {Type::kBool, Type::kI32, Type::kU32, Type::kF32, Type::kF32};
     if (Below(4) == 0) types_.insert(types_.end(), {Type::kI64, Type::kU64, Type::kF64});
     k_.grid_rank = 2;
@@ -107,7 +104,7 @@ class Generator {
                           : op == Op::kConvert || op == Op::kBitcast ? AnyType()
                                                                      : operand;
       const bool is_real = operand == Type::kF32 || operand == Type::kF64;
-      if (!kernel::FindEvaluator(op, result, operand)) continue;
+      if (!kernel::FindEvaluator(op, result, operand) || std::ranges::count(without_, op)) continue;
       if (is_real && (op == Op::kDiv || op == Op::kBitcast)) continue;
       std::vector<Value> operands;
       for (int n = 0; n < kernel::OperandCount(op); ++n) {
@@ -197,6 +194,7 @@ class Generator {
   }
 
   std::mt19937 random_;
+  std::span<const Op> without_;
   RawKernel k_;
   std::vector<Elements> buffers_;
   std::vector<Type> types_;
@@ -208,15 +206,13 @@ class Generator {
   bool may_store_ = true;
 };
 
-TEST_P(EveryWidth, RandomKernelsMatchTheInterpreter) {
-  for (uint32_t seed = 0; seed < 150; ++seed) {
-    Generator generator(seed * 10 + GetParam());
-    for (int run = 0; run < 3; ++run) {
-      ASSERT_TRUE(MatchesInterpreter(jit_, generator.kernel(), generator.NewLaunch(), true))
-          << "seed " << seed;
-    }
-  }
+}  // namespace
+
+Case RandomCase(uint32_t seed, std::span<const Op> without) {
+  Generator generator(seed, without);
+  return {generator.kernel(),
+          {generator.NewLaunch(), generator.NewLaunch(), generator.NewLaunch()},
+          true};
 }
 
-}  // namespace
-}  // namespace ferrite::cpu
+}  // namespace ferrite::differential

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "providers/differential/case.h"
+
+namespace ferrite::differential {
+
+// Every operation at every type, on every pair of edge values.
+std::vector<Case> OperationCases();
+// The same, with each edge value as a constant in the place of each operand.
+std::vector<Case> ConstantOperandCases();
+// Loads and stores of every element type in several patterns, up to the ends of their buffers.
+std::vector<Case> AccessCases();
+std::vector<Case> AtomicCases();
+std::vector<Case> ReductionCases();
+
+// A kernel with control flow and faults, and none of the operations in `without`. Its results do
+// not depend on the order of a float sum, the bits of a NaN or the width of an index.
+Case RandomCase(uint32_t seed, std::span<const kernel::Op> without = {});
+
+}  // namespace ferrite::differential
