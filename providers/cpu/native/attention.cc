@@ -211,7 +211,14 @@ class Pass {
     const int width = gemm_.width();
     if (pack_values_) {
       const Panels values{workspace_(values_, worker) + first_key * width, keys_ * width};
-      return gemm_.Multiply(weights, values, sums, size, true);
+      // The block's output and the next block's queries are scattered among the other heads'.
+      const Stream output{static_cast<float*>(call_.outputs[0]) + RowOffset(y_, block),
+                          y_.strides[row_axis_]};
+      const Stream queries{Data(kQuery) + RowOffset(q_, block) + block.rows * q_.strides[row_axis_],
+                           q_.strides[row_axis_]};
+      const bool last = first_key + keys == keys_;
+      return gemm_.Multiply(weights, values, sums, size, true,
+                            {last ? Streams{output, queries} : Streams{}});
     }
     const Panels values{Data(kValue) + HeadOffset(v_, block) + first_key * v_.strides[kTokenAxis],
                         width};

@@ -65,7 +65,7 @@ class Conv final : public NativeOp {
     }
 
     const int workers = WorkersFor(call.threads, size.Cost() * window_.groups);
-    const Blocking block = gemm_.Block(size, DivideUp(TasksFor(workers), window_.groups));
+    const Blocking block = gemm_.Block(size, workers, window_.groups);
     // A band larger than a block copies fewer of its neighbours' pixels.
     const int64_t fitting = kBandFloats / (x.channels * Volume(window_.stride));
     const int64_t windows = std::max(

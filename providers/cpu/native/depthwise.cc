@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "providers/cpu/native/gemm.h"
+#include "providers/cpu/native/microkernel.h"
 #include "providers/cpu/native/window.h"
 
 // Convolutions with one filter for each channel, which are read in place along whole lines.

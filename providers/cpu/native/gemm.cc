@@ -19,11 +19,14 @@ int64_t CacheFloats(int level) {
   return bytes / kFloatBytes;
 }
 
-constexpr int64_t kMaxRows = 240;
-constexpr int64_t kLargeColumns = 128;
-constexpr int64_t kMaxDepth = 512;
-constexpr int64_t kSmall = 4;
-constexpr int64_t kTile = 2;
+// Bounds on a block, chosen by timing convolutional networks and transformers.
+constexpr int64_t kFewestRows = 2 * kTileRows;  // For the sake of more threads.
+constexpr int64_t kShortRows = 8 * kTileRows;
+constexpr int64_t kTallRows = 16 * kTileRows;
+constexpr int64_t kMaxColumns = 256;
+constexpr int64_t kMaxStreamedColumns = 1536;
+constexpr int64_t kMinDepth = 256;
+constexpr int64_t kMaxDepth = 1024;
 
 // Points the kernel at the top of A from depth `k`, and of C from `column`.
 void Aim(GemmArguments& arguments, const Rows& a, int64_t k, const Tile& c, int64_t column) {
@@ -69,27 +72,27 @@ int64_t Gemm::TileStride(int64_t columns) const {
   return stride % 128 == 0 ? stride + kCacheLine / kFloatBytes : stride;
 }
 
-Blocking Gemm::Block(const ProductSize& size, int64_t parts) const {
+Blocking Gemm::Block(const ProductSize& size, int workers, int64_t products) const {
+  const bool panels_stay = size.columns * size.depth <= level2_floats_ / 4;
+  const int64_t parts = DivideUp(TasksFor(workers), products);
+  const auto share = [&](int64_t shares, int64_t limit) {
+    return EvenPart(size.columns, std::min(limit, DivideUp(size.columns, shares)), width_);
+  };
   int64_t rows = size.rows;
   int64_t columns = 0;
-  const bool panels_stay = size.columns * size.depth <= level2_floats_ / kSmall;
   if (size.rows <= kMaxWideRows) {
-    // Streams are best kept long, and the threads are held back by memory alike.
-    columns = EvenPart(size.columns,
-                       std::min<int64_t>(DivideUp(size.columns, DivideUp(parts, 4)), 1024), width_);
+    // Memory holds all threads back alike, and long streams suit it.
+    columns = share(DivideUp(workers, products), kMaxStreamedColumns);
   } else if (panels_stay) {
-    // The panels stay in the second cache, so the tile can be small enough for the first.
-    columns = EvenPart(size.columns, 256, width_);
-    const int64_t fitting = std::max<int64_t>(level1_floats_ / kTile / columns, 8 * kTileRows);
-    rows = EvenPart(size.rows,
-                    std::min(fitting, std::max<int64_t>(DivideUp(size.rows, parts), 2 * kTileRows)),
+    // Blocks can then be short, which keeps the tile near.
+    columns = share(1, kMaxColumns);
+    const int64_t fitting = std::max(level1_floats_ / 2 / columns, kShortRows);
+    rows = EvenPart(size.rows, std::clamp(DivideUp(size.rows, parts), kFewestRows, fitting),
                     kTileRows);
   } else {
     // The panels come from afar, so each should meet many rows.
-    rows = EvenPart(size.rows, kMaxRows, kTileRows);
-    const int64_t column_parts = DivideUp(parts, DivideUp(size.rows, rows));
-    columns = EvenPart(size.columns, std::min(kLargeColumns, DivideUp(size.columns, column_parts)),
-                       width_);
+    rows = EvenPart(size.rows, kTallRows, kTileRows);
+    columns = share(DivideUp(parts, DivideUp(size.rows, rows)), kMaxColumns);
   }
   return {rows, columns, TileStride(columns), panels_stay};
 }
@@ -120,7 +123,9 @@ void Gemm::Multiply(const Rows& a, const Panels& b, const Tile& c, const Product
   const int64_t panels = DivideUp(size.columns, width_);
   const int64_t vectors = width_ / lanes_;
   const int64_t last_vectors = DivideUp(size.columns, lanes_) - (panels - 1) * vectors;
-  const int64_t piece = EvenPart(size.depth, kMaxDepth, kCacheLine / kFloatBytes);
+  // A piece of the rows stays in the second cache while all panels pass.
+  const int64_t fitting = std::clamp(level2_floats_ / 2 / size.rows, kMinDepth, kMaxDepth);
+  const int64_t piece = EvenPart(size.depth, fitting, kCacheLine / kFloatBytes);
 
   // Prefetches are spread evenly: over the whole product for the next one's input, or else over
   // each piece of a panel for the next piece.

@@ -76,8 +76,8 @@ class Gemm {
   }
   // A row length for `columns` that keeps the rows of a tile out of each other's cache sets.
   int64_t TileStride(int64_t columns) const;
-  // Gives at least `parts` blocks where the product is large enough.
-  Blocking Block(const ProductSize& size, int64_t parts) const;
+  // For one of several like products that the workers share.
+  Blocking Block(const ProductSize& size, int workers, int64_t products) const;
 
   void Multiply(const Rows& a, const Panels& b, const Tile& c, const ProductSize& size,
                 bool accumulate = false, const Upcoming& upcoming = {}) const;
@@ -85,7 +85,7 @@ class Gemm {
  private:
   static constexpr int kMaxVectors = 4;
   static constexpr int kMaxWideRows = 3;
-  static constexpr int kMaxPanels = 4;
+  static constexpr int kMaxPanels = 6;
 
   static int WidePanels(int64_t rows) { return rows == 1 ? kMaxPanels : 2; }
   void MultiplyFewRows(const Rows& a, const Panels& b, const Tile& c, const ProductSize& size,
@@ -99,8 +99,5 @@ class Gemm {
   GemmKernel tall_[kMaxVectors + 1][kTileRows + 1] = {};    // By vectors and rows.
   GemmKernel wide_[kMaxWideRows + 1][kMaxPanels + 1] = {};  // By rows and panels.
 };
-
-// Enough tasks that workers who run at different speeds still end together.
-inline int64_t TasksFor(int workers) { return workers == 1 ? 1 : 4 * workers; }
 
 }  // namespace ferrite::cpu

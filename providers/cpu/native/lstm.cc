@@ -17,7 +17,7 @@ enum { kY, kLastHidden, kLastCell };
 enum { kInputGate, kOutputGate, kForgetGate, kCandidate, kGates };
 
 // The recurrent weights are read in pieces of this many columns.
-constexpr int64_t kPieceColumns = 64;
+constexpr int64_t kPieceColumns = 192;
 
 // Sizes: rows, and the gates' stride.
 StatusOr<RowKernel> CompileCell(Jit& jit, int64_t hidden_size, bool has_bias) {
@@ -107,7 +107,7 @@ class Lstm final : public NativeOp {
 
   void MultiplyInputs(const NativeCall& call, const ProductSize& size, float* gates) const {
     const int workers = WorkersFor(call.threads, size.Cost() * directions_);
-    const Blocking block = gemm_.Block(size, DivideUp(TasksFor(workers), directions_));
+    const Blocking block = gemm_.Block(size, workers, directions_);
     const int64_t column_blocks = DivideUp(size.columns, block.columns);
     const int64_t blocks = DivideUp(size.rows, block.rows) * column_blocks;
     const Rows x{static_cast<const float*>(call.inputs[kX]), size.depth};

@@ -80,7 +80,7 @@ class MatMul final : public NativeOp {
     if (batch.count == 0 || size.rows == 0 || size.columns == 0) return OkStatus();
 
     const int workers = WorkersFor(call.threads, size.Cost() * batch.count);
-    Blocking block = gemm_.Block(size, DivideUp(TasksFor(workers), batch.count));
+    Blocking block = gemm_.Block(size, workers, batch.count);
     if (!packed_) {
       const int64_t fitting = kPackedSliceFloats / std::max<int64_t>(size.depth, 1);
       block.columns =

@@ -113,8 +113,6 @@ class GemmFunction : Function {
   static constexpr x86::Gp kTiles = x86::rbp;
   static constexpr x86::Gp kPrefetch = x86::r14;
   static constexpr x86::Gp kPrefetchStep = x86::r15;
-  // How far ahead of its loads a product of few rows asks for each panel.
-  static constexpr int kStreamAhead = 8 * kLine;
 
   static x86::Gp Row(int row) { return kPointers[row]; }
   static x86::Gp Panel(int panel) { return kPointers[std::size(kPointers) - 1 - panel]; }
@@ -232,14 +230,11 @@ class GemmFunction : Function {
     }
   }
 
-  // Holds the column of A in registers.
+  // Holds the column of A in registers. The processor follows the panels best without prefetches.
   void WideStep(int step) {
     for (int row = 0; row < spec_.rows; ++row) vbroadcastss(Spare(row), A(row, step));
     const x86::Vec b = Spare(spec_.rows);
     for (int column = 0; column < columns_; ++column) {
-      if (column * vector_bytes() % kLine == 0) {
-        prefetcht0(B(column, step).cloneAdjusted(kStreamAhead));
-      }
       vmovups(b, B(column, step));
       for (int row = 0; row < spec_.rows; ++row) vfmadd231ps(Sum(row, column), Spare(row), b);
     }

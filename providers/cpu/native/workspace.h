@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <utility>
 
 #include "providers/cpu/native/native.h"
 
@@ -78,6 +79,9 @@ class Holdings {
 inline int WorkersFor(const Threads& threads, double multiply_adds) {
   return multiply_adds < 200e3 ? 1 : threads.count();
 }
+
+// Enough tasks that workers who run at different speeds still end together.
+inline int64_t TasksFor(int workers) { return workers == 1 ? 1 : 4 * workers; }
 
 // Like Threads::ForEach, where `workers` came from WorkersFor.
 inline void RunTasks(const Threads& threads, int workers, int64_t tasks,

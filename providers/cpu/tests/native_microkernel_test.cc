@@ -35,7 +35,7 @@ TEST(Microkernel, ProductsKeepTheirLoopsInRegisters) {
     const int vectors = lanes / 4;
     for (const bool listed : {false, true}) {
       ExpectNoStackUse(GemmSpec{lanes, kTileRows, vectors, 1, listed, lanes * vectors}, EmitGemm);
-      ExpectNoStackUse(GemmSpec{lanes, 1, vectors, 4, listed, lanes * vectors}, EmitGemm);
+      ExpectNoStackUse(GemmSpec{lanes, 1, vectors, 6, listed, lanes * vectors}, EmitGemm);
       ExpectNoStackUse(GemmSpec{lanes, 3, vectors, 2, listed, lanes * vectors}, EmitGemm);
     }
   }
