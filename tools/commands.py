@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from tools import build, data, install, lint, vulkan
-from tools.host import BUILD, CORES, environment, run, say
+from tools.host import BUILD, CORES, run, say
 
 
 def demo() -> None:
@@ -23,10 +23,11 @@ def test(full: bool) -> None:
     data.published()
     if full:
         data.zoo()
-    try:
-        run("ctest", "--preset", "release", "--parallel", str(CORES), "--progress")
-    finally:
-        run("pytest", *(["-m", ""] if full else []))
+    with vulkan.test_environment() as env:
+        try:
+            run("ctest", "--preset", "release", "--parallel", str(CORES), "--progress", env=env)
+        finally:
+            run("pytest", *(["-m", ""] if full else []), env=env)
 
 
 def execute(command: Sequence[str]) -> None:
@@ -34,7 +35,7 @@ def execute(command: Sequence[str]) -> None:
         install.python_environment()
     else:
         build.build()
-    os.execvpe(command[0], list(command), environment() | vulkan.settings())
+    os.execvpe(command[0], list(command), vulkan.interactive_environment())
 
 
 def bench(arguments: Sequence[str]) -> None:

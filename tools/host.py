@@ -11,7 +11,10 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 BUILD = ROOT / "build" / "release"
 USER_CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-CACHE = Path(os.environ.get("FERRITE_CACHE") or USER_CACHE / "ferrite").resolve()
+# Whether this is an unpacked ./x gpu-bundle, which builds and downloads nothing.
+BUNDLED = (ROOT / "bundled-cache").is_dir()
+SHARED_CACHE = Path(os.environ.get("FERRITE_CACHE") or USER_CACHE / "ferrite").resolve()
+CACHE = ROOT / "bundled-cache" if BUNDLED else SHARED_CACHE
 DATA = CACHE / "data"
 VENV = CACHE / "venv"
 CORES = len(os.sched_getaffinity(0))
@@ -21,12 +24,13 @@ def say(message: str) -> None:
     print(f"x: {message}", file=sys.stderr, flush=True)
 
 
+def prepend(name: str, *folders: Path) -> str:
+    """Return the search path in the variable `name`, with `folders` in front."""
+    return os.pathsep.join(filter(None, [*map(str, folders), os.environ.get(name)]))
+
+
 def environment() -> dict[str, str]:
     """Return the process's environment with the build and the virtual environment in front."""
-
-    def prepend(name: str, *folders: Path) -> str:
-        return os.pathsep.join(filter(None, [*map(str, folders), os.environ.get(name)]))
-
     return {
         "CMAKE_BUILD_PARALLEL_LEVEL": str(CORES),
         **os.environ,
