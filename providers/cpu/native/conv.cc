@@ -70,7 +70,9 @@ class Conv final : public NativeOp {
     const int64_t fitting = kBandFloats / (x.channels * Volume(window_.stride));
     const int64_t windows = std::max(
         block.rows, std::min(fitting, size.rows / TasksFor(workers)) / block.rows * block.rows);
-    const Bands bands(x, {output, window_.Origin(x.extent, output), window_.stride, window_.Span()},
+    const Bands bands(x,
+                      {output, window_.Origin(x.extent, output), window_.stride, window_.kernel,
+                       window_.dilation},
                       windows);
 
     Workspace workspace;
@@ -133,9 +135,7 @@ class Conv final : public NativeOp {
 
  private:
   void ListTaps(const Bands& bands, int64_t channels, int64_t* offsets) const {
-    Point steps;
-    for (int axis = 0; axis < kAxes; ++axis)
-      steps[axis] = window_.dilation[axis] * bands.strides()[axis];
+    const Point steps = bands.TapStrides();
     const int64_t channel_stride = bands.channel_stride();
     ForEachPoint(window_.kernel, [&](const Point& tap) {
       const int64_t offset = Dot(tap, steps);

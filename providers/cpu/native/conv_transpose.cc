@@ -12,6 +12,7 @@ namespace {
 // A band's interleaved results are about this many floats.
 constexpr int64_t kBandFloats = 32 << 10;
 constexpr int64_t kMaxPhases = 4096;
+constexpr int64_t kMaxReach = 1 << 16;  // In pixels, which a band's buffer must hold.
 
 struct Tap {
   Point position;  // In the filter.
@@ -48,6 +49,13 @@ struct Decomposition {
   }
 
   int64_t Columns(const Product& product) const { return std::ssize(product.phases) * outputs; }
+
+  // The box of input pixels that the phases of one q read.
+  Point Reach() const {
+    Point reach;
+    for (int axis = 0; axis < kAxes; ++axis) reach[axis] = highest[axis] - lowest[axis] + 1;
+    return reach;
+  }
 
   Phase PhaseAt(const Point& offset) {
     Phase phase{offset};
@@ -119,10 +127,9 @@ class ConvTranspose final : public NativeOp {
     const Picture y(ViewOf(Output(node_, 0), call.sizes));
     if (Volume(y.extent) == 0) return OkStatus();
     const Window& window = parts_.window;
-    Bands::Grid grid{.origin = parts_.lowest, .step = {1, 1, 1, 1}};
+    Bands::Grid grid{.origin = parts_.lowest, .step = {1, 1, 1, 1}, .kernel = parts_.Reach()};
     for (int axis = 0; axis < kAxes; ++axis) {
       grid.extent[axis] = DivideUp(y.extent[axis], window.stride[axis]);
-      grid.span[axis] = parts_.highest[axis] - parts_.lowest[axis] + 1;
     }
     const int64_t total = Volume(grid.extent);
     const int workers =
@@ -178,10 +185,10 @@ class ConvTranspose final : public NativeOp {
   }
 
   void ListTaps(const Bands& bands, int64_t* offsets) const {
+    const Point steps = bands.TapStrides();
     for (const Product& product : parts_.products) {
       for (const Tap& tap : product.phases[0].taps) {
-        const int64_t offset =
-            Dot(tap.shift, bands.strides()) - Dot(parts_.lowest, bands.strides());
+        const int64_t offset = Dot(tap.shift, steps) - Dot(parts_.lowest, steps);
         for (int64_t input = 0; input < parts_.inputs; ++input)
           *offsets++ = offset + input * bands.channel_stride();
       }
@@ -248,6 +255,7 @@ Status Claim(const Isa& isa, const abi::Node& node, ferrite_claim& claim) {
   if (window.padding != Window::Padding::kGiven) return Unsupported("its padding is automatic");
   if (Volume(window.stride) > kMaxPhases) return Unsupported("its strides are too large");
   const Decomposition parts = Decompose(isa, node);
+  if (Volume(parts.Reach()) > kMaxReach) return Unsupported("its taps lie too far apart");
   claim.takes_epilogue = 1;
   claim.inputs[0] = claim.outputs[0] = ChannelsLast(ViewOf(Input(node, 1)).rank);
   claim.inputs[1] =

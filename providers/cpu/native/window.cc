@@ -85,9 +85,10 @@ const float* Filter::Get(const NativeCall& call, Packer pack) const {
 Bands::Bands(const Picture& picture, const Grid& grid, int64_t windows)
     : picture_(picture),
       grid_(grid),
+      pitch_(grid.dilation),
       strides_(picture.strides),
       channel_stride_(picture.channel_stride) {
-  const Point covered = Covered(grid.extent);
+  const Point covered = Covered(grid.extent, grid.dilation);
   for (int axis = kWidthAxis; axis >= 0; --axis) {
     largest_[axis] = EvenPart(grid.extent[axis], windows);
     counts_[axis] = DivideUp(grid.extent[axis], largest_[axis]);
@@ -95,17 +96,20 @@ Bands::Bands(const Picture& picture, const Grid& grid, int64_t windows)
     padded_ |= grid.origin[axis] < 0 || grid.origin[axis] + covered[axis] > picture.extent[axis];
   }
   if (!padded_) return;
+  const Point reach = Covered(largest_, {});
+  for (int axis = 0; axis < kAxes; ++axis) pitch_[axis] = std::min(pitch_[axis], reach[axis]);
   // The buffer keeps the channels as the picture has them, so that it fills by whole lines.
-  buffer_ = Covered(largest_);
+  buffer_ = Covered(largest_, pitch_);
   const bool interleaved = picture.channel_stride == 1;
   strides_ = DenseStrides(buffer_, interleaved ? picture.channels : 1);
   channel_stride_ = interleaved ? 1 : Volume(buffer_);
 }
 
-Point Bands::Covered(const Point& windows) const {
+Point Bands::Covered(const Point& windows, const Point& pitch) const {
   Point covered;
   for (int axis = 0; axis < kAxes; ++axis) {
-    covered[axis] = (windows[axis] - 1) * grid_.step[axis] + grid_.span[axis];
+    covered[axis] =
+        (windows[axis] - 1) * grid_.step[axis] + (grid_.kernel[axis] - 1) * pitch[axis] + 1;
   }
   return covered;
 }
@@ -120,6 +124,12 @@ Bands::Band Bands::operator[](int64_t index) const {
   return band;
 }
 
+Point Bands::TapStrides() const {
+  Point strides;
+  for (int axis = 0; axis < kAxes; ++axis) strides[axis] = pitch_[axis] * strides_[axis];
+  return strides;
+}
+
 void Bands::ListWindows(int64_t* offsets) const {
   Point steps;
   for (int axis = 0; axis < kAxes; ++axis) steps[axis] = grid_.step[axis] * strides_[axis];
@@ -127,7 +137,7 @@ void Bands::ListWindows(int64_t* offsets) const {
 }
 
 int64_t Bands::End(const Band& band) const {
-  const Point covered = Covered(band.extent);
+  const Point covered = Covered(band.extent, grid_.dilation);
   Point last;
   for (int axis = 0; axis < kAxes; ++axis) {
     const int64_t end = grid_.origin[axis] + band.begin[axis] * grid_.step[axis] + covered[axis];
@@ -145,7 +155,7 @@ const float* Bands::Input(const Band& band, const float* data, float* buffer, bo
   if (!fill) return buffer;
   const int64_t cell = strides_[kWidthAxis];
   for (int64_t channel = 0; channel < picture_.channels; channel += cell) {
-    CopyPlane(corner, Covered(band.extent), data + channel * picture_.channel_stride, cell,
+    CopyPlane(corner, Covered(band.extent, pitch_), data + channel * picture_.channel_stride, cell,
               buffer + channel * channel_stride_);
   }
   return buffer;
@@ -154,33 +164,44 @@ const float* Bands::Input(const Band& band, const float* data, float* buffer, bo
 // Copies a box of pixels, each `cell` adjacent floats.
 void Bands::CopyPlane(const Point& corner, const Point& extent, const float* data, int64_t cell,
                       float* buffer) const {
+  const auto source = [&](int axis, int64_t index) {
+    if (pitch_[axis] == grid_.dilation[axis]) return corner[axis] + index;
+    return corner[axis] + index / pitch_[axis] * grid_.dilation[axis] + index % pitch_[axis];
+  };
   const int64_t width = extent[kWidthAxis];
-  const int64_t first = std::clamp<int64_t>(-corner[kWidthAxis], 0, width);
-  const int64_t last = std::clamp(picture_.extent[kWidthAxis] - corner[kWidthAxis], first, width);
-  const int64_t step = picture_.strides[kWidthAxis];
+  const int64_t run = pitch_[kWidthAxis] == grid_.dilation[kWidthAxis] ? width : pitch_[kWidthAxis];
   ForEachPoint({extent[0], extent[1], extent[2], 1}, [&](const Point& line) {
     float* target = buffer + Dot(line, strides_);
-    Point start{0, 0, 0, corner[kWidthAxis] + first};
-    bool inside = first < last;
+    Point start{};
     for (int axis = 0; axis < kWidthAxis; ++axis) {
-      start[axis] = corner[axis] + line[axis];
-      inside &= start[axis] >= 0 && start[axis] < picture_.extent[axis];
-    }
-    if (!inside) {
-      std::fill_n(target, width * cell, 0.0f);
-      return;
-    }
-    const float* source = data + Dot(start, picture_.strides);
-    std::fill_n(target, first * cell, 0.0f);
-    if (step == cell) {
-      std::copy_n(source, (last - first) * cell, target + first * cell);
-    } else {
-      for (int64_t x = first; x < last; ++x, source += step) {
-        for (int64_t i = 0; i < cell; ++i) target[x * cell + i] = source[i];
+      start[axis] = source(axis, line[axis]);
+      if (start[axis] < 0 || start[axis] >= picture_.extent[axis]) {
+        std::fill_n(target, width * cell, 0.0f);
+        return;
       }
     }
-    std::fill_n(target + last * cell, (width - last) * cell, 0.0f);
+    for (int64_t x = 0; x < width; x += run) {
+      CopyLine(data + Dot(start, picture_.strides), source(kWidthAxis, x), std::min(run, width - x),
+               cell, target + x * cell);
+    }
   });
+}
+
+// Copies `count` pixels from `begin`, with zeros for those outside the line.
+void Bands::CopyLine(const float* line, int64_t begin, int64_t count, int64_t cell,
+                     float* target) const {
+  const int64_t first = std::clamp<int64_t>(-begin, 0, count);
+  const int64_t last = std::clamp(picture_.extent[kWidthAxis] - begin, first, count);
+  const int64_t step = picture_.strides[kWidthAxis];
+  std::fill_n(target, first * cell, 0.0f);
+  if (step == cell && first < last) {
+    std::copy_n(line + (begin + first) * step, (last - first) * cell, target + first * cell);
+  } else {
+    for (int64_t x = first; x < last; ++x) {
+      for (int64_t i = 0; i < cell; ++i) target[x * cell + i] = line[(begin + x) * step + i];
+    }
+  }
+  std::fill_n(target + last * cell, (count - last) * cell, 0.0f);
 }
 
 }  // namespace ferrite::cpu

@@ -91,12 +91,13 @@ class Filter {
 // every window has the same offsets and the product needs no special case for borders.
 class Bands {
  public:
-  // Window `p` covers `span` pixels from origin + p * step.
+  // Tap `t` of window `p` is at origin + p * step + t * dilation.
   struct Grid {
     Point extent;
     Point origin;
     Point step;
-    Point span;
+    Point kernel;
+    Point dilation{1, 1, 1, 1};
   };
   struct Band {
     Point begin;
@@ -112,7 +113,7 @@ class Bands {
 
   int64_t buffer_floats() const { return padded_ ? Volume(buffer_) * picture_.channels : 0; }
   // The steps through the memory that `Input` gives.
-  const Point& strides() const { return strides_; }
+  Point TapStrides() const;
   int64_t channel_stride() const { return channel_stride_; }
   // Writes the offset of each window of the largest band. Other bands use the first of them.
   void ListWindows(int64_t* offsets) const;
@@ -124,9 +125,10 @@ class Bands {
   const float* Input(const Band& band, const float* data, float* buffer, bool fill) const;
 
  private:
-  Point Covered(const Point& windows) const;
+  Point Covered(const Point& windows, const Point& pitch) const;
   void CopyPlane(const Point& corner, const Point& extent, const float* data, int64_t cell,
                  float* buffer) const;
+  void CopyLine(const float* line, int64_t begin, int64_t count, int64_t cell, float* target) const;
 
   Picture picture_;
   Grid grid_;
@@ -134,6 +136,9 @@ class Bands {
   Point counts_;
   bool padded_ = false;
   Point buffer_{};
+  // The pixels from tap to tap. The buffer leaves out those that dilation keeps a band from
+  // reading.
+  Point pitch_;
   Point strides_;
   int64_t channel_stride_;
 };

@@ -67,8 +67,8 @@ class Native : public NativeTest {
       int64_t& after = pads[axes + axis];
       if (!shape.plain) {
         strides[axis] = OneOf({1, 1, 2, 2, 3});
-        dilations[axis] = OneOf({1, 1, 1, 2});
-        before = OneOf({0, 0, 1, 2, transposed ? -2 : 4});
+        dilations[axis] = OneOf({1, 1, 1, 2, 2, transposed ? 3 : 9});
+        before = OneOf({0, 0, 1, 2, transposed ? -2 : 7});
         after = Between(0, 2);
       } else if (transposed) {
         strides[axis] = shape.kernel[axis];
@@ -228,6 +228,17 @@ TEST_P(Native, ConvPadsAutomatically) {
 
 TEST_P(Native, ConvWithALargeFilterSplitsItsChannels) {
   CheckConv({1, Between(30, 40), Between(130, 150), {Between(1, 4), Between(1, 4)}, {3, 3}});
+}
+
+TEST_P(Native, ConvNeedsNoMemoryForTheGapsOfADilatedFilter) {
+  const Array x = Random({1, 2, 2, 2, 2});
+  const Array w = Random({1, 2, 3, 3, 3}, true);
+  // Only the middle tap meets the picture.
+  Array y = Zeros({1, 1, 2, 2, 2});
+  for (int pixel = 0; pixel < 8; ++pixel) {
+    y.values[pixel] = x.values[pixel] * w.values[13] + x.values[8 + pixel] * w.values[27 + 13];
+  }
+  ExpectOutputs({"Conv", {x, w}, {{"dilations", Ints(3, 4000)}, {"pads", Ints(6, 4000)}}}, {y});
 }
 
 TEST_P(Native, PointwiseConvIsAProduct) {
