@@ -16,11 +16,6 @@ Instruction Make(Op op, Type type, ValueIndex a = kNoValue, ValueIndex b = kNoVa
 // Gives a C++ number the type that it has alone.
 Expr Typed(const Expr& x) { return Convert(x, x.type()); }
 
-Expr Identity(Op combine, Type type) {
-  if (combine == Op::kMin) return Highest(type);
-  return combine == Op::kMax ? Lowest(type) : Convert(combine == Op::kMul ? 1 : 0, type);
-}
-
 Expr AsCount(const Expr& count) { return Coerce(count, Type::kIndex, "the count of a loop"); }
 Expr AsCondition(const Expr& test) { return Coerce(test, Type::kBool, "a condition"); }
 
@@ -32,6 +27,13 @@ Builder::Values AsNextState(Builder::Values next, const Builder::Values& state) 
 }
 
 }  // namespace
+
+Expr Identity(Op combine, Type type) {
+  if (combine == Op::kMin) return Highest(type);
+  return combine == Op::kMax ? Lowest(type) : Convert(combine == Op::kMul ? 1 : 0, type);
+}
+
+Expr Combine(Op combine, const Expr& a, const Expr& b) { return Apply(combine, a, b); }
 
 struct Builder::State {
   // A loop whose body is being written.
@@ -252,6 +254,29 @@ Expr Builder::Choose(const Expr& condition, const std::function<Expr()>& then,
   const ValueIndex if_false = emit_in(second, b);
   state_->AppendIf(value, first, second);
   return draft.ToExpr(draft.Append(Make(Op::kPhi, type, if_true, if_false)));
+}
+
+Builder::Values Builder::ChooseAll(const Expr& condition, const std::function<Values()>& then,
+                                   const std::function<Values()>& otherwise) {
+  Draft& draft = state_->draft;
+  const Expr test = AsCondition(condition);
+  if (const std::optional<Bits> known = ConstantBits(test))
+    return *known != 0 ? then() : otherwise();
+  const ValueIndex value = draft.Emit(test);
+  Values results;
+  std::vector<ValueIndex> if_true, if_false;
+  const int first = state_->Branch([&] {
+    for (const Expr& result : then()) results.push_back(Typed(result));
+    if_true = state_->EmitAll(results);
+  });
+  const int second =
+      state_->Branch([&] { if_false = state_->EmitAll(AsNextState(otherwise(), results)); });
+  state_->AppendIf(value, first, second);
+  for (size_t k = 0; k < results.size(); ++k) {
+    results[k] =
+        draft.ToExpr(draft.Append(Make(Op::kPhi, results[k].type(), if_true[k], if_false[k])));
+  }
+  return results;
 }
 
 void Builder::ParallelFor(const Expr& count, const std::function<void(const Expr&)>& body) {

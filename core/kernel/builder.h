@@ -25,6 +25,10 @@ struct BuiltKernel {
   std::vector<Parameter> parameters;
 };
 
+// For kAdd, kMul, kMin and kMax: the value that changes nothing, and the operation itself.
+Expr Identity(Op combine, Type type);
+Expr Combine(Op combine, const Expr& a, const Expr& b);
+
 // Writes one kernel. Effects happen in the order of the calls. An expression is emitted once, when
 // first needed, in the outermost block that has its operands, so loop invariants need no care.
 // Constant sizes become constants, and symbolic ones parameters.
@@ -62,6 +66,9 @@ class Builder {
   // Like Select, but only the chosen side's loads happen.
   Expr Choose(const Expr& condition, const std::function<Expr()>& then,
               const std::function<Expr()>& otherwise);
+  // Choose for several values. Each has the type that `then` gives it.
+  Values ChooseAll(const Expr& condition, const std::function<Values()>& then,
+                   const std::function<Values()>& otherwise);
 
   // In each loop, `count` is an index. The counter is a Dim::Counter when `count` is a Dim without
   // counters. A count that is the constant 0 or 1 makes no loop, unless the body may break.

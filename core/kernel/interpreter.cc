@@ -83,6 +83,8 @@ class Machine {
  public:
   Machine(const Kernel& kernel, const Invocation& invocation)
       : kernel_(kernel), invocation_(invocation), registers_(kernel.instructions.size()) {
+    for (const Buffer& buffer : kernel.buffers)
+      workgroup_memory_.emplace_back(buffer.workgroup_elements * ByteSize(buffer.dtype));
     steps_.reserve(kernel.instructions.size());
     for (ValueIndex at = 0; at < std::ssize(kernel.instructions); ++at) Translate(at);
   }
@@ -92,7 +94,11 @@ class Machine {
     if (std::ranges::any_of(grid, [](int64_t size) { return size <= 0; })) return std::nullopt;
     std::vector<int64_t> position(grid.size());
     for (int64_t point = 0;; ++point) {
-      RunPoint(position, point);
+      if (kernel_.workgroup_size == 0) {
+        Resume(registers_.data(), 0, position, point);
+      } else if (!RunWorkgroup(position)) {
+        return Fault{Fault::kDiverged};
+      }
       size_t axis = grid.size();
       while (axis > 0 && ++position[axis - 1] == grid[axis - 1]) position[--axis] = 0;
       if (axis == 0) return fault_;
@@ -100,12 +106,17 @@ class Machine {
   }
 
  private:
+  using Matrix = std::vector<float>;
+
   enum class Action : uint8_t {
     kEvaluate,
     kCopy,
     kGridIndex,
     kAccumulator,
+    kLocalIndex,
     kLoad,
+    kLane,  // The register of a quad holds its address.
+    kCollective,
     kStore,
     kAtomic,
     kCompareSwap,
@@ -154,8 +165,11 @@ class Machine {
     };
     const auto access = [&](Action action, Op combine = Op::kConstant) {
       Step& step = add(action, FindEvaluator(combine, in.type, in.type));
-      step.dtype = kernel_.buffers[in.immediate].dtype;
-      step.memory = invocation_.buffers[in.immediate];
+      const int64_t buffer = in.op == Op::kLane ? code[a].immediate : in.immediate;
+      step.dtype = kernel_.buffers[buffer].dtype;
+      step.memory = kernel_.buffers[buffer].workgroup_elements > 0
+                        ? workgroup_memory_[buffer].data()
+                        : invocation_.buffers[buffer];
     };
     switch (in.op) {
       case Op::kConstant:
@@ -231,6 +245,24 @@ class Machine {
       case Op::kBreakIf:
         Exit({Action::kJumpIf, at, a});
         break;
+      case Op::kLocalIndex:
+        add(Action::kLocalIndex);
+        break;
+      case Op::kLoadQuad:
+        add(Action::kCopy);
+        break;
+      case Op::kLane:
+        access(Action::kLane);
+        break;
+      case Op::kMatrixLoad:
+      case Op::kMatrixStore:
+        access(Action::kCollective);
+        break;
+      case Op::kBarrier:
+      case Op::kSubgroupReduce:
+      case Op::kMatrixMulAdd:
+        add(Action::kCollective);
+        break;
       default:
         add(Action::kEvaluate,
             FindEvaluator(in.op, in.type, code[in.op == Op::kSelect ? b : a].type));
@@ -253,10 +285,64 @@ class Machine {
     open_.pop_back();
   }
 
-  void RunPoint(std::span<const int64_t> position, int64_t point) {
-    Bits* const r = registers_.data();
+  // False if the invocations diverge.
+  bool RunWorkgroup(std::span<const int64_t> position) {
+    for (std::vector<uint8_t>& memory : workgroup_memory_) std::ranges::fill(memory, 0xFF);
+    matrices_.assign(1, Matrix(static_cast<size_t>(kernel_.matrix.rows) * kernel_.matrix.columns));
+    invocations_.resize(kernel_.workgroup_size, registers_);
+    for (size_t next = 0;;) {
+      const size_t stop = Resume(invocations_[0].data(), next, position, 0);
+      for (int local = 1; local < kernel_.workgroup_size; ++local) {
+        if (Resume(invocations_[local].data(), next, position, local) != stop) return false;
+      }
+      if (stop == steps_.size()) return true;
+      next = stop + 1;
+      const Step& step = steps_[stop];
+      if (kernel_.instructions[step.result].op == Op::kBarrier) continue;
+      for (int first = 0; first < kernel_.workgroup_size; first += kernel_.subgroup_size) {
+        const auto subgroup = std::span(invocations_).subspan(first, kernel_.subgroup_size);
+        const Bits result = Collect(step, subgroup);
+        for (std::vector<Bits>& registers : subgroup) registers[step.result] = result;
+      }
+    }
+  }
+
+  Bits Collect(const Step& s, std::span<const std::vector<Bits>> subgroup) {
+    const Instruction& in = kernel_.instructions[s.result];
+    const std::vector<Bits>& r = subgroup.front();
+    if (in.op == Op::kSubgroupReduce) {
+      const Evaluator combine = FindEvaluator(static_cast<Op>(in.immediate), in.type, in.type);
+      Bits total = r[s.a];
+      for (const std::vector<Bits>& other : subgroup.subspan(1))
+        total = combine(total, other[s.a], 0);
+      return total;
+    }
+    const MatrixShape& shape = kernel_.matrix;
+    const int64_t rows = in.type == Type::kMatrixB ? shape.depth : shape.rows;
+    const int64_t columns = in.type == Type::kMatrixA ? shape.depth : shape.columns;
+    Matrix result = in.op == Op::kMatrixLoad ? Matrix(rows * columns) : matrices_[r[s.c]];
+    for (int64_t i = 0; i < rows; ++i) {
+      for (int64_t j = 0; j < columns; ++j) {
+        float& element = result[i * columns + j];
+        if (in.op == Op::kMatrixLoad) {
+          element = FromBits<float>(Load(s.dtype, s.memory, r[s.a] + i * r[s.b] + j));
+        } else if (in.op == Op::kMatrixStore) {
+          Store(s.dtype, s.memory, r[s.a] + i * r[s.b] + j, ToBits(element));
+        } else {
+          for (int64_t k = 0; k < shape.depth; ++k)
+            element += matrices_[r[s.a]][i * shape.depth + k] * matrices_[r[s.b]][k * columns + j];
+        }
+      }
+    }
+    matrices_.push_back(std::move(result));
+    return std::ssize(matrices_) - 1;
+  }
+
+  // Runs from step `next` up to a collective or the end, and returns where it stopped. `point`
+  // numbers the point of a plain kernel, and the invocation of a workgroup.
+  size_t Resume(Bits* const r, size_t next, std::span<const int64_t> position, int64_t point) {
     const std::span<const Step> steps = steps_;
-    for (size_t next = 0; next < steps.size();) {
+    while (next < steps.size()) {
       const Step& s = steps[next++];
       switch (s.action) {
         case Action::kEvaluate:
@@ -274,6 +360,15 @@ class Machine {
         case Action::kLoad:
           r[s.result] = Load(s.dtype, s.memory, r[s.a]);
           break;
+        case Action::kLocalIndex:
+          r[s.result] = point;
+          break;
+        case Action::kLane:
+          // As on a GPU, an address between quads reads the wrong elements.
+          r[s.result] = Load(s.dtype, s.memory, (r[s.a] & ~Bits{3}) + s.immediate);
+          break;
+        case Action::kCollective:
+          return next - 1;
         case Action::kStore:
           Store(s.dtype, s.memory, r[s.a], r[s.b]);
           break;
@@ -306,11 +401,15 @@ class Machine {
           break;
       }
     }
+    return next;
   }
 
   const Kernel& kernel_;
   const Invocation& invocation_;
   std::vector<Bits> registers_;
+  std::vector<std::vector<Bits>> invocations_;          // The registers of each in a workgroup.
+  std::vector<std::vector<uint8_t>> workgroup_memory_;  // By buffer.
+  std::vector<Matrix> matrices_;  // A register holds a position here. The first is zero.
   std::vector<Step> steps_;
   std::vector<Construct> open_;
   ValueIndex condition_ = 0;  // Of the if that ended last.

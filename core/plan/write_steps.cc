@@ -1,5 +1,8 @@
 #include "core/plan/write_steps.h"
 
+#include <algorithm>
+#include <numeric>
+
 #include "absl/container/flat_hash_map.h"
 #include "api/abi/ferrite_provider.h"
 #include "api/abi/steps_generated.h"
@@ -9,6 +12,8 @@ namespace ferrite::plan {
 namespace {
 
 using flatbuffers::Offset;
+
+constexpr int64_t kCacheLine = 64;
 
 class Writer {
  public:
@@ -100,7 +105,23 @@ class Writer {
     const abi::Binding binding = bound ? BindingOf(*operand.binding) : abi::Binding();
     return abi::CreateOperandDirect(out_, static_cast<uint8_t>(operand.type.dtype), &shape,
                                     operand.constant, operand.strides ? &strides : nullptr,
-                                    bound ? &binding : nullptr);
+                                    bound ? &binding : nullptr, bound ? AlignmentOf(operand) : 0);
+  }
+
+  int32_t AlignmentOf(const NativeOperand& operand) const {
+    const Dim& start = region_->allocations[operand.binding->allocation.index()].offset;
+    const auto element = static_cast<int64_t>(ByteSize(operand.type.dtype));
+    // An allocation that moves with the sizes still starts on a cache line.
+    int64_t bytes = std::gcd(kCacheLine, start.is_constant() ? start.constant() : 0);
+    const auto include = [&](const Dim& step) {
+      bytes = std::gcd(bytes, step.constant() % kCacheLine);
+      for (const Term& term : step.terms()) bytes = std::gcd(bytes, term.coefficient % kCacheLine);
+    };
+    include(operand.binding->byte_offset);
+    for (const Dim& stride : operand.strides.value_or(Shape())) {
+      if (stride != 1) include(stride * element);
+    }
+    return static_cast<int32_t>(std::max<int64_t>(bytes / element, 1));
   }
 
   Offset<abi::Launch> Write(const Launch& launch) {

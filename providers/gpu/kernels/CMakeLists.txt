@@ -1,0 +1,1 @@
+ferrite_module(gpu_kernels DEPS ferrite_kernel ferrite_sdk)

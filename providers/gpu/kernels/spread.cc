@@ -1,0 +1,195 @@
+// Maps a plain kernel onto workgroups. Each point gets a team of invocations, usually of one.
+
+#include <algorithm>
+#include <bit>
+#include <utility>
+
+#include "core/kernel/inliner.h"
+#include "core/kernel/operations.h"
+#include "providers/gpu/kernels/survey.h"
+#include "providers/gpu/kernels/tuning.h"
+#include "providers/gpu/kernels/writer.h"
+
+namespace ferrite::gpu {
+namespace {
+
+using kernel::Instruction;
+using kernel::kNoValue;
+using kernel::LoopKind;
+using kernel::Op;
+using kernel::Type;
+using kernel::ValueIndex;
+
+// A shorter loop is not worth sharing.
+constexpr int64_t kMinSharedCount = 16;
+// Neighbouring invocations that one memory transaction serves.
+constexpr int64_t kCoalesced = 32;
+// A team must shorten a point's work by at least this factor.
+constexpr int64_t kMinGain = 3;
+
+struct Plan {
+  int size = 1;  // Of the workgroup.
+  Teams teams;
+  std::vector<bool> shared;  // By instruction: the loops that a team deals out among its members.
+};
+
+// Nothing orders the accesses of a team's members to a buffer, so none may depend on another.
+bool AccessesAreIndependent(const kernel::Kernel& kernel) {
+  std::vector<int> stores(kernel.buffers.size());
+  return std::ranges::none_of(kernel.instructions, [&](const Instruction& in) {
+    if (!IsAccess(in.op) || !kernel.buffers[in.immediate].written) return false;
+    return in.op != Op::kStore || ++stores[in.immediate] > 1;
+  });
+}
+
+bool IsUnordered(const Instruction& in) {
+  return in.op == Op::kLoop && static_cast<LoopKind>(in.immediate) != LoopKind::kSerial;
+}
+
+// Picks at most one loop on each path through the nests: the outermost that is contiguous, or else
+// the longest. A collective follows it, so the whole workgroup must run the loops around it alike.
+std::vector<bool> ChooseSharedLoops(const std::vector<Instruction>& code, const Survey& survey) {
+  std::vector<ValueIndex> candidates;
+  for (ValueIndex at = 0; at < std::ssize(code); ++at) {
+    if (!IsUnordered(code[at]) || survey.Count(at).constant() < kMinSharedCount) continue;
+    ValueIndex outer = survey.Parent(at);
+    while (outer != kNoValue && IsUnordered(code[outer]) &&
+           survey.IsUniform(code[outer].operands[0])) {
+      outer = survey.Parent(outer);
+    }
+    if (outer == kNoValue) candidates.push_back(at);
+  }
+  std::ranges::stable_sort(candidates, std::greater(), [&](ValueIndex loop) {
+    return survey.IsContiguous(loop) ? INT64_MAX : survey.Count(loop).constant();
+  });
+  std::vector<bool> shared(code.size());
+  for (const ValueIndex loop : candidates) {
+    shared[loop] = std::ranges::none_of(candidates, [&](ValueIndex other) {
+      return shared[other] && (survey.IsInside(loop, other) || survey.IsInside(other, loop));
+    });
+  }
+  return shared;
+}
+
+int PowerOfTwoFor(int64_t count, int limit) {
+  return static_cast<int>(std::bit_ceil<uint64_t>(std::clamp<int64_t>(count, 1, limit)));
+}
+
+Plan ChoosePlan(const Capabilities& device, const kernel::Kernel& kernel,
+                const abi::Launch& launch) {
+  const Tuning& tuning = TuningFor(device);
+  const int size = WorkgroupSize(device);
+  Dim all_points = 1;
+  for (const abi::Size* axis : *launch.grid()) all_points = all_points * axis->value();
+  const int64_t points = std::max<int64_t>(all_points.constant(), 1);
+  Plan alone{.size = size, .shared = std::vector<bool>(kernel.instructions.size())};
+  if (!AccessesAreIndependent(kernel)) return alone;
+
+  std::vector<Dim> typical;
+  for (const abi::Size* parameter : *launch.parameters()) typical.emplace_back(parameter->value());
+  const Survey survey(kernel, typical);
+  Plan plan{.size = size, .shared = ChooseSharedLoops(kernel.instructions, survey)};
+  int64_t longest = 0;
+  bool contiguous = false;
+  for (ValueIndex at = 0; at < std::ssize(plan.shared); ++at) {
+    if (!plan.shared[at] || survey.Count(at).constant() <= longest) continue;
+    longest = survey.Count(at).constant();
+    contiguous = survey.IsContiguous(at);
+  }
+
+  // Enough members to fill the device, to keep loops short, and to read a row in whole
+  // transactions.
+  int64_t members =
+      std::max(tuning.busy_invocations / points, survey.Work().constant() / tuning.long_invocation);
+  if (contiguous && tuning.coalesces) members = std::max({members, kCoalesced, longest / 16});
+  // Without a contiguous loop it is neighbouring points that share transactions.
+  const int side_by_side = contiguous ? 1 : PowerOfTwoFor(points, kCoalesced / 4);
+  plan.teams.size = PowerOfTwoFor(std::min(members, longest / 2), size / side_by_side);
+  plan.teams.stride = contiguous ? 1 : size / plan.teams.size;
+  const Dim work =
+      survey.Work([&](ValueIndex loop) { return plan.shared[loop] ? plan.teams.size : 1; });
+  return work.constant() <= survey.Work().constant() / kMinGain ? plan : alone;
+}
+
+// Every member of a team runs what lies outside the shared loops, and the first one stores.
+class TeamInliner final : public kernel::Inliner {
+ public:
+  TeamInliner(DispatchWriter& out, const kernel::Kernel& kernel, const abi::Launch& launch,
+              const Plan& plan, Expr active)
+      : Inliner(out, kernel, ParametersOf(launch), out.Bind(kernel, launch)),
+        out_(out),
+        kernel_(kernel),
+        plan_(plan),
+        member_(out.Local() / plan.teams.stride % plan.teams.size),
+        active_(std::move(active)) {}
+
+ private:
+  Values Loop(ValueIndex head, const Expr& count, const Values& initial,
+              const Body& body) override {
+    if (!plan_.shared[head]) return Inliner::Loop(head, count, initial, body);
+    const auto combiner = [&](size_t k) {
+      return static_cast<Op>(kernel_.instructions[head + 1 + k].immediate);
+    };
+    Values totals;
+    for (size_t k = 0; k < initial.size(); ++k)
+      totals.push_back(Identity(combiner(k), initial[k].type()));
+    const int members = plan_.teams.size;
+    in_shared_loop_ = true;
+    totals = out_.Fold(Max(count - member_ + (members - 1), 0) / members, totals,
+                       [&](const Expr& round, const Values& state) {
+                         return body(round * members + member_, state);
+                       });
+    in_shared_loop_ = false;
+    for (size_t k = 0; k < totals.size(); ++k) {
+      const Type type = initial[k].type();
+      const Type carrier = type == Type::kIndex && kernel_.index_bits == 32 ? Type::kI32 : type;
+      const Expr total = out_.ReduceTeams(combiner(k), Convert(totals[k], carrier), plan_.teams);
+      totals[k] = Combine(combiner(k), initial[k], Convert(total, type));
+    }
+    return totals;
+  }
+
+  void Store(int buffer, const Expr& index, const Expr& value) override {
+    out_.If(in_shared_loop_ ? active_ : active_ && member_ == 0,
+            [&] { out_.Store(buffer, index, value); });
+  }
+
+  DispatchWriter& out_;
+  const kernel::Kernel& kernel_;
+  const Plan& plan_;
+  Expr member_;
+  Expr active_;
+  bool in_shared_loop_ = false;
+};
+
+}  // namespace
+
+StatusOr<Dispatch> Spread(const Capabilities& device, const kernel::Kernel& kernel,
+                          const abi::Launch& launch) {
+  const Plan plan = ChoosePlan(device, kernel, launch);
+  Shape grid;
+  for (const abi::Size* axis : *launch.grid()) grid.push_back(CountOf(*axis));
+  const Dim points = ElementCount(grid);
+  const int teams = plan.size / plan.teams.size;
+  DispatchWriter out(device, {CeilDiv(points, teams)}, plan.size);
+
+  const Dim first = out.Group(0) * teams;
+  const Dim team = plan.teams.stride == 1 ? out.Local() / plan.teams.size : out.Local() % teams;
+  // In this form nothing overflows when the points nearly fill the index type.
+  const Expr active = teams == 1 ? Expr(true) : Expr(team) < points - first;
+  const auto position = [&](const Dim& point) {
+    const std::vector<Dim> axes = Unflatten(point, grid);
+    return std::vector<Expr>(axes.begin(), axes.end());
+  };
+  if (plan.teams.size == 1) {
+    kernel::Inliner inliner(out, kernel, ParametersOf(launch), out.Bind(kernel, launch));
+    out.If(active, [&] { inliner.Write(position(first + team)); });
+  } else {
+    // Spare teams must reach the collectives too, so they repeat the last point without storing.
+    const Dim point = teams == 1 ? first : first + Min(team, Max(points - first - 1, 0));
+    TeamInliner(out, kernel, launch, plan, active).Write(position(point));
+  }
+  return out.Conclude(kernel.index_bits);
+}
+
+}  // namespace ferrite::gpu

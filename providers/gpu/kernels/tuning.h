@@ -1,0 +1,42 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+
+#include "providers/gpu/capabilities.h"
+
+// The choices that depend on the class of device. None changes what a kernel computes.
+namespace ferrite::gpu {
+
+// The part of a product that one workgroup computes, and the part of that in one invocation's
+// registers. Every size is a power of two, and at least 4.
+struct Tile {
+  int rows;
+  int columns;
+  int depth;  // Staged in workgroup memory at once.
+  int register_rows;
+  int register_columns;
+};
+
+struct Tuning {
+  int workgroup_size;
+  int64_t busy_invocations;  // About this many keep the whole device working.
+  int64_t long_invocation;   // Instructions that one invocation should not exceed by much.
+  // Whether it pays for neighbouring invocations to read neighbouring memory.
+  bool coalesces;
+  // Largest first. Empty where workgroup memory is no faster than a buffer.
+  std::span<const Tile> tiles;
+  // The registers of a product that reads its operands straight from their buffers.
+  int direct_rows;
+  int direct_columns;
+  // Attention's workgroup, the queries in it, and the keys that an invocation scores at once.
+  int attention_size;
+  int attention_queries;
+  int attention_keys;
+};
+
+const Tuning& TuningFor(const Capabilities& device);
+// The tuning's size, or the largest power of two that the device allows.
+int WorkgroupSize(const Capabilities& device);
+
+}  // namespace ferrite::gpu
