@@ -4,7 +4,9 @@
 #include <limits>
 #include <random>
 
+#include "core/kernel/legalise.h"
 #include "core/kernel/tests/helpers.h"
+#include "core/kernel/tests/weak_device.h"
 
 namespace ferrite::kernel {
 namespace {
@@ -12,24 +14,6 @@ namespace {
 using Exact = long double;
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 constexpr int kSamples = 2000;
-
-// The kernel as a provider runs it that rounds each kMulAdd twice.
-Kernel Unfused(Kernel kernel) {
-  std::vector<Instruction> code;
-  std::vector<ValueIndex> moved_to;
-  for (Instruction in : kernel.instructions) {
-    for (ValueIndex& operand : in.operands) operand = operand < 0 ? operand : moved_to[operand];
-    if (in.op == Op::kMulAdd) {
-      code.push_back({Op::kMul, in.type, {in.operands[0], in.operands[1], kNoValue}});
-      in = {
-          Op::kAdd, in.type, {static_cast<ValueIndex>(code.size()) - 1, in.operands[2], kNoValue}};
-    }
-    moved_to.push_back(static_cast<ValueIndex>(code.size()));
-    code.push_back(in);
-  }
-  kernel.instructions = code;
-  return kernel;
-}
 
 // In units in the last place. NaN, infinity and the sign of a zero must match exactly.
 template <typename T>
@@ -105,7 +89,9 @@ const Function kFunctions[] = {
     {"Acosh", Acosh, acoshl, 3, 3},     {"Atanh", Atanh, atanhl, 3, 3},
 };
 
-// Runs `formula` fused and unfused, and expects `error` to stay within `bound`.
+// Runs `formula` fused and unfused, and expects `error` to stay within `bound`. The float form also
+// runs legalised on a device that flushes denormals and divides inexactly, where a denormal
+// argument or result is not judged.
 template <typename T>
 void ExpectWithin(double bound, const Formula& formula, const std::vector<T>& x,
                   const std::vector<T>& y, const std::function<double(T got, T x, T y)>& error) {
@@ -117,6 +103,17 @@ void ExpectWithin(double bound, const Formula& formula, const std::vector<T>& x,
     const size_t worst = std::ranges::max_element(errors) - errors.begin();
     EXPECT_LE(errors[worst], bound) << "got " << got[worst] << " for " << x[worst] << ", "
                                     << y[worst] << (kernel == fused ? "" : ", unfused");
+  }
+  if constexpr (std::same_as<T, float>) {
+    const std::vector<T> unflushed = RunMap<T>(Unfused(fused), x, y);
+    const Weaknesses gpu = {.flushes_denormals = true, .unfused = true, .division_error = 2};
+    const std::vector<T> got = RunMap<T>(OnWeakDevice(Legalise(fused, {}).value(), gpu), x, y);
+    const auto denormal = [](T value) { return std::fpclassify(value) == FP_SUBNORMAL; };
+    for (size_t k = 0; k < x.size(); ++k) {
+      if (denormal(x[k]) || denormal(y[k]) || denormal(unflushed[k])) continue;
+      ASSERT_LE(error(got[k], x[k], y[k]), bound)
+          << "got " << got[k] << " for " << x[k] << ", " << y[k] << ", flushing";
+    }
   }
 }
 
