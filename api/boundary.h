@@ -78,6 +78,8 @@ Status WriteStruct(Struct ours, Struct* theirs, size_t first_size, std::string_v
   return OkStatus();
 }
 
+inline bool IsOnHost(const Tensor& tensor) { return tensor.storage()->device == nullptr; }
+
 // The default one for null.
 StatusOr<std::shared_ptr<const Environment>> EnvironmentOf(const ferrite_environment* handle);
 

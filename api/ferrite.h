@@ -114,10 +114,16 @@ FERRITE_API ferrite_error* ferrite_tensor_create(const ferrite_tensor_info* info
 FERRITE_API ferrite_error* ferrite_tensor_borrow(const ferrite_tensor_info* info,
                                                  ferrite_value** tensor);
 /* Fills in `info`, whose `struct_size` the caller has set. Its pointers live as long as the tensor.
- * The strides are null whenever the tensor is dense. */
+ * The strides are null whenever the tensor is dense, and the data when it is on a device. */
 FERRITE_API ferrite_error* ferrite_tensor_describe(const ferrite_value* tensor,
                                                    ferrite_tensor_info* info);
-/* Makes a dense copy of another type. Floats become integers by truncating and saturating, and
+/* The name of the provider in whose device memory the tensor lies, or null for the host. It lives
+ * as long as the tensor. A device tensor is dense, never changes, and keeps its device open. */
+FERRITE_API const char* ferrite_tensor_provider(const ferrite_value* tensor);
+/* Makes a dense copy on the host, from wherever the tensor is. */
+FERRITE_API ferrite_error* ferrite_tensor_download(const ferrite_value* tensor,
+                                                   ferrite_value** copy);
+/* Makes a dense host copy of another type. Floats become integers by truncating and saturating, and
  * integers wrap. */
 FERRITE_API ferrite_error* ferrite_tensor_convert(const ferrite_value* tensor, int32_t dtype,
                                                   ferrite_value** converted);
@@ -234,11 +240,20 @@ typedef struct ferrite_counters {
   size_t struct_size;
   uint64_t graph_compilations;  /* Of the graph, or of a part of it. */
   uint64_t device_compilations; /* Pieces of machine code or pipelines. */
+  /* Copied to and from the own memory of the session's devices, weights included. */
+  uint64_t uploaded_bytes;
+  uint64_t downloaded_bytes;
 } ferrite_counters;
 
 /* Fills in `counters`, whose `struct_size` the caller has set. */
 FERRITE_API ferrite_error* ferrite_session_counters(const ferrite_session* session,
                                                     ferrite_counters* counters);
+
+/* Gives a tensor with the same elements in the memory of the session's first provider, which may be
+ * the host's. */
+FERRITE_API ferrite_error* ferrite_session_upload(ferrite_session* session,
+                                                  const ferrite_value* tensor,
+                                                  ferrite_value** uploaded);
 
 /* ---- Runs ---- */
 
@@ -266,14 +281,19 @@ typedef struct ferrite_run_options {
    * `step` is valid only during the call. */
   void (*profile)(void* user, const ferrite_step_time* step);
   void* profile_user;
+  /* Null, or a flag for each element of `outputs`. A result whose flag is set stays on the device
+   * that computed it, if that has memory of its own. Its element of `outputs` must be null. */
+  const uint8_t* keep_on_device;
 } ferrite_run_options;
 
 /* Runs the model once. Runs may overlap, and one that fails leaves the session usable. `options`
  * may be null. A null list of names means all the inputs or outputs, in the graph's order.
  *
+ * An input may be a device tensor. One from another session is copied through the host.
+ *
  * Each element of `outputs` must be initialised. One that is null receives a new dense tensor that
- * shares memory with nothing. Any other is a tensor of the result's type and shape, and the result
- * is written into it. */
+ * shares host memory with nothing. Any other is a host tensor of the result's type and shape, and
+ * the result is written into it. */
 FERRITE_API ferrite_error* ferrite_session_run(ferrite_session* session,
                                                const ferrite_run_options* options,
                                                const char* const* input_names,

@@ -53,16 +53,46 @@ StatusOr<std::vector<Tensor>> OrderInputs(const Ports& ports, const char* const*
   return ordered;
 }
 
+bool IsKept(const uint8_t* keep_on_device, size_t slot) {
+  return keep_on_device != nullptr && keep_on_device[slot] != 0;
+}
+
+// Which of the graph's outputs the run need not download: those kept, and those nobody takes.
+StatusOr<std::vector<bool>> LeftOnDevice(const Ports& ports, std::span<const size_t> positions,
+                                         std::span<ferrite_value* const> outputs,
+                                         const uint8_t* keep_on_device) {
+  std::vector<bool> left(ports.all().size(), true);
+  for (size_t position : positions) left[position] = false;
+  for (size_t k = 0; k < outputs.size(); ++k) {
+    const bool kept = IsKept(keep_on_device, k);
+    if (kept) left[positions[k]] = true;
+    if (outputs[k] == nullptr) continue;
+    const std::string& name = ports.all()[positions[k]].name;
+    if (kept) return Invalid("output '", name, "' cannot both stay on its device and be bound");
+    if (!IsOnHost(outputs[k]->tensor))
+      return Invalid("output '", name, "' is bound to a device tensor, which never changes");
+  }
+  return left;
+}
+
 // Changes nothing in `outputs` unless it succeeds.
 Status Deliver(const Ports& ports, std::vector<Tensor> results, std::span<const size_t> positions,
-               std::span<ferrite_value*> outputs) {
+               std::span<ferrite_value*> outputs, const uint8_t* keep_on_device) {
+  std::vector<Tensor> delivered(outputs.size());
   std::vector<std::unique_ptr<ferrite_value>> fresh(outputs.size());
   std::vector<bool> given_away(results.size());
   for (size_t k = 0; k < outputs.size(); ++k) {
-    const Tensor& result = results[positions[k]];
+    Tensor& result = delivered[k] = results[positions[k]];
+    if (!IsOnHost(result)) {
+      // The same output may be asked for twice, and kept only once.
+      if (!IsKept(keep_on_device, k)) {
+        FERRITE_ASSIGN(result, exec::OnHost(result));
+      }
+    } else if (outputs[k] == nullptr && given_away[positions[k]]) {
+      FERRITE_ASSIGN(result, result.Clone());
+    }
     if (outputs[k] == nullptr) {
-      FERRITE_ASSIGN(Tensor own, given_away[positions[k]] ? result.Clone() : result);
-      fresh[k] = std::make_unique<ferrite_value>(std::move(own));
+      fresh[k] = std::make_unique<ferrite_value>(std::move(result));
       given_away[positions[k]] = true;
     } else if (const Tensor& bound = outputs[k]->tensor;
                bound.dtype() != result.dtype() || bound.shape() != result.shape()) {
@@ -74,7 +104,7 @@ Status Deliver(const Ports& ports, std::vector<Tensor> results, std::span<const 
     if (fresh[k] != nullptr) {
       outputs[k] = fresh[k].release();
     } else {
-      CopyElements(results[positions[k]], outputs[k]->tensor);
+      CopyElements(delivered[k], outputs[k]->tensor);
     }
   }
   return OkStatus();
@@ -123,9 +153,12 @@ ferrite_error* ferrite_session_run(ferrite_session* session, const ferrite_run_o
                      "; give names to take only some");
     }
     FERRITE_ASSIGN(const auto positions, Positions(opened.outputs(), output_names, output_count));
+    FERRITE_ASSIGN(run.keep_on_device,
+                   LeftOnDevice(opened.outputs(), positions, slots, given.keep_on_device));
 
     FERRITE_ASSIGN(std::vector<Tensor> results, opened.Run(std::move(ordered), run));
-    FERRITE_TRY(Deliver(opened.outputs(), std::move(results), positions, slots));
+    FERRITE_TRY(
+        Deliver(opened.outputs(), std::move(results), positions, slots, given.keep_on_device));
     for (const exec::StepTime& time : profile) {
       const ferrite_step_time step = {sizeof(step), time.name.c_str(), time.provider.c_str(),
                                       time.nanoseconds};

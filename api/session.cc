@@ -128,6 +128,18 @@ ferrite_error* ferrite_session_prepare(ferrite_session* session, const ferrite_s
   });
 }
 
+ferrite_error* ferrite_session_upload(ferrite_session* session, const ferrite_value* tensor,
+                                      ferrite_value** uploaded) {
+  return Guard([&]() -> Status {
+    FERRITE_REQUIRE(session);
+    FERRITE_REQUIRE(tensor);
+    FERRITE_REQUIRE(uploaded);
+    FERRITE_ASSIGN(Tensor moved, session->session->Upload(tensor->tensor));
+    *uploaded = new ferrite_value(std::move(moved));
+    return OkStatus();
+  });
+}
+
 ferrite_error* ferrite_session_counters(const ferrite_session* session,
                                         ferrite_counters* counters) {
   return Guard([&]() -> Status {
@@ -135,7 +147,9 @@ ferrite_error* ferrite_session_counters(const ferrite_session* session,
     FERRITE_REQUIRE(counters);
     const Counters now = session->session->counters();
     return WriteStruct({.graph_compilations = now.graph_compilations,
-                        .device_compilations = now.device_compilations},
+                        .device_compilations = now.device_compilations,
+                        .uploaded_bytes = now.uploaded_bytes,
+                        .downloaded_bytes = now.downloaded_bytes},
                        counters, FERRITE_SIZE_THROUGH(ferrite_counters, device_compilations),
                        "counters");
   });

@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "api/boundary.h"
+#include "core/exec/engine.h"
 #include "core/import/import.h"
 
 namespace ferrite::api {
@@ -135,8 +136,22 @@ ferrite_error* ferrite_tensor_describe(const ferrite_value* tensor, ferrite_tens
                         .rank = held.rank(),
                         .shape = held.shape().data(),
                         .strides = held.is_dense() ? nullptr : held.strides().data(),
-                        .data = held.data()},
+                        .data = IsOnHost(held) ? held.data() : nullptr},
                        info, kFirstInfoSize, "info");
+  });
+}
+
+const char* ferrite_tensor_provider(const ferrite_value* tensor) {
+  if (tensor == nullptr || IsOnHost(tensor->tensor)) return nullptr;
+  return plugin::Device::Holding(*tensor->tensor.storage())->table().name;
+}
+
+ferrite_error* ferrite_tensor_download(const ferrite_value* tensor, ferrite_value** copy) {
+  return Guard([&]() -> Status {
+    FERRITE_REQUIRE(tensor);
+    FERRITE_REQUIRE(copy);
+    const Tensor& held = tensor->tensor;
+    return Give(IsOnHost(held) ? held.Clone() : exec::OnHost(held), copy);
   });
 }
 
@@ -146,7 +161,8 @@ ferrite_error* ferrite_tensor_convert(const ferrite_value* tensor, int32_t dtype
     FERRITE_REQUIRE(tensor);
     FERRITE_REQUIRE(converted);
     FERRITE_ASSIGN(const DType target, SupportedType(dtype));
-    return Give(Convert(tensor->tensor, target), converted);
+    FERRITE_ASSIGN(const Tensor host, exec::OnHost(tensor->tensor));
+    return Give(Convert(host, target), converted);
   });
 }
 
@@ -168,7 +184,7 @@ ferrite_error* ferrite_tensor_encode(const ferrite_value* tensor, const char* na
   return Guard([&]() -> Status {
     FERRITE_REQUIRE(tensor);
     FERRITE_REQUIRE(bytes);
-    FERRITE_ASSIGN(const Tensor dense, tensor->tensor.Dense());
+    FERRITE_ASSIGN(const Tensor dense, exec::OnHost(tensor->tensor));
     FERRITE_ASSIGN(std::string encoded, EncodeTensor({name ? name : "", dense}));
     *bytes = new ferrite_blob(std::move(encoded));
     return OkStatus();

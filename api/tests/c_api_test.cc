@@ -138,6 +138,49 @@ class CApi : public testing::Test {
   Value b_ = Borrow(b_data_.data(), {2, 2});
 };
 
+TEST_F(CApi, OnlyFlaggedOutputsStayOnTheDevice) {
+  ASSERT_EQ(Open({{"provider", "reference"}}).message, "");
+  const uint8_t keep[] = {1, 0, 0};
+  const ferrite_run_options options = {.struct_size = sizeof(options), .keep_on_device = keep};
+  const char* const names[] = {"sum", "sum", "quotient"};
+  ferrite_value* const inputs[] = {a_.get(), b_.get()};
+  ferrite_value* outputs[3] = {};
+  EXPECT_SUCCEEDS(ferrite_session_run(session_, &options, nullptr, inputs, 2, names, outputs, 3));
+  const Value kept = Own(outputs[0]);
+  EXPECT_THAT(Elements(Own(outputs[1])), ElementsAre(5, 10, 5, 5));
+  EXPECT_THAT(Elements(Own(outputs[2])), ElementsAre(0.25, 0.25, 1.5, 4));
+  EXPECT_STREQ(ferrite_tensor_provider(kept.get()), "reference");
+  EXPECT_EQ(ferrite_tensor_provider(a_.get()), nullptr);
+
+  ferrite_tensor_info info = {sizeof(info)};
+  EXPECT_SUCCEEDS(ferrite_tensor_describe(kept.get(), &info));
+  EXPECT_THAT(Ints(info.shape, info.shape + info.rank), ElementsAre(2, 2));
+  EXPECT_EQ(info.data, nullptr);
+  ferrite_value* copy = nullptr;
+  EXPECT_SUCCEEDS(ferrite_tensor_convert(kept.get(), FERRITE_FLOAT32, &copy));
+  EXPECT_THAT(Elements(Own(copy)), ElementsAre(5, 10, 5, 5));
+  ferrite_blob* bytes = nullptr;
+  EXPECT_SUCCEEDS(ferrite_tensor_encode(kept.get(), nullptr, &bytes));
+  EXPECT_SUCCEEDS(
+      ferrite_tensor_decode(ferrite_blob_data(bytes), ferrite_blob_size(bytes), &copy, nullptr));
+  ferrite_blob_release(bytes);
+  EXPECT_THAT(Elements(Own(copy)), ElementsAre(5, 10, 5, 5));
+}
+
+TEST_F(CApi, ABoundOutputMustBeOnTheHost) {
+  ASSERT_EQ(Open({{"provider", "reference"}}).message, "");
+  ferrite_value* bound = nullptr;
+  EXPECT_SUCCEEDS(ferrite_session_upload(session_, a_.get(), &bound));
+  const Value uploaded = Own(bound);
+  EXPECT_THAT(Run("sum", &bound, kDefaults).message,
+              HasSubstr("'sum' is bound to a device tensor"));
+  const uint8_t keep = 1;
+  bound = a_.get();
+  EXPECT_THAT(
+      Run("sum", &bound, {.struct_size = sizeof(kDefaults), .keep_on_device = &keep}).message,
+      HasSubstr("cannot both stay on its device and be bound"));
+}
+
 TEST_F(CApi, DescribesPortsAndMetadata) {
   ASSERT_EQ(ferrite_session_input_count(session_), 2U);
   const ferrite_port& b = *ferrite_session_input(session_, 1);

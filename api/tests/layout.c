@@ -38,6 +38,8 @@ FIELD(ferrite_shape, rank, 8, 8);
 FIELD(ferrite_counters, struct_size, 0, 8);
 FIELD(ferrite_counters, graph_compilations, 8, 8);
 FIELD(ferrite_counters, device_compilations, 16, 8);
+FIELD(ferrite_counters, uploaded_bytes, 24, 8);
+FIELD(ferrite_counters, downloaded_bytes, 32, 8);
 
 FIELD(ferrite_step_time, struct_size, 0, 8);
 FIELD(ferrite_step_time, name, 8, 8);
@@ -49,3 +51,4 @@ FIELD(ferrite_run_options, cancel, 8, 8);
 FIELD(ferrite_run_options, deadline_seconds, 16, 8);
 FIELD(ferrite_run_options, profile, 24, 8);
 FIELD(ferrite_run_options, profile_user, 32, 8);
+FIELD(ferrite_run_options, keep_on_device, 40, 8);

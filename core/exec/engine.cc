@@ -48,12 +48,14 @@ StatusOr<Report> Engine::Prepare(std::span<const TensorType> inputs) {
   return variant->Describe(symbols);
 }
 
-StatusOr<std::vector<Tensor>> Engine::Run(std::span<const Tensor> inputs,
-                                          const RunControl& control) {
+StatusOr<std::vector<Tensor>> Engine::Run(std::span<const Tensor> inputs, const RunControl& control,
+                                          const std::vector<bool>& keep_on_device) {
   FERRITE_ASSIGN(std::vector<Tensor> outputs,
                  state_->main.Run({inputs.begin(), inputs.end()}, control));
-  for (Tensor& output : outputs) {
+  for (size_t k = 0; k < outputs.size(); ++k) {
+    Tensor& output = outputs[k];
     if (output.storage()->device != nullptr) {
+      if (k < keep_on_device.size() && keep_on_device[k]) continue;
       FERRITE_ASSIGN(output, OnHost(output));
     } else if (output.storage().use_count() > 1 || !output.is_dense()) {
       // An input, a constant or another output holds this memory too.
@@ -61,6 +63,14 @@ StatusOr<std::vector<Tensor>> Engine::Run(std::span<const Tensor> inputs,
     }
   }
   return outputs;
+}
+
+StatusOr<Tensor> Engine::Upload(const Tensor& tensor) {
+  const Resources& resources = state_->resources;
+  FERRITE_ASSIGN(Tensor moved, resources.OnDevice(*resources.options.devices.front(), tensor));
+  if (moved.storage() == tensor.storage() && moved.storage()->device == nullptr)
+    return moved.Clone();
+  return moved;
 }
 
 uint64_t Engine::compilation_count() const { return state_->resources.compilations; }

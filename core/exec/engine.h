@@ -58,6 +58,9 @@ struct Report {
   size_t weight_bytes = 0;
 };
 
+// `tensor`, dense and on the host. It is undefined for a tensor that is only a shape.
+StatusOr<Tensor> OnHost(const Tensor& tensor);
+
 // Compiles a model on demand and runs it. Every function may be called from any thread.
 class Engine {
  public:
@@ -70,9 +73,15 @@ class Engine {
   // has been done.
   StatusOr<Report> Prepare(std::span<const TensorType> inputs);
 
-  // `inputs` are host tensors in the graph's order, with their declared element types. The results
-  // are dense host tensors that share memory with nothing else.
-  StatusOr<std::vector<Tensor>> Run(std::span<const Tensor> inputs, const RunControl& control);
+  // `inputs` are in the graph's order, with their declared element types, on the host or on any
+  // device. The results are dense host tensors that share memory with nothing else, except that an
+  // output whose flag in `keep_on_device` is set stays on the device that made it, if one did.
+  // Nothing writes a device tensor again, so those may share memory.
+  StatusOr<std::vector<Tensor>> Run(std::span<const Tensor> inputs, const RunControl& control,
+                                    const std::vector<bool>& keep_on_device = {});
+
+  // `tensor` in the memory of the first device. A result on the host shares nothing.
+  StatusOr<Tensor> Upload(const Tensor& tensor);
 
   // How many times a graph or a part of one has been compiled.
   uint64_t compilation_count() const;

@@ -25,8 +25,8 @@ StatusOr<Tensor> OnHost(const Tensor& tensor) {
     return storage.data == nullptr ? Tensor() : tensor.Dense();
   }
   FERRITE_ASSIGN(Tensor host, Tensor::Allocate(tensor.dtype(), tensor.shape()));
-  const auto* device = static_cast<const plugin::Device*>(storage.device);
-  FERRITE_TRY(device->Download(storage, 0, host.data(), host.byte_size()));
+  FERRITE_TRY(
+      plugin::Device::Holding(storage)->Download(storage, 0, host.data(), host.byte_size()));
   return host;
 }
 

@@ -25,9 +25,6 @@ struct Resources {
   std::atomic<uint64_t> compilations = 0;
 };
 
-// `tensor`, dense and on the host. It is undefined for a tensor that is only a shape.
-StatusOr<Tensor> OnHost(const Tensor& tensor);
-
 // A tensor with no elements, to compile for.
 Tensor ShapeOnly(DType dtype, std::vector<int64_t> shape);
 

@@ -175,6 +175,7 @@ Status Device::Upload(const Storage& storage, size_t offset, const void* source,
   FERRITE_TRY(CheckRange(storage, offset, size));
   if (size == 0) return OkStatus();
   if (storage.device != nullptr) {
+    uploaded_bytes_ += size;
     return TakeError(table_, table_.upload(handle_, storage.data, offset, source, size));
   }
   std::memcpy(static_cast<std::byte*>(storage.data) + offset, source, size);
@@ -186,6 +187,7 @@ Status Device::Download(const Storage& storage, size_t offset, void* destination
   FERRITE_TRY(CheckRange(storage, offset, size));
   if (size == 0) return OkStatus();
   if (storage.device != nullptr) {
+    downloaded_bytes_ += size;
     return TakeError(table_, table_.download(handle_, storage.data, offset, destination, size));
   }
   std::memcpy(destination, static_cast<const std::byte*>(storage.data) + offset, size);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -73,6 +74,14 @@ class Device : public std::enable_shared_from_this<Device> {
   StatusOr<std::shared_ptr<Storage>> Allocate(size_t size);
   Status Upload(const Storage& storage, size_t offset, const void* source, size_t size) const;
   Status Download(const Storage& storage, size_t offset, void* destination, size_t size) const;
+  // What has crossed to and from the device's own memory so far.
+  uint64_t uploaded_bytes() const { return uploaded_bytes_; }
+  uint64_t downloaded_bytes() const { return downloaded_bytes_; }
+
+  // The device whose own memory `storage` is, and which it keeps alive; null for the host.
+  static const Device* Holding(const Storage& storage) {
+    return static_cast<const Device*>(storage.device);
+  }
 
  private:
   Device() = default;
@@ -81,6 +90,8 @@ class Device : public std::enable_shared_from_this<Device> {
   ferrite_device_info info_ = {};
   std::shared_ptr<const ferrite_services> services_;
   ferrite_device* handle_ = nullptr;
+  mutable std::atomic<uint64_t> uploaded_bytes_ = 0;
+  mutable std::atomic<uint64_t> downloaded_bytes_ = 0;
 };
 
 class Program : public std::enable_shared_from_this<Program> {

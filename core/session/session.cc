@@ -49,7 +49,11 @@ Session::Session(const Model& model, std::shared_ptr<ThreadTeam> team,
 
 Counters Session::counters() const {
   Counters counters = {.graph_compilations = engine_.compilation_count()};
-  for (const auto& device : devices_) counters.device_compilations += device->compiled_count();
+  for (const auto& device : devices_) {
+    counters.device_compilations += device->compiled_count();
+    counters.uploaded_bytes += device->uploaded_bytes();
+    counters.downloaded_bytes += device->downloaded_bytes();
+  }
   return counters;
 }
 
@@ -71,7 +75,7 @@ StatusOr<std::vector<Tensor>> Session::Run(std::vector<Tensor> inputs, const Run
     control.cancelled = [&options] { return !Interruption(options).ok(); };
   }
   const ThreadTeam::Shift shift(*team_);
-  StatusOr<std::vector<Tensor>> results = engine_.Run(inputs, control);
+  StatusOr<std::vector<Tensor>> results = engine_.Run(inputs, control, options.keep_on_device);
   if (absl::IsCancelled(results.status())) FERRITE_TRY(Interruption(options));
   return results;
 }

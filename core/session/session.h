@@ -25,11 +25,15 @@ struct RunOptions {
   std::optional<std::chrono::steady_clock::time_point> deadline;
   // When set, receives each step that ran, in order.
   std::vector<exec::StepTime>* profile = nullptr;
+  // The outputs, by their positions in the graph, that stay on the device that made them.
+  std::vector<bool> keep_on_device;
 };
 
 struct Counters {
   uint64_t graph_compilations = 0;
   uint64_t device_compilations = 0;  // Pieces of machine code or pipelines.
+  uint64_t uploaded_bytes = 0;
+  uint64_t downloaded_bytes = 0;
 };
 
 // A model with its devices and threads. Every function may be called from any thread.
@@ -47,9 +51,12 @@ class Session {
   const Metadata& metadata() const { return metadata_; }
   Counters counters() const;
 
-  // `inputs` has a host tensor for each input, with any strides; an undefined one is an error. The
-  // results are dense, in the graph's order, and share memory with nothing else.
+  // `inputs` has a tensor for each input, on a device or with any strides on the host; an undefined
+  // one is an error. The results are dense and in the graph's order. Those on the host share memory
+  // with nothing else.
   StatusOr<std::vector<Tensor>> Run(std::vector<Tensor> inputs, const RunOptions& options);
+  // `tensor` in the memory of the session's first device.
+  StatusOr<Tensor> Upload(const Tensor& tensor) { return engine_.Upload(tensor); }
 
   // Compiles for one shape of each input, and tells how that will run.
   StatusOr<exec::Report> Prepare(std::span<const std::vector<int64_t>> shapes);

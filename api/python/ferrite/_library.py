@@ -62,6 +62,19 @@ class Counters(Structure):
         ("struct_size", c_size_t),
         ("graph_compilations", c_uint64),
         ("device_compilations", c_uint64),
+        ("uploaded_bytes", c_uint64),
+        ("downloaded_bytes", c_uint64),
+    )
+
+
+class RunOptions(Structure):
+    _fields_ = (
+        ("struct_size", c_size_t),
+        ("cancel", c_void_p),
+        ("deadline_seconds", ctypes.c_double),
+        ("profile", c_void_p),
+        ("profile_user", c_void_p),
+        ("keep_on_device", c_char_p),
     )
 
 
@@ -92,9 +105,12 @@ error_release = _declare(_quick, "error_release", None, _P)
 blob_data = _declare(_quick, "blob_data", c_char_p, _P)
 blob_release = _declare(_quick, "blob_release", None, _P)
 dtype_name = _declare(_quick, "dtype_name", c_char_p, c_int32)
+value_retain = _declare(_quick, "value_retain", None, _P)
 value_release = _declare(_quick, "value_release", None, _P)
 tensor_borrow = _declare(_quick, "tensor_borrow", _P, _P, _P)
 tensor_describe = _declare(_quick, "tensor_describe", _P, _P, _P)
+tensor_provider = _declare(_quick, "tensor_provider", c_char_p, _P)
+tensor_download = _declare(_slow, "tensor_download", _P, _P, _P)
 environment_create = _declare(_slow, "environment_create", _P, _P, _P)
 environment_providers = _declare(_slow, "environment_providers", _P, _P, _P)
 environment_release = _declare(_slow, "environment_release", None, _P)
@@ -104,7 +120,10 @@ session_release = _declare(_slow, "session_release", None, _P)
 session_input = _declare(_quick, "session_input", POINTER(Port), _P, _N)
 session_output = _declare(_quick, "session_output", POINTER(Port), _P, _N)
 session_metadata = _declare(_quick, "session_metadata", POINTER(Entry), _P, _N)
+# The last device tensor closes its device, which may log from other threads.
+device_value_release = _declare(_slow, "value_release", None, _P)
 session_counters = _declare(_slow, "session_counters", _P, _P, _P)
+session_upload = _declare(_slow, "session_upload", _P, _P, _P, _P)
 session_run = _declare(_slow, "session_run", _P, _P, _P, _P, _P, _N, _P, _P, _N)
 
 

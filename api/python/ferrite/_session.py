@@ -16,9 +16,11 @@ import numpy as np
 import numpy.typing as npt
 
 from ferrite import _library, _tensors
+from ferrite._device_tensor import DeviceTensor
 from ferrite._library import check, decode, encode
 
 Model = str | os.PathLike[str] | bytes
+Feed = Mapping[str, npt.ArrayLike | DeviceTensor]
 
 _PROVIDER_ALIASES = {"CPUExecutionProvider": "cpu"}
 _ONNX_TYPE_NAMES = {"float32": "float", "float64": "double"}
@@ -80,28 +82,59 @@ class InferenceSession:
     @property
     def compile_count(self) -> int:
         """How many graphs and pieces of machine code the session has compiled so far."""
-        counters = _library.Counters(sizeof(_library.Counters))
-        check(_library.session_counters(self._session, byref(counters)))
+        counters = self._counters()
         return int(counters.graph_compilations + counters.device_compilations)
 
-    def run(
-        self, output_names: Sequence[str] | None, input_feed: Mapping[str, npt.ArrayLike]
-    ) -> list[np.ndarray]:
+    @property
+    def transferred_bytes(self) -> tuple[int, int]:
+        """How much has been copied to, and from, the own memory of the session's devices."""
+        counters = self._counters()
+        return counters.uploaded_bytes, counters.downloaded_bytes
+
+    def run(self, output_names: Sequence[str] | None, input_feed: Feed) -> list[np.ndarray]:
         """Return the named outputs, or all of them in the graph's order.
 
         An array must have the input's element type. Lists and numbers are converted to it.
         """
+        return _tensors.adopt(self._run(output_names, input_feed, keep_on_device=False))
+
+    def run_on_device(
+        self, output_names: Sequence[str] | None, input_feed: Feed
+    ) -> list[DeviceTensor]:
+        """Like run, but leave each output with the provider that computed it."""
+        return list(map(DeviceTensor, self._run(output_names, input_feed, keep_on_device=True)))
+
+    def upload(self, value: np.ndarray | DeviceTensor) -> DeviceTensor:
+        """Put a tensor that many runs will read in the memory of the first provider."""
+        tensor, uploaded = c_void_p(), c_void_p()
+        _lender = self._lend("upload", value, ctypes.addressof(tensor))
+        error = _library.session_upload(self._session, tensor, byref(uploaded))
+        _library.value_release(tensor)
+        check(error)
+        return DeviceTensor(uploaded.value)
+
+    def _counters(self) -> _library.Counters:
+        counters = _library.Counters(sizeof(_library.Counters))
+        check(_library.session_counters(self._session, byref(counters)))
+        return counters
+
+    def _run(
+        self, output_names: Sequence[str] | None, input_feed: Feed, *, keep_on_device: bool
+    ) -> list[int | None]:
         inputs = (c_void_p * len(input_feed))()
         outputs = (c_void_p * len(output_names or self._outputs))()
         slots = itertools.count(ctypes.addressof(inputs), _POINTER_SIZE)
+        options = None
+        if keep_on_device:
+            flags = b"\1" * len(outputs)
+            options = byref(_library.RunOptions(sizeof(_library.RunOptions), keep_on_device=flags))
         borrowed = []
         try:
             for (name, value), slot in zip(input_feed.items(), slots):
-                array = value if isinstance(value, np.ndarray) else self._to_array(name, value)
-                borrowed.append(_tensors.borrow(name, array, slot))
+                borrowed.append(self._lend(name, value, slot))
             error = _library.session_run(
                 self._session,
-                None,
+                options,
                 _names(tuple(input_feed)),
                 inputs,
                 len(inputs),
@@ -113,7 +146,17 @@ class InferenceSession:
             for tensor in inputs[:]:
                 _library.value_release(tensor)
         check(error)
-        return _tensors.adopt(outputs[:])
+        return outputs[:]
+
+    def _lend(self, name: str, value: npt.ArrayLike | DeviceTensor, slot: int) -> object:
+        """Store a reference to a tensor at the address `slot`, and return what must outlive it."""
+        if isinstance(value, np.ndarray):
+            return _tensors.borrow(name, value, slot)
+        if not isinstance(value, DeviceTensor):
+            return _tensors.borrow(name, self._to_array(name, value), slot)
+        _library.value_retain(value.handle)
+        c_void_p.from_address(slot).value = value.handle
+        return value
 
     def _to_array(self, name: str, value: npt.ArrayLike) -> np.ndarray:
         array = np.asarray(value)
