@@ -1,13 +1,15 @@
 #!/usr/bin/env python3
 """Sets up, builds, tests and measures Ferrite. See docs/building.md.
 
-./x demo             run the bundled model on its sample input
-./x test [--full]    run the tests; --full adds the zoo
-./x build [PRESET]   build everything (release or debug)
-./x configure        only set up and configure the release preset
-./x exec CMD...      run a command that can see the build and the Python environment
-./x lint [PATH...]   check format, lint, types and the direction of includes
-./x bench [ARG...]   race other runtimes; see ./x bench --help
+./x demo               run the bundled model on its sample input
+./x test [--full]      run the tests; --full adds the zoo
+./x build [PRESET]     build everything (release or debug)
+./x configure          only set up and configure the release preset
+./x exec CMD...        run a command that can see the build and the Python environment
+./x lint [PATH...]     check format, lint, types and the direction of includes
+./x bench [ARG...]     race other runtimes; see ./x bench --help
+./x gpu-race [ARG...]  on a real GPU: test the Vulkan provider, and race other runtimes
+./x gpu-bundle FILE    pack gpu-race into a .tar.gz, for a machine that is offline
 """
 
 import sys

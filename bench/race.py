@@ -27,7 +27,8 @@ CORES = sorted(os.sched_getaffinity(0))
 def command(runtime: str, threads: int, case_file: str) -> list[str | Path]:
     if runtime == FMA_PEAK:
         return [BUILD / "bin" / FMA_PEAK, str(cases.MATMUL_OPERATIONS)]
-    return [sys.executable, "-m", "bench.worker", runtime, str(threads), case_file]
+    python = data.zoo_python() if runtime.startswith("torch") else sys.executable
+    return [python, "-m", "bench.worker", runtime, str(threads), case_file]
 
 
 def measure(

@@ -15,6 +15,7 @@ from pathlib import Path
 
 import numpy as np
 
+from bench.gpu_runtimes import GPU_RUNTIMES
 from bench.runtimes import RUNTIMES, Feed, Run
 
 WARM_UP_SECONDS = 0.3
@@ -53,7 +54,7 @@ def main() -> None:
     os.dup2(2, 1)  # What a runtime prints must not pass for an answer.
     case: Case = pickle.loads(Path(case_file).read_bytes())
     try:
-        run = RUNTIMES[runtime](case.model, int(threads))
+        run = (RUNTIMES | GPU_RUNTIMES)[runtime](case.model, int(threads))
         case.check(run(case.inputs))
         median_seconds(run, case.inputs, WARM_UP_SECONDS)
     except Exception as error:  # Each runtime has exceptions of its own.

@@ -1,12 +1,14 @@
-"""The checks behind ./x lint and the arithmetic of ./x bench."""
+"""The checks behind ./x lint and ./x test, and the logic of the races."""
 
+import os
 from pathlib import Path
 
 import numpy as np
+import onnxruntime
 import pytest
 
-from bench import report, turns, worker
-from tools import includes
+from bench import cases, gpu_race, report, turns, worker
+from tools import includes, vulkan
 
 
 @pytest.mark.parametrize(
@@ -24,6 +26,8 @@ from tools import includes
         ("api/ferrite.cc", "providers/cpu/gemm.h", False),
         ("providers/cpu/gemm.cc", "core/kernel/kernel.h", True),
         ("providers/cpu/gemm.cc", "core/graph/graph.h", False),
+        ("providers/vulkan/plugin.cc", "providers/gpu/backend.h", True),
+        ("providers/gpu/device.cc", "providers/vulkan/api.h", False),
         ("providers/reference/plugin.cc", "providers/cpu/gemm.h", False),
         ("apps/onnx-run/main.cc", "api/ferrite.h", True),
         ("apps/onnx-run/main.cc", "core/base/status.h", False),
@@ -52,3 +56,46 @@ def test_wrong_outputs_are_refused_before_timing(wrong):
     case.check([np.array([3, 4.04])])
     with pytest.raises(ValueError, match="output 0"):
         case.check([np.array(wrong)])
+
+
+def listing(*kinds, error=""):
+    devices = [{"name": f"a {kind}", "kind": kind, "fingerprint": "driver"} for kind in kinds]
+    return {"providers": [{"name": "vulkan", "devices": devices, "error": error}]}
+
+
+def test_the_gpu_race_picks_hardware():
+    assert gpu_race.choose_device(listing("software", "gpu"), rehearse=False).index == 1
+
+
+def test_the_gpu_race_only_rehearses_on_a_software_device():
+    with pytest.raises(SystemExit, match="not GPU speed"):
+        gpu_race.choose_device(listing("software"), rehearse=False)
+    assert gpu_race.choose_device(listing("software"), rehearse=True).kind == "software"
+
+
+def test_the_gpu_race_says_why_there_is_no_device():
+    with pytest.raises(SystemExit, match="no driver"):
+        gpu_race.choose_device(listing(error="no driver"), rehearse=True)
+
+
+def test_a_rehearsal_names_absent_peers_and_shows_no_timings():
+    result = report.Result("model", 1, 7.0, 5, {"peer": report.Peer(8.0, 9.0)}, {"other": "absent"})
+    expected = "model: right outputs from vulkan, peer\n  other: absent"
+    assert gpu_race.rehearsal_row(result) == expected
+
+
+def test_gemm_rates_count_every_product_of_the_chain():
+    result = report.Result("gemm", 1, 16.0, 5, {"peer": report.Peer(8.0, 0.5)})
+    assert gpu_race.gemm_summary(result, 1000).endswith("TFLOP/s: vulkan 2.00, peer 4.00")
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float16])
+def test_the_gemm_chain_expects_what_onnx_runtime_computes(tmp_path, dtype):
+    case = cases.gemm_chain(tmp_path, 48, dtype)
+    case.check(onnxruntime.InferenceSession(case.model).run(None, case.inputs))
+
+
+def test_an_invalid_shader_is_found(tmp_path):
+    header_only = tmp_path / "shader.spv"
+    np.array([0x07230203, 0x10300, 0, 1, 0], np.uint32).tofile(header_only)
+    assert vulkan.invalid_modules(tmp_path, os.environ["FERRITE_SPIRV_VAL"]) == [header_only]

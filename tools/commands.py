@@ -7,7 +7,7 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from tools import build, data, install, lint, vulkan
+from tools import build, data, gpu, install, lint, vulkan
 from tools.host import BUILD, CORES, run, say
 
 
@@ -64,6 +64,10 @@ def main(usage: str, arguments: Sequence[str]) -> int:
                 return 0 if lint.check([Path(path) for path in paths]) else 1
             case ["bench", *rest]:
                 bench(rest)
+            case ["gpu-race", *rest]:
+                gpu.race(rest)
+            case ["gpu-bundle", archive]:
+                gpu.bundle(Path(archive))
             case ["help" | "-h" | "--help"]:
                 print(usage)
             case _:

@@ -1,5 +1,6 @@
 """Writes test data into the cache, with the scripts in tests/data, when it is missing."""
 
+import os
 import shutil
 import sys
 import tempfile
@@ -9,6 +10,7 @@ from pathlib import Path
 from tools.host import CACHE, DATA, ROOT, locked, prepare, say
 
 SCRIPTS = ROOT / "tests" / "data"
+ZOO = DATA / "zoo"
 PUBLISHED_MODELS = ("all_minilm", "ppocr_detect", "ppocr_orient", "ppocr_recognise")
 FLOAT_ZOO_MODELS = (
     "resnet50",
@@ -51,17 +53,18 @@ def published(names: Sequence[str] = PUBLISHED_MODELS) -> Path:
 
 
 def zoo(names: Sequence[str] = FLOAT_ZOO_MODELS) -> Path:
-    folder = DATA / "zoo"
     with locked("zoo"):
-        if absent := missing(folder, names):
+        if absent := missing(ZOO, names):
             python = zoo_python()
-            say(f"exporting {', '.join(absent)} into {folder}")
-            prepare(python, SCRIPTS / "make_zoo.py", folder, *absent)
-    return folder
+            say(f"exporting {', '.join(absent)} into {ZOO}")
+            prepare(python, SCRIPTS / "make_zoo.py", ZOO, *absent)
+    return ZOO
 
 
 def zoo_python() -> Path:
     """Return an interpreter that has PyTorch and the exporters."""
+    if chosen := os.environ.get("FERRITE_ZOO_PYTHON"):
+        return Path(chosen)
     folder, wanted = CACHE / "zoo-env", SCRIPTS / "environment.yml"
     installed = folder / wanted.name
     if not installed.exists() or installed.read_text() != wanted.read_text():
