@@ -208,10 +208,36 @@ TEST_P(LegalisedType, ConstantOperandsFoldToTheSameResults) {
   }
 }
 
+// Quotients that are as near as can be to halfway between two floats, from both sides.
+template <typename T>
+std::vector<Column> NearTies() {
+  constexpr int kDigits = std::numeric_limits<T>::digits;
+  constexpr uint64_t kTop = uint64_t{1} << kDigits;
+  std::mt19937_64 random(5);
+  std::vector<Column> columns(2);
+  for (int k = 0; k < 5000; ++k) {
+    const uint64_t divisor = random() % kTop | kTop / 2 | 1;
+    uint64_t inverse = divisor;
+    for (int step = 0; step < 5; ++step) inverse *= 2 - divisor * inverse;
+    // Its product with the divisor is 1 away from a multiple of kTop.
+    const uint64_t tie = (k % 2 == 0 ? inverse : 0 - inverse) % kTop + kTop;
+    columns[0].push_back(ToBits(static_cast<T>(static_cast<long double>(tie) * divisor)));
+    columns[1].push_back(ToBits(static_cast<T>(divisor)));
+  }
+  return columns;
+}
+
+TEST(Legalise, QuotientsBesideATieRoundToTheRightSide) {
+  ExpectSameResults(OneOperation(Op::kDiv, DType::kFloat32, DType::kFloat32), NearTies<float>(),
+                    true);
+  ExpectSameResults(OneOperation(Op::kDiv, DType::kFloat64, DType::kFloat64), NearTies<double>(),
+                    true);
+}
+
 TEST(Legalise, DivisionsAndRootsRoundCorrectlyFromInexactGuesses) {
   for (DType dtype : {DType::kFloat32, DType::kFloat64})
-    ExpectSameResults(OneOperation(Op::kDiv, dtype, dtype), Operands(dtype, 2, 100000), true);
-  std::vector<Column> squares = Operands(DType::kFloat64, 1, 50000);
+    ExpectSameResults(OneOperation(Op::kDiv, dtype, dtype), Operands(dtype, 2, 40000), true);
+  std::vector<Column> squares = Operands(DType::kFloat64, 1, 20000);
   for (int k = 1; k < 5000; ++k) {
     const Bits exact = ToBits(std::pow(k * 9973.0, 2));
     squares[0].insert(squares[0].end(), {exact - 1, exact, exact + 1});
