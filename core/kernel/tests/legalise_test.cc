@@ -85,9 +85,10 @@ void ExpectSameResults(const Kernel& kernel, const std::vector<Column>& inputs, 
                        const std::vector<int64_t>& parameters = {}) {
   const Column want = Execute(Unfused(kernel), kernel.buffers, inputs, parameters);
   const DType dtype = kernel.buffers.back().dtype;
-  int division_error = 2;
+  // A guess can be wrong upward only when the division is nearly right, so 0 is a case too.
+  constexpr int kDivisionErrors[] = {-2, 2, 0, 0};
   for (const Features& features : kTargets) {
-    division_error = features.exact_division ? 0 : -division_error;
+    const int division_error = kDivisionErrors[&features - kTargets];
     const Weaknesses weaknesses = {flushes && !features.float64, true, division_error,
                                    2 * division_error};
     const Column got = Execute(OnWeakDevice(Legalised(kernel, features), weaknesses),
