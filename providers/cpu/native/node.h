@@ -1,17 +1,35 @@
 #pragma once
 
-#include <array>
 #include <cstdint>
-#include <initializer_list>
 #include <memory>
+#include <string>
 #include <string_view>
-#include <vector>
 
 #include "api/abi/steps_generated.h"
 #include "providers/cpu/native/native.h"
+#include "providers/sdk/node.h"
 
 // What the native operators share for reading nodes and answering claims.
 namespace ferrite::cpu {
+
+using sdk::ChannelsLast;
+using sdk::FloatsAttribute;
+using sdk::HasFixedShape;
+using sdk::HasInput;
+using sdk::HasOutput;
+using sdk::Input;
+using sdk::IntAttribute;
+using sdk::IntsAttribute;
+using sdk::IsFixed;
+using sdk::IsPackable;
+using sdk::Ordered;
+using sdk::Output;
+using sdk::Strided;
+using sdk::StringAttribute;
+using sdk::StringsAttribute;
+using sdk::UnitAxis;
+using sdk::View;
+using sdk::ViewOf;
 
 // One way to run an operator. `claim` fills in the layouts, or says why it cannot serve the node.
 // It sees only nodes whose operands are float32 and not known to be empty.
@@ -30,43 +48,8 @@ extern const Implementation kConvTranspose;
 extern const Implementation kAttention;
 extern const Implementation kLstm;
 
-// An operand's sizes in one run. Strides are in elements, and 0 on an axis of size 1.
-struct View {
-  int rank = 0;
-  std::array<int64_t, FERRITE_PROVIDER_MAX_RANK> shape{};
-  std::array<int64_t, FERRITE_PROVIDER_MAX_RANK> strides{};
-};
-
-// Without `sizes`, a size that varies has its typical value.
-View ViewOf(const abi::Operand& operand, const int64_t* sizes = nullptr);
-
-inline const abi::Operand& Input(const abi::Node& node, int index) {
-  return *node.inputs()->Get(index);
+inline ferrite_layout_request Packed(const std::string& packing, int64_t floats) {
+  return sdk::Packed(packing, floats * int64_t{sizeof(float)});
 }
-inline const abi::Operand& Output(const abi::Node& node, int index) {
-  return *node.outputs()->Get(index);
-}
-bool HasInput(const abi::Node& node, int index);
-bool HasOutput(const abi::Node& node, int index);
-inline bool IsFixed(const abi::Size* size) { return size->slot() < 0; }
-bool HasFixedShape(const abi::Operand& operand);
-// Whether the operand's elements can be packed ahead of any run.
-inline bool IsPackable(const abi::Operand& operand) {
-  return operand.constant() && HasFixedShape(operand);
-}
-
-// Each is empty, or `fallback`, when the node lacks the attribute.
-std::vector<int64_t> IntsAttribute(const abi::Node& node, std::string_view name);
-std::vector<float> FloatsAttribute(const abi::Node& node, std::string_view name);
-std::vector<std::string_view> StringsAttribute(const abi::Node& node, std::string_view name);
-int64_t IntAttribute(const abi::Node& node, std::string_view name, int64_t fallback);
-std::string_view StringAttribute(const abi::Node& node, std::string_view name,
-                                 std::string_view fallback);
-
-ferrite_layout_request Strided();
-ferrite_layout_request UnitAxis(int axis);
-ferrite_layout_request Ordered(std::initializer_list<uint8_t> order);
-ferrite_layout_request ChannelsLast(int rank);
-ferrite_layout_request Packed(const std::string& packing, int64_t floats);
 
 }  // namespace ferrite::cpu

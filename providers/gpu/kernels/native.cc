@@ -1,20 +1,82 @@
 #include <cstdio>
+#include <string>
+#include <vector>
 
 #include "providers/gpu/kernels/dispatch.h"
+#include "providers/gpu/kernels/factor.h"
 
 namespace ferrite::gpu {
+namespace {
 
-void ClaimNative(const Capabilities&, const abi::Node&, ferrite_claim& claim) {
-  std::snprintf(claim.reason, sizeof(claim.reason), "the operator has no tiled kernel");
+// Those of one operator are tried in this order.
+constexpr const Implementation* kImplementations[] = {&kMatMul, &kDepthwiseConv, &kConv,
+                                                      &kConvTranspose, &kAttention};
+
+Status CheckOperands(const abi::Node& node) {
+  const auto common = static_cast<DType>(sdk::Input(node, 0).dtype());
+  if (common != DType::kFloat32 && common != DType::kFloat16)
+    return Unsupported("an operand is neither float32 nor float16");
+  for (const auto* operands : {node.inputs(), node.outputs()}) {
+    for (const abi::Operand* operand : *operands) {
+      const auto dtype = static_cast<DType>(operand->dtype());
+      if (dtype == DType::kUndefined) continue;
+      if (dtype != common) return Unsupported("its operands differ in type");
+      for (const abi::Size* size : *operand->shape()) {
+        if (sdk::IsFixed(size) && size->value() == 0) return Unsupported("an operand is empty");
+      }
+    }
+  }
+  return OkStatus();
 }
 
-Status PackNative(const Capabilities&, const abi::Node&, int, const void*, void*) {
-  return Unsupported("the operator has no tiled kernel");
+struct Choice {
+  const Implementation* implementation;
+  bool takes_epilogue;
+};
+
+// The first implementation that takes the node, which has then filled in `claim`.
+StatusOr<Choice> Choose(const NativeNode& node, ferrite_claim& claim) {
+  Status refusal = Unsupported("the operator has no tiled kernel");
+  for (const Implementation* implementation : kImplementations) {
+    if (implementation->op != node.abi().op()->c_str()) continue;
+    FERRITE_TRY(CheckOperands(node.abi()));
+    refusal = implementation->claim(node, claim);
+    if (refusal.ok()) return Choice{implementation, claim.takes_epilogue != 0};
+  }
+  return refusal;
 }
 
-StatusOr<StepDispatches> CompileNative(const Capabilities&, const abi::Native&,
-                                       const kernel::Kernel*) {
-  return Unsupported("the operator has no tiled kernel");
+StatusOr<Choice> ChooseAgain(const NativeNode& node) {
+  std::vector<ferrite_layout_request> inputs(node.abi().inputs()->size());
+  std::vector<ferrite_layout_request> outputs(node.abi().outputs()->size());
+  ferrite_claim claim{.inputs = inputs.data(), .outputs = outputs.data()};
+  return Choose(node, claim);
+}
+
+}  // namespace
+
+void ClaimNative(const Capabilities& device, const abi::Node& node, ferrite_claim& claim) {
+  const Status status = Choose(NativeNode(device, node), claim).status();
+  claim.answer = status.ok() ? FERRITE_CLAIM_NATIVE : FERRITE_CLAIM_KERNELS;
+  std::snprintf(claim.reason, sizeof(claim.reason), "%s", std::string(status.message()).c_str());
+}
+
+Status PackNative(const Capabilities& device, const abi::Node& node, int input, const void* source,
+                  void* packed) {
+  const NativeNode native(device, node);
+  FERRITE_ASSIGN(const Choice choice, ChooseAgain(native));
+  if (!choice.implementation->weights) return Internal(node.op()->c_str(), " packs no input");
+  Pack(choice.implementation->weights(native, input), source, packed);
+  return OkStatus();
+}
+
+StatusOr<StepDispatches> CompileNative(const Capabilities& device, const abi::Native& step,
+                                       const kernel::Kernel* epilogue) {
+  const NativeNode native(device, *step.node(), step.epilogue(), epilogue);
+  FERRITE_ASSIGN(const Choice choice, ChooseAgain(native));
+  if (choice.takes_epilogue && !(epilogue && step.epilogue()))
+    return Internal(step.node()->op()->c_str(), " lacks the epilogue that it claimed");
+  return choice.implementation->compile(native);
 }
 
 }  // namespace ferrite::gpu

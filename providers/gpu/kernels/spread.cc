@@ -1,7 +1,6 @@
 // Maps a plain kernel onto workgroups. Each point gets a team of invocations, usually of one.
 
 #include <algorithm>
-#include <bit>
 #include <utility>
 
 #include "core/kernel/inliner.h"
@@ -69,10 +68,6 @@ std::vector<bool> ChooseSharedLoops(const std::vector<Instruction>& code, const 
     });
   }
   return shared;
-}
-
-int PowerOfTwoFor(int64_t count, int limit) {
-  return static_cast<int>(std::bit_ceil<uint64_t>(std::clamp<int64_t>(count, 1, limit)));
 }
 
 Plan ChoosePlan(const Capabilities& device, const kernel::Kernel& kernel,

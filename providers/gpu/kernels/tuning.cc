@@ -14,6 +14,8 @@ constexpr Tile kDiscreteTiles[] = {{128, 128, 8, 8, 8},
                                    {64, 32, 16, 4, 4},
                                    {32, 32, 16, 4, 4}};
 
+constexpr MatrixTile kMatrixTiles[] = {{2, 2, 4, 4, 2}, {2, 2, 4, 2, 2}, {2, 2, 2, 2, 2}, {2, 1, 1, 2, 2}};
+
 // By DeviceClass.
 constexpr Tuning kTunings[] = {
     {.workgroup_size = 64,
@@ -53,6 +55,8 @@ constexpr Tuning kTunings[] = {
 const Tuning& TuningFor(const Capabilities& device) {
   return kTunings[static_cast<int>(device.device_class)];
 }
+
+std::span<const MatrixTile> MatrixTiles() { return kMatrixTiles; }
 
 int WorkgroupSize(const Capabilities& device) {
   return static_cast<int>(std::bit_floor(static_cast<unsigned>(

@@ -18,6 +18,15 @@ struct Tile {
   int register_columns;
 };
 
+// The part of a product that one workgroup computes with cooperative matrices.
+struct MatrixTile {
+  int subgroups_down;
+  int subgroups_across;
+  int down;  // Matrices in one subgroup.
+  int across;
+  int deep;
+};
+
 struct Tuning {
   int workgroup_size;
   int64_t busy_invocations;  // About this many keep the whole device working.
@@ -36,6 +45,8 @@ struct Tuning {
 };
 
 const Tuning& TuningFor(const Capabilities& device);
+// Largest first.
+std::span<const MatrixTile> MatrixTiles();
 // The tuning's size, or the largest power of two that the device allows.
 int WorkgroupSize(const Capabilities& device);
 

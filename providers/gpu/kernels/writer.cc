@@ -1,6 +1,7 @@
 #include "providers/gpu/kernels/writer.h"
 
 #include <algorithm>
+#include <bit>
 #include <limits>
 #include <utility>
 
@@ -51,6 +52,21 @@ std::vector<Dim> Unflatten(Dim flat, const Shape& box) {
   }
   return position;
 }
+
+int PowerOfTwoFor(int64_t count, int limit) {
+  return static_cast<int>(std::bit_ceil<uint64_t>(std::clamp<int64_t>(count, 1, limit)));
+}
+
+Values Zeros(int count) { return Values(count, Convert(Expr(0), Type::kF32)); }
+
+Expr Pick(std::span<const Expr> values, const Expr& row, int column, int width) {
+  Expr picked = values[column];
+  for (int other = 1; other < std::ssize(values) / width; ++other)
+    picked = Select(row == other, values[other * width + column], picked);
+  return picked;
+}
+
+Expr Base(const Dim& index) { return Convert(Convert(Expr(index), Type::kI32), Type::kIndex); }
 
 DispatchWriter::DispatchWriter(const Capabilities& device, const Shape& groups, int size)
     : Builder(groups),

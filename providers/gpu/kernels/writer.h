@@ -2,6 +2,8 @@
 
 #include <concepts>
 #include <cstdint>
+#include <functional>
+#include <span>
 #include <vector>
 
 #include "api/abi/steps_generated.h"
@@ -26,6 +28,16 @@ Range RangeOf(const abi::Binding& binding);
 
 // The position in a box of the element number `flat`, with the last axis fastest.
 std::vector<Dim> Unflatten(Dim flat, const Shape& box);
+
+// The least power of two that reaches `count`, or `limit`, which is one.
+int PowerOfTwoFor(int64_t count, int limit);
+
+Values Zeros(int count);
+// values[row * width + column], for a row that is known only at run time.
+Expr Pick(std::span<const Expr> values, const Expr& row, int column, int width);
+// An index into workgroup memory that stays apart from the constants added to it, so that a driver
+// sees neighbouring accesses as such.
+Expr Base(const Dim& index);
 
 // Runs of `size` invocations that lie `stride` apart, and together fill the workgroup.
 struct Teams {

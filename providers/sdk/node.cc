@@ -1,10 +1,10 @@
-#include "providers/cpu/native/node.h"
+#include "providers/sdk/node.h"
 
 #include <algorithm>
 
 #include "providers/sdk/sizes.h"
 
-namespace ferrite::cpu {
+namespace ferrite::sdk {
 namespace {
 
 std::string_view Text(const flatbuffers::String* text) { return {text->c_str(), text->size()}; }
@@ -20,7 +20,7 @@ const abi::Attribute* Find(const abi::Node& node, std::string_view name) {
 
 View ViewOf(const abi::Operand& operand, const int64_t* sizes) {
   const auto evaluate = [&](const abi::Size* size) {
-    return sizes ? sdk::Evaluate(*size, sizes) : size->value();
+    return sizes ? Evaluate(*size, sizes) : size->value();
   };
   View view{.rank = static_cast<int>(operand.shape()->size())};
   const bool has_strides = operand.strides() && operand.strides()->size() > 0;
@@ -98,11 +98,11 @@ ferrite_layout_request ChannelsLast(int rank) {
   return request;
 }
 
-ferrite_layout_request Packed(const std::string& packing, int64_t floats) {
+ferrite_layout_request Packed(const std::string& packing, int64_t bytes) {
   ferrite_layout_request request{.kind = FERRITE_LAYOUT_PACKED,
-                                 .packed_bytes = floats * sizeof(float)};
+                                 .packed_bytes = static_cast<uint64_t>(bytes)};
   packing.copy(request.packing, sizeof(request.packing) - 1);
   return request;
 }
 
-}  // namespace ferrite::cpu
+}  // namespace ferrite::sdk

@@ -1,0 +1,115 @@
+// A convolution with one filter for each channel. An invocation computes four channels of a few
+// neighbouring pixels, which share their weights and most of their inputs.
+
+#include <algorithm>
+#include <map>
+
+#include "providers/gpu/kernels/geometry.h"
+#include "providers/gpu/kernels/tuning.h"
+
+namespace ferrite::gpu {
+namespace {
+
+constexpr int kChannels = 4;
+constexpr int kPixels = 4;
+// A line of the filter is unrolled, unless it is longer than this.
+constexpr int64_t kMaxUnrolledTaps = 9;
+
+Factor Filter(const NativeNode& node, int /*input*/) {
+  const Geometry conv(node);
+  return {conv.w.dtype,
+          conv.w.range,
+          1,
+          conv.groups,
+          ElementCount(conv.kernel),
+          [=](const Dim&, const Dim& channel, const Dim& k) {
+            return Place{conv.Weight(channel, 0, Unflatten(k, conv.kernel))};
+          }};
+}
+
+Status Claim(const NativeNode& node, ferrite_claim& claim) {
+  FERRITE_ASSIGN(const sdk::Window window, sdk::Window::Of(node.abi()));
+  const Shape filter = node.Input(1).shape;
+  if (window.groups == 1 || filter[0] != window.groups || filter[1] != 1)
+    return Unsupported("it is not depthwise");
+  ClaimConvolution(node, Filter(node, 1), "depthwise", claim);
+  return OkStatus();
+}
+
+// Four channels of the input. Those beyond the last hold anything.
+Values LoadChannels(DispatchWriter& out, int buffer, const Geometry& conv, const Dim& image,
+                    const Dim& channel, const Shape& pixel) {
+  const auto place = [&](const Dim& at) { return conv.Input(image, at, pixel, true); };
+  if (conv.x.HasQuads(1)) return LoadPlace(out, buffer, place(channel), true);
+  Values values;
+  for (int c = 0; c < kChannels; ++c)
+    values.push_back(LoadPlace(out, buffer, place(Min(channel + c, conv.groups - 1)), false)[0]);
+  return values;
+}
+
+StatusOr<StepDispatches> Compile(const NativeNode& node) {
+  const Geometry conv(node);
+  const Factor filter = BoundFilter(node, Filter(node, 1));
+  const int64_t pixels = std::min<int64_t>(kPixels, node.Typical(conv.output.back(), kPixels));
+  const int64_t line = conv.kernel.back().constant();
+  const int64_t unrolled = line <= kMaxUnrolledTaps ? line : 1;
+  Shape box = Joined({conv.y.shape[0]}, conv.output);
+  box.back() = CeilDiv(box.back(), pixels);
+  box.push_back(CeilDiv(conv.groups, kChannels));
+
+  const int size = WorkgroupSize(node.device());
+  DispatchWriter out(node.device(), {CeilDiv(ElementCount(box), size)}, size);
+  const int x = out.Bind(conv.x.dtype, false, conv.x.range);
+  const FactorReader weights(out, filter);
+  Epilogue epilogue(out, node);
+  const Dim item = out.Group(0) * size + out.Local();
+  const Shape at = Unflatten(item, box);
+  const Dim& image = at.front();
+  const Dim channel = at.back() * kChannels;
+  Shape first(at.begin() + 1, at.end() - 1);
+  first.back() = first.back() * pixels;
+
+  const auto add_taps = [&](const Expr& round, Values sums) {
+    const Dim k = *round.AsDim() * unrolled;
+    Shape corner = Unflatten(k, conv.kernel);
+    for (size_t axis = 0; axis < corner.size(); ++axis) {
+      corner[axis] =
+          first[axis] * conv.stride[axis] + corner[axis] * conv.dilation[axis] - conv.pad[axis];
+    }
+    std::map<int64_t, Values> inputs;  // By their distance from the corner.
+    for (int64_t tap = 0; tap < unrolled; ++tap) {
+      const Values weight = weights.Block(0, channel, kChannels, k + tap, 1);
+      for (int64_t pixel = 0; pixel < pixels; ++pixel) {
+        const Dim distance = conv.stride.back() * pixel + conv.dilation.back() * tap;
+        Values& input = inputs[distance.constant()];
+        Shape under = corner;
+        under.back() = under.back() + distance;
+        if (input.empty()) input = LoadChannels(out, x, conv, image, channel, under);
+        for (int c = 0; c < kChannels; ++c)
+          sums[pixel * kChannels + c] = MulAdd(input[c], weight[c], sums[pixel * kChannels + c]);
+      }
+    }
+    return sums;
+  };
+  out.If(Expr(item) < ElementCount(box), [&] {
+    const Values sums =
+        out.Fold(filter.depth / unrolled, Zeros(static_cast<int>(pixels) * kChannels), add_taps);
+    out.For(pixels, [&](const Expr& offset) {
+      Shape pixel = first;
+      pixel.back() = pixel.back() + *offset.AsDim();
+      for (int c = 0; c < kChannels; ++c) {
+        out.If(Expr(pixel.back()) < conv.output.back() && Expr(channel + c) < conv.groups, [&] {
+          epilogue.Apply(conv.Row(image, pixel), channel + c, Pick(sums, offset, c, kChannels));
+        });
+      }
+    });
+  });
+  FERRITE_ASSIGN(Dispatch dispatch, out.Conclude(node.index_bits()));
+  return StepDispatches{{std::move(dispatch)}};
+}
+
+}  // namespace
+
+constinit const Implementation kDepthwiseConv{"Conv", Claim, Filter, Compile};
+
+}  // namespace ferrite::gpu

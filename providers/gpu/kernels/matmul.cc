@@ -1,0 +1,86 @@
+#include <memory>
+
+#include "providers/gpu/kernels/product.h"
+
+namespace ferrite::gpu {
+namespace {
+
+Shape Slice(const Shape& shape, int begin, int end) {
+  return {shape.begin() + begin, shape.begin() + end};
+}
+
+Factor Right(const NativeNode& node, int input) {
+  const Tensor b = node.Input(input);
+  const int row_axis = b.rank() - 2;
+  const Shape batch = Slice(b.shape, 0, row_axis);
+  const bool along_lines = b.strides[row_axis] == 1;
+  return {b.dtype,
+          b.range,
+          ElementCount(batch),
+          b.shape.back(),
+          b.shape[row_axis],
+          [=](const Dim& matrix, const Dim& column, const Dim& k) {
+            Shape at = Unflatten(matrix, batch);
+            at.insert(at.end(), {k, column});
+            return Place{b.Address(at)};
+          },
+          along_lines,
+          b.HasQuads(along_lines ? row_axis : row_axis + 1)};
+}
+
+Status Claim(const NativeNode& node, ferrite_claim& claim) {
+  if (node.Input(0).rank() < 2 || node.Input(1).rank() < 2)
+    return Unsupported("an operand is not a matrix");
+  claim.takes_epilogue = 1;
+  claim.inputs[0] = sdk::Strided();
+  claim.inputs[1] = sdk::IsPackable(sdk::Input(node.abi(), 1))
+                        ? PackedLayout(Right(node, 1), "matrices")
+                        : sdk::Strided();
+  return OkStatus();
+}
+
+StatusOr<StepDispatches> Compile(const NativeNode& node) {
+  const Tensor a = node.Input(0);
+  const Shape y = node.Output(0).shape;
+  const int row_axis = static_cast<int>(y.size()) - 2;
+  Shape b = node.Input(1).shape;
+  b.insert(b.begin(), y.size() - b.size(), 1);
+  // The last batch axes only add rows, for as long as they share one matrix of B.
+  int first_row_axis = row_axis;
+  while (first_row_axis > 0 && b[first_row_axis - 1] == 1) --first_row_axis;
+  const Shape batch = Slice(y, 0, first_row_axis);
+  const Shape rows = Slice(y, first_row_axis, row_axis + 1);
+
+  const auto place = [&](const Dim& matrix, const Dim& row, const Dim& k) {
+    Shape at = Unflatten(matrix, batch);
+    for (const Dim& position : Unflatten(row, rows)) at.push_back(position);
+    at.push_back(k);
+    return Place{a.Address(at)};
+  };
+  const bool along_lines = a.strides[a.rank() - 2] != 1;
+  Product product{{a.dtype, a.range, ElementCount(batch), ElementCount(rows), a.shape.back(), place,
+                   along_lines, a.HasQuads(a.rank() - (along_lines ? 1 : 2))},
+                  Right(node, 1)};
+  if (sdk::IsPackable(sdk::Input(node.abi(), 1))) product.right = AsPacked(product.right);
+  product.right_matrix = [&](const Dim& matrix) {
+    const Shape at = Unflatten(matrix, batch);
+    Dim own;
+    for (size_t axis = 0; axis < at.size(); ++axis) {
+      if (b[axis] != 1) own = own * b[axis] + at[axis];
+    }
+    return own;
+  };
+  product.bind_result = [&](DispatchWriter& out) {
+    return [&, epilogue = std::make_shared<Epilogue>(out, node)](
+               const Dim& matrix, const Dim& row, const Dim& column, const Expr& sum) {
+      epilogue->Apply(matrix * product.rows() + row, column, sum);
+    };
+  };
+  return CompileProduct(node, product);
+}
+
+}  // namespace
+
+constinit const Implementation kMatMul{"MatMul", Claim, Right, Compile};
+
+}  // namespace ferrite::gpu

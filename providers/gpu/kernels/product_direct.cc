@@ -1,0 +1,103 @@
+// A product whose invocations read their operands straight from the buffers. It serves thin
+// products, where nothing is read often enough to stage, and devices without fast workgroup memory.
+
+#include <algorithm>
+
+#include "providers/gpu/kernels/product.h"
+#include "providers/gpu/kernels/tuning.h"
+
+namespace ferrite::gpu {
+namespace {
+
+// The terms that an invocation takes at once.
+constexpr int kRun = 4;
+// Neighbouring invocations whose quads fill a memory transaction.
+constexpr int kSideBySide = 8;
+
+// A workgroup is `slices` copies of a grid of invocations, each copy with its share of the depth.
+struct Layout {
+  int Invocations() const { return slices * down * across; }
+  int Sums() const { return Invocations() * rows * columns; }
+
+  int rows;  // In one invocation's registers.
+  int columns;
+  int down = 1;
+  int across = 1;
+  int slices = 1;
+  bool slices_fastest = false;
+};
+
+Layout ChooseLayout(const NativeNode& node, const Product& product) {
+  const Tuning& tuning = TuningFor(node.device());
+  const int size = WorkgroupSize(node.device());
+  const int64_t rows = node.Typical(product.rows(), kVaryingWidth);
+  const int64_t columns = node.Typical(product.columns(), kVaryingWidth);
+  Layout layout{static_cast<int>(std::min<int64_t>(tuning.direct_rows, rows)),
+                PowerOfTwoFor(columns, tuning.direct_columns)};
+  const int64_t down = DivideUp(rows, layout.rows);
+  const int64_t across = DivideUp(columns, layout.columns);
+
+  layout.slices_fastest =
+      tuning.coalesces && (rows <= columns ? product.right : product.left).along_lines;
+  const int64_t wanted =
+      std::max<int64_t>(tuning.busy_invocations / node.Typical(product.batch()) / down / across,
+                        layout.slices_fastest ? kSideBySide : 1);
+  layout.across = layout.slices_fastest ? 1 : PowerOfTwoFor(across, kSideBySide);
+  layout.slices = PowerOfTwoFor(std::min(wanted, node.Typical(product.depth()) / (2 * kRun)),
+                                size / layout.across);
+  layout.down = PowerOfTwoFor(down, size / layout.slices / layout.across);
+  layout.across = PowerOfTwoFor(across, size / layout.slices / layout.down);
+  while (layout.slices > 1 &&
+         layout.Sums() * int{sizeof(float)} > node.device().max_workgroup_bytes) {
+    (layout.down > 1 ? layout.down : layout.slices) /= 2;
+  }
+  return layout;
+}
+
+void Write(const Layout& layout, const ProductPart& part) {
+  DispatchWriter& out = part.out;
+  const int grid = layout.down * layout.across;
+  const Dim slice = layout.slices_fastest ? out.Local() % layout.slices : out.Local() / grid;
+  const Dim cell = layout.slices_fastest ? out.Local() / layout.slices : out.Local() % grid;
+  const Dim row = cell / layout.across * layout.rows;
+  const Dim column = cell % layout.across * layout.columns;
+
+  const Values sums = out.Fold(
+      part.steps, Zeros(layout.rows * layout.columns), [&](const Expr& step, const Values& state) {
+        const Dim k = part.DepthAt(*step.AsDim()) + slice * kRun;
+        const Values left = part.left.Block(part.left_matrix, part.row + row, layout.rows, k, kRun);
+        const Values right =
+            part.right.Block(part.right_matrix, part.column + column, layout.columns, k, kRun);
+        return Accumulate(state, left, right, kRun);
+      });
+  if (layout.slices == 1) {
+    part.PutRows(
+        sums, layout.columns, [&](const Dim& i) { return row + i; },
+        [&](int j) { return column + j; });
+    return;
+  }
+
+  const int width = layout.across * layout.columns;
+  const int area = layout.Sums() / layout.slices;
+  const int partials = out.AddWorkgroupBuffer(DType::kFloat32, layout.Sums());
+  const Expr corner = Base(slice * area + row * width + column);
+  for (int at = 0; at < std::ssize(sums); ++at)
+    out.Store(partials, corner + (at / layout.columns * width + at % layout.columns), sums[at]);
+  out.Barrier();
+  out.ForEachShared(area, [&](const Dim& at) {
+    part.Put(at / width, at % width, out.Sum(layout.slices, [&](const Expr& other) {
+      return out.Load(partials, other * area + at);
+    }));
+  });
+}
+
+}  // namespace
+
+ProductKernel DirectKernel(const NativeNode& node, const Product& product) {
+  const Layout layout = ChooseLayout(node, product);
+  return {{layout.down * layout.rows, layout.across * layout.columns, layout.slices * kRun,
+           layout.Invocations()},
+          [=](const ProductPart& part) { Write(layout, part); }};
+}
+
+}  // namespace ferrite::gpu
