@@ -3,116 +3,27 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
-#include <memory>
-#include <numeric>
 
 #include "api/abi/steps_generated.h"
 #include "providers/cpu/native/native.h"
 #include "providers/cpu/processor.h"
 
-#if __has_include(<sys/mman.h>)
-#include <sys/mman.h>
-#endif
-
 namespace ferrite::cpu::testing {
 namespace {
 
+using differential::Placed;
+
 constexpr float kUnset = std::numeric_limits<float>::quiet_NaN();
-
-int64_t Dot(const Ints& a, const Ints& b) {
-  return std::inner_product(a.begin(), a.end(), b.begin(), int64_t{0});
-}
-
-// NaNs that end at a page that cannot be touched, where the system has such pages.
-std::shared_ptr<float> Fenced(int64_t count) {
-#ifdef PROT_NONE
-  constexpr size_t kPage = 4096;
-  const size_t bytes = (count * sizeof(float) / kPage + 1) * kPage;
-  auto* start = static_cast<char*>(
-      mmap(nullptr, bytes + kPage, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
-  mprotect(start + bytes, kPage, PROT_NONE);
-  std::shared_ptr<float> memory(reinterpret_cast<float*>(start + bytes) - count,
-                                [=](float*) { munmap(start, bytes + kPage); });
-#else
-  std::shared_ptr<float> memory(new float[count], std::default_delete<float[]>());
-#endif
-  std::fill_n(memory.get(), count, kUnset);
-  return memory;
-}
-
-struct Placed {
-  Ints strides;
-  std::shared_ptr<float> memory;
-};
-
-// Where the request allows it, `awkward` reverses the axes and leaves gaps.
-Placed Place(const Ints& shape, const ferrite_layout_request& request, bool awkward) {
-  Ints order(shape.size());
-  std::iota(order.begin(), order.end(), 0);
-  awkward &= request.kind >= FERRITE_LAYOUT_UNIT_AXIS;
-  if (request.kind == FERRITE_LAYOUT_ORDERED)
-    std::copy_n(request.order, order.size(), order.begin());
-  if (awkward) std::ranges::reverse(order);
-  if (request.kind == FERRITE_LAYOUT_UNIT_AXIS) {
-    std::erase(order, request.unit_axis);
-    order.push_back(request.unit_axis);
-  }
-  Ints strides(shape.size());
-  int64_t stride = 1;
-  int64_t count = 1;
-  for (auto axis = order.rbegin(); axis != order.rend(); ++axis) {
-    strides[*axis] = shape[*axis] == 1 ? 0 : stride;
-    count += (shape[*axis] - 1) * stride;
-    stride = stride * shape[*axis] + awkward;
-  }
-  return {strides, Fenced(count)};
-}
 
 // With `sizes`, the sizes above 1 of operands that are not constant are appended to it and vary.
 flatbuffers::DetachedBuffer Serialise(const TestNode& node, const std::vector<Array>& outputs,
                                       const std::vector<Placed>& places, Ints* sizes) {
   flatbuffers::FlatBufferBuilder builder;
-  std::vector<flatbuffers::Offset<abi::Attribute>> attributes;
-  for (const auto& [name, values] : node.ints) {
-    attributes.push_back(abi::CreateAttributeDirect(builder, name.c_str(), &values));
-  }
-  for (const auto& [name, value] : node.floats) {
-    const std::vector<float> values{value};
-    attributes.push_back(abi::CreateAttributeDirect(builder, name.c_str(), nullptr, &values));
-  }
-  for (const auto& [name, value] : node.strings) {
-    const std::vector values{builder.CreateString(value)};
-    attributes.push_back(
-        abi::CreateAttributeDirect(builder, name.c_str(), nullptr, nullptr, &values));
-  }
-  size_t position = 0;
-  const auto operands = [&](const std::vector<Array>& arrays) {
-    std::vector<flatbuffers::Offset<abi::Operand>> result;
-    for (const Array& array : arrays) {
-      const bool is_filter = position == 1 && node.op.starts_with("Conv");
-      const auto convert = [&](const Ints& values) {
-        std::vector<abi::Size> converted;
-        for (const int64_t value : values) {
-          const bool varies = sizes && value > 1 && !array.constant && !is_filter;
-          converted.emplace_back(varies ? 20 : value,
-                                 varies ? static_cast<int>(sizes->size()) : -1);
-          if (varies) sizes->push_back(value);
-        }
-        return converted;
-      };
-      const std::vector shape = convert(array.shape);
-      const std::vector strides = convert(places.empty() ? Ints{} : places[position].strides);
-      result.push_back(abi::CreateOperandDirect(builder, array.values.empty() ? 0 : 1, &shape,
-                                                array.constant,
-                                                places.empty() ? nullptr : &strides));
-      ++position;
-    }
-    return result;
-  };
-  const std::vector input_operands = operands(node.inputs);
-  const std::vector output_operands = operands(outputs);
-  builder.Finish(abi::CreateNodeDirect(builder, node.op.c_str(), &attributes, &input_operands,
-                                       &output_operands));
+  builder.Finish(WriteNode(builder, node, outputs, DType::kFloat32, places, [&](int64_t value) {
+    if (!sizes) return abi::Size(value, -1);
+    sizes->push_back(value);
+    return abi::Size(20, static_cast<int>(sizes->size()) - 1);
+  }));
   return builder.Release();
 }
 
@@ -151,41 +62,6 @@ void Scatter(void* self, int64_t count, ferrite_task task, void* closure) {
 
 }  // namespace
 
-float& Array::operator[](const Ints& index) {
-  const int64_t* own = index.data() + (index.size() - shape.size());
-  int64_t offset = 0;
-  for (const int64_t size : shape) offset = offset * size + *own++ % size;
-  return values[offset];
-}
-
-Array Zeros(const Ints& shape) {
-  return {shape, std::vector<float>(
-                     std::reduce(shape.begin(), shape.end(), int64_t{1}, std::multiplies()))};
-}
-
-void ForEachIndex(const Ints& shape, const std::function<void(const Ints&)>& visit) {
-  Ints index(shape.size());
-  for (bool more = true; more;) {
-    visit(index);
-    more = false;
-    for (size_t axis = shape.size(); !more && axis-- > 0;) {
-      more = ++index[axis] < shape[axis];
-      if (!more) index[axis] = 0;
-    }
-  }
-}
-
-int64_t NativeTest::Between(int64_t low, int64_t high) {
-  return low + static_cast<int64_t>(random_() % (high - low + 1));
-}
-
-Array NativeTest::Random(const Ints& shape, bool constant) {
-  Array array = Zeros(shape);
-  for (float& value : array.values) value = static_cast<float>(Between(-64, 64)) / 64;
-  array.constant = constant;
-  return array;
-}
-
 std::string Refusal(const TestNode& node, const std::vector<Array>& outputs) {
   const Claim answer(node, outputs, nullptr);
   if (answer.claim.answer == FERRITE_CLAIM_NATIVE) return {};
@@ -202,12 +78,8 @@ void NativeTest::ExpectOutputs(const TestNode& node, const std::vector<Array>& e
   std::vector<Placed> places;
   for (size_t index = 0; index < answer.requests.size(); ++index) {
     const Array& array = index < input_count ? node.inputs[index] : expected[index - input_count];
-    const Placed& place =
-        places.emplace_back(Place(array.shape, answer.requests[index], Between(0, 1)));
-    if (index >= input_count || array.values.empty()) continue;
-    const float* value = array.values.data();
-    ForEachIndex(array.shape,
-                 [&](const Ints& at) { place.memory.get()[Dot(at, place.strides)] = *value++; });
+    places.emplace_back(array.shape, DType::kFloat32, answer.requests[index], Between(0, 1));
+    if (index < input_count) places.back().Fill(array);
   }
   const flatbuffers::DetachedBuffer buffer = Serialise(node, expected, places, varying);
 
@@ -219,7 +91,7 @@ void NativeTest::ExpectOutputs(const TestNode& node, const std::vector<Array>& e
   std::vector<void*> pointers;
   for (size_t index = 0; index < places.size(); ++index) {
     if (answer.requests[index].kind == FERRITE_LAYOUT_PACKED) {
-      const auto packed = Fenced(answer.requests[index].packed_bytes / sizeof(float));
+      const auto packed = differential::Fenced(answer.requests[index].packed_bytes);
       ASSERT_EQ(PackNative(jit.isa(), threads, Root(buffer), static_cast<int>(index),
                            places[index].memory.get(), packed.get()),
                 OkStatus());
@@ -230,12 +102,9 @@ void NativeTest::ExpectOutputs(const TestNode& node, const std::vector<Array>& e
   const auto op = CompileNative(jit, Root(buffer));
   ASSERT_EQ(op.status(), OkStatus());
 
-  const ferrite_layout_request& layout = answer.requests[input_count];
-  const size_t last_axis = expected[0].shape.size() - 1;
   const int64_t columns =
       answer.claim.takes_epilogue
-          ? expected[0]
-                .shape[layout.kind == FERRITE_LAYOUT_ORDERED ? layout.order[last_axis] : last_axis]
+          ? differential::EpilogueColumns(expected[0].shape, answer.requests[input_count])
           : 0;
   FaultRecord faults[3];
   Scratch scratch;
@@ -254,19 +123,8 @@ void NativeTest::ExpectOutputs(const TestNode& node, const std::vector<Array>& e
   EXPECT_EQ(jit.compiled_count(), compiled);
 
   for (size_t index = 0; index < expected.size(); ++index) {
-    if (expected[index].values.empty()) continue;
-    const Placed& place = places[input_count + index];
-    const float* value = expected[index].values.data();
-    int wrong = 0;
-    ForEachIndex(expected[index].shape, [&](const Ints& at) {
-      const float got = place.memory.get()[Dot(at, place.strides)];
-      const float want = *value++;
-      if (std::isnan(want) ? std::isnan(got) : std::abs(got - want) <= 2e-5f) return;
-      if (wrong++ > 0) return;
-      ADD_FAILURE() << "output " << index << " of shape "
-                    << ::testing::PrintToString(expected[index].shape) << " has " << got << " for "
-                    << want << " at " << ::testing::PrintToString(at);
-    });
+    EXPECT_EQ(places[input_count + index].Mismatch(expected[index], 2e-5f), "")
+        << "output " << index;
   }
 }
 

@@ -1,1 +1,1 @@
-ferrite_module(gpu_kernels DEPS ferrite_kernel ferrite_sdk)
+ferrite_module(gpu_kernels DEPS ferrite_kernel ferrite_sdk TEST_DEPS ferrite_differential)

@@ -61,13 +61,13 @@ Layout ChooseLayout(const NativeNode& node, const Dim& matrices, const Dim& rows
   const int64_t keys = node.Typical(node.Input(kKey).shape[kTokenAxis], kVaryingKeys);
   const int64_t typical_rows = node.Typical(rows, kVaryingWidth);
   Layout layout = *SmallestLayout(node);
-  const auto grow = [&](int Layout::* field, int limit) {
+  const auto grow = [&](int Layout::*field, int limit) {
     for (Layout larger = layout; (larger.*field *= 2) <= limit; layout = larger) {
       if (larger.Bytes() > node.device().max_workgroup_bytes) break;
     }
   };
-  const int64_t spread = node.Typical(matrices) * typical_rows * layout.size /
-                         tuning.busy_invocations;
+  const int64_t spread =
+      node.Typical(matrices) * typical_rows * layout.size / tuning.busy_invocations;
   grow(&Layout::queries,
        PowerOfTwoFor(std::min(typical_rows, std::max<int64_t>(spread, kFewQueries)),
                      std::min(tuning.attention_queries, layout.size)));
@@ -125,18 +125,17 @@ class Attention {
     // The sums, then this invocation's query's greatest score and its share of that query's weight.
     Values state = Zeros(layout_.queries * 4 + 2);
     state.end()[-2] = Lowest(Type::kF32);
-    state = out_.Fold(CeilDiv(keys_.width, layout_.Keys()), state,
-                      [&](const Expr& block, Values next) {
-                        const Dim first_key = *block.AsDim() * layout_.Keys();
-                        Score(first_key);
-                        out_.Barrier();
-                        Weigh(next.end()[-2], next.back());
-                        out_.Barrier();
-                        std::ranges::copy(AddValues(first_key, {next.begin(), next.end() - 2}),
-                                          next.begin());
-                        out_.Barrier();
-                        return next;
-                      });
+    state =
+        out_.Fold(CeilDiv(keys_.width, layout_.Keys()), state, [&](const Expr& block, Values next) {
+          const Dim first_key = *block.AsDim() * layout_.Keys();
+          Score(first_key);
+          out_.Barrier();
+          Weigh(next.end()[-2], next.back());
+          out_.Barrier();
+          std::ranges::copy(AddValues(first_key, {next.begin(), next.end() - 2}), next.begin());
+          out_.Barrier();
+          return next;
+        });
     ShareScale(out_.ReduceTeams(Op::kAdd, state.back(), {team_}));
     StoreResults({state.begin(), state.end() - 2});
     return out_.Conclude(node_.index_bits());
@@ -148,7 +147,8 @@ class Attention {
   // The position of one of the workgroup's queries, followed by `last`. Spare ones repeat a row.
   Shape Position(const Dim& query, const Dim& last) const {
     const Shape head = Unflatten(out_.Group(0), {q_.shape[kBatchAxis], key_heads_});
-    const Shape row = Unflatten(Min(Row(query), Max(rows_ - 1, 0)), {sharing_, q_.shape[kTokenAxis]});
+    const Shape row =
+        Unflatten(Min(Row(query), Max(rows_ - 1, 0)), {sharing_, q_.shape[kTokenAxis]});
     return {head[0], head[1] * sharing_ + row[0], row[1], last};
   }
 
@@ -233,13 +233,14 @@ class Attention {
     }
     const Dim feature = out_.Local() % layout_.quads * 4;
     const Dim slice = Min(out_.Local() / layout_.quads, slices_ - 1);
-    return out_.Fold(layout_.Keys() / 4 / slices_, sums, [&](const Expr& round, const Values& state) {
-      const Dim start = *round.AsDim() * slices_ * 4;
-      out_.BreakIf(Expr(first_key + start) >= keys_.width);
-      const Dim key = start + slice * 4;
-      const Values values = value_reader_.Block(out_.Group(0), feature, 4, first_key + key, 4);
-      return Accumulate(state, ReadRows(scores_, layout_.ScoreStride(), key), values, 4);
-    });
+    return out_.Fold(
+        layout_.Keys() / 4 / slices_, sums, [&](const Expr& round, const Values& state) {
+          const Dim start = *round.AsDim() * slices_ * 4;
+          out_.BreakIf(Expr(first_key + start) >= keys_.width);
+          const Dim key = start + slice * 4;
+          const Values values = value_reader_.Block(out_.Group(0), feature, 4, first_key + key, 4);
+          return Accumulate(state, ReadRows(scores_, layout_.ScoreStride(), key), values, 4);
+        });
   }
 
   // The slices meet in the scores' memory, one feature of each quad at a time.
@@ -261,7 +262,8 @@ class Attention {
         const Dim feature = quad * 4 + *lane.AsDim();
         out_.If(Expr(Row(query)) < rows_ && Expr(feature) < values_.width, [&] {
           const Expr sum = out_.Sum(slices_, [&](const Expr& slice) {
-            return out_.Load(scores_, slice * layout_.quads + (query * layout_.ScoreStride() + quad));
+            return out_.Load(scores_,
+                             slice * layout_.quads + (query * layout_.ScoreStride() + quad));
           });
           const Expr total = out_.Load(scales_, query);
           out_.Store(target, y.Address(Position(query, feature)),

@@ -31,7 +31,8 @@ struct Tensor {
 class NativeNode {
  public:
   NativeNode(const Capabilities& device, const abi::Node& node,
-             const abi::Launch* epilogue_launch = nullptr, const kernel::Kernel* epilogue = nullptr);
+             const abi::Launch* epilogue_launch = nullptr,
+             const kernel::Kernel* epilogue = nullptr);
 
   const Capabilities& device() const { return device_; }
   const abi::Node& abi() const { return node_; }

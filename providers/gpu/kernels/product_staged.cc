@@ -46,8 +46,8 @@ class Stage {
       const Dim number = out.Local() + first;
       const Dim near = number % across * run;
       const Dim far = number / across;
-      pieces_.push_back({factor.along_lines ? far : near, factor.along_lines ? near : far,
-                         Expr(number) < count});
+      pieces_.push_back(
+          {factor.along_lines ? far : near, factor.along_lines ? near : far, Expr(number) < count});
     }
   }
 
@@ -63,7 +63,8 @@ class Stage {
       const Values values = out_.ChooseAll(
           wanted && piece.exists,
           [&] {
-            return reader_.Block(matrix, line + piece.line, piece_lines_, k + piece.k, piece_depth_);
+            return reader_.Block(matrix, line + piece.line, piece_lines_, k + piece.k,
+                                 piece_depth_);
           },
           [&] { return Zeros(piece_lines_ * piece_depth_); });
       fetched.insert(fetched.end(), values.begin(), values.end());
@@ -141,8 +142,8 @@ std::optional<ProductKernel> ChooseAmong(const NativeNode& node, const Product& 
   const int64_t columns = node.Typical(product.columns(), kVaryingWidth);
   if (std::min(rows, columns) <= kThin) return std::nullopt;
   // A long depth can be split instead.
-  const int64_t copies =
-      node.Typical(product.batch()) * std::clamp<int64_t>(node.Typical(product.depth()) / 512, 1, 4);
+  const int64_t copies = node.Typical(product.batch()) *
+                         std::clamp<int64_t>(node.Typical(product.depth()) / 512, 1, 4);
   const int64_t busy = TuningFor(device).busy_invocations / TuningFor(device).workgroup_size;
   std::optional<ProductKernel> chosen;
   for (const auto& [kernel, bytes] : candidates) {
@@ -183,7 +184,8 @@ void WriteRegisters(const Tile& tile, const ProductPart& part) {
     return values;
   };
   const Values sums = ForEachStep(
-      part, left, right, Zeros(tile.register_rows * tile.register_columns), [&](const Values& so_far) {
+      part, left, right, Zeros(tile.register_rows * tile.register_columns),
+      [&](const Values& so_far) {
         return out.Fold(tile.depth, so_far, [&](const Expr& k, const Values& state) {
           const Values a = read(left, row, tile.register_rows, down, k);
           return Accumulate(state, a, read(right, column, tile.register_columns, across, k), 1);

@@ -14,7 +14,8 @@ constexpr Tile kDiscreteTiles[] = {{128, 128, 8, 8, 8},
                                    {64, 32, 16, 4, 4},
                                    {32, 32, 16, 4, 4}};
 
-constexpr MatrixTile kMatrixTiles[] = {{2, 2, 4, 4, 2}, {2, 2, 4, 2, 2}, {2, 2, 2, 2, 2}, {2, 1, 1, 2, 2}};
+constexpr MatrixTile kMatrixTiles[] = {
+    {2, 2, 4, 4, 2}, {2, 2, 4, 2, 2}, {2, 2, 2, 2, 2}, {2, 1, 1, 2, 2}};
 
 // By DeviceClass.
 constexpr Tuning kTunings[] = {
