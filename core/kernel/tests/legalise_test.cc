@@ -85,7 +85,6 @@ void ExpectSameResults(const Kernel& kernel, const std::vector<Column>& inputs, 
                        const std::vector<int64_t>& parameters = {}) {
   const Column want = Execute(Unfused(kernel), kernel.buffers, inputs, parameters);
   const DType dtype = kernel.buffers.back().dtype;
-  // A guess can be wrong upward only when the division is nearly right, so 0 is a case too.
   constexpr int kDivisionErrors[] = {-2, 2, 0, 0};
   for (const Features& features : kTargets) {
     const int division_error = kDivisionErrors[&features - kTargets];
