@@ -62,12 +62,6 @@ DType WorkingType(DType dtype) {
   return dtype == DType::kFloat16 || dtype == DType::kBfloat16 ? DType::kFloat32 : dtype;
 }
 
-Expr Combine(Op combine, const Expr& a, const Expr& b) {
-  if (combine == Op::kAdd) return a + b;
-  if (combine == Op::kMul) return a * b;
-  return combine == Op::kMin ? Min(a, b) : Max(a, b);
-}
-
 std::vector<int> AxisRange(int begin, int end) {
   std::vector<int> axes(std::max(end - begin, 0));
   std::iota(axes.begin(), axes.end(), begin);

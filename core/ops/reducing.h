@@ -13,9 +13,6 @@ namespace ferrite::ops {
 // The type of intermediate results: float32 for the 16-bit floats, and otherwise `dtype`.
 DType WorkingType(DType dtype);
 
-// `combine` is kAdd, kMul, kMin or kMax.
-Expr Combine(kernel::Op combine, const Expr& a, const Expr& b);
-
 // The axes from `begin` up to `end`.
 std::vector<int> AxisRange(int begin, int end);
 
