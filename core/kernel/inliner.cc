@@ -35,9 +35,13 @@ Inliner::Inliner(Builder& builder, const Kernel& kernel, std::vector<Expr> param
 }
 
 void Inliner::Write(std::span<const Expr> position, const Expr& accumulator) {
+  MoveTo(position, accumulator);
+  WriteRange(0);
+}
+
+void Inliner::MoveTo(std::span<const Expr> position, const Expr& accumulator) {
   position_ = position;
   accumulator_ = accumulator;
-  WriteBlock(0);
 }
 
 Inliner::Values Inliner::Loop(ValueIndex head, const Expr& count, const Values& initial,
@@ -52,8 +56,8 @@ void Inliner::Store(int buffer, const Expr& index, const Expr& value) {
   builder_.Store(buffer, index, value);
 }
 
-void Inliner::WriteBlock(ValueIndex at) {
-  for (; at < std::ssize(code_); ++at) {
+void Inliner::WriteRange(ValueIndex at, ValueIndex end) {
+  for (; at < end && at < std::ssize(code_); ++at) {
     const Instruction& in = code_[at];
     if (in.op == Op::kElse || in.op == Op::kEnd || in.op == Op::kNext) return;
     if (in.op == Op::kIf) {
@@ -73,7 +77,7 @@ ValueIndex Inliner::WriteIf(ValueIndex head) {
   ValueIndex last = end;
   while (last + 1 < std::ssize(code_) && code_[last + 1].op == Op::kPhi) ++last;
   const auto branch = [&](ValueIndex first, int side) {
-    WriteBlock(first);
+    WriteRange(first);
     Values results;
     for (ValueIndex phi = end + 1; phi <= last; ++phi)
       results.push_back(values_[code_[phi].operands[side]]);
@@ -96,7 +100,7 @@ ValueIndex Inliner::WriteLoop(ValueIndex head) {
   const auto body = [&](const Expr& counter, const Values& state) {
     values_[head] = counter;
     std::ranges::copy(state, values_.begin() + first_carry);
-    WriteBlock(first_carry + carries);
+    WriteRange(first_carry + carries);
     Values next(carries);
     for (ValueIndex at = end - carries; at < end; ++at) {
       const ValueIndex carry = code_[at].operands[0];

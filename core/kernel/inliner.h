@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <limits>
 #include <span>
 #include <vector>
 
@@ -26,13 +27,15 @@ class Inliner {
   // Maps a loop's counter and carries to the next carries, whatever the kind of loop.
   using Body = std::function<Values(const Expr& counter, const Values& state)>;
 
+  // Write, in parts. A range ends early with its block, and does not cut an if or a loop.
+  void MoveTo(std::span<const Expr> position, const Expr& accumulator = {});
+  void WriteRange(ValueIndex at, ValueIndex end = std::numeric_limits<ValueIndex>::max());
+
   // Writes the loop whose kLoop is instruction `head`, and returns its final carries.
   virtual Values Loop(ValueIndex head, const Expr& count, const Values& initial, const Body& body);
   virtual void Store(int buffer, const Expr& index, const Expr& value);
 
  private:
-  // Writes instructions from `at` to the end of their block.
-  void WriteBlock(ValueIndex at);
   // These return the last instruction of the construct.
   ValueIndex WriteIf(ValueIndex head);
   ValueIndex WriteLoop(ValueIndex head);

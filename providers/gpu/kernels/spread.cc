@@ -30,10 +30,14 @@ struct Plan {
   int size = 1;  // Of the workgroup.
   Teams teams;
   std::vector<bool> shared;  // By instruction: the loops that a team deals out among its members.
+  ValueIndex tail = 0;       // Follows the last of them. The first member goes on from here alone.
 };
 
-// Nothing orders the accesses of a team's members to a buffer, so none may depend on another.
-bool AccessesAreIndependent(const kernel::Kernel& kernel) {
+// Nothing orders the accesses of a team's members to a buffer. So either the team only reads, and
+// leaves the writing to the tail, or no access depends on another.
+bool AccessesAreSafe(const kernel::Kernel& kernel, ValueIndex tail) {
+  const auto writes = [](const Instruction& in) { return IsAccess(in.op) && HasEffect(in.op); };
+  if (std::ranges::none_of(std::span(kernel.instructions).first(tail), writes)) return true;
   std::vector<int> stores(kernel.buffers.size());
   return std::ranges::none_of(kernel.instructions, [&](const Instruction& in) {
     if (!IsAccess(in.op) || !kernel.buffers[in.immediate].written) return false;
@@ -78,7 +82,6 @@ Plan ChoosePlan(const Capabilities& device, const kernel::Kernel& kernel,
   for (const abi::Size* axis : *launch.grid()) all_points = all_points * axis->value();
   const int64_t points = std::max<int64_t>(all_points.constant(), 1);
   Plan alone{.size = size, .shared = std::vector<bool>(kernel.instructions.size())};
-  if (!AccessesAreIndependent(kernel)) return alone;
 
   std::vector<Dim> typical;
   for (const abi::Size* parameter : *launch.parameters()) typical.emplace_back(parameter->value());
@@ -87,10 +90,13 @@ Plan ChoosePlan(const Capabilities& device, const kernel::Kernel& kernel,
   int64_t longest = 0;
   bool contiguous = false;
   for (ValueIndex at = 0; at < std::ssize(plan.shared); ++at) {
+    if (plan.shared[at]) plan.tail = at + 1;
     if (!plan.shared[at] || survey.Count(at).constant() <= longest) continue;
     longest = survey.Count(at).constant();
     contiguous = survey.IsContiguous(at);
   }
+  while (plan.tail < std::ssize(plan.shared) && survey.Parent(plan.tail) != kNoValue) ++plan.tail;
+  if (!AccessesAreSafe(kernel, plan.tail)) return alone;
 
   // Enough members to fill the device, to keep loops short, and to read a row in whole
   // transactions.
@@ -116,7 +122,20 @@ class TeamInliner final : public kernel::Inliner {
         kernel_(kernel),
         plan_(plan),
         member_(out.Local() / plan.teams.stride % plan.teams.size),
-        active_(std::move(active)) {}
+        active_(std::move(active)),
+        may_store_(active_ && member_ == 0) {}
+
+  void WritePoint(std::span<const Expr> position) {
+    MoveTo(position);
+    WriteRange(0, plan_.tail);
+    // The tail may overwrite what the others are still reading.
+    const auto reads_written = [&](const Instruction& in) {
+      return in.op == Op::kLoad && kernel_.buffers[in.immediate].written;
+    };
+    if (std::ranges::any_of(std::span(kernel_.instructions).first(plan_.tail), reads_written))
+      out_.Barrier();
+    out_.If(std::exchange(may_store_, true), [&] { WriteRange(plan_.tail); });
+  }
 
  private:
   Values Loop(ValueIndex head, const Expr& count, const Values& initial,
@@ -129,12 +148,12 @@ class TeamInliner final : public kernel::Inliner {
     for (size_t k = 0; k < initial.size(); ++k)
       totals.push_back(Identity(combiner(k), initial[k].type()));
     const int members = plan_.teams.size;
-    in_shared_loop_ = true;
+    const Expr leads = std::exchange(may_store_, active_);
     totals = out_.Fold(Max(count - member_ + (members - 1), 0) / members, totals,
                        [&](const Expr& round, const Values& state) {
                          return body(round * members + member_, state);
                        });
-    in_shared_loop_ = false;
+    may_store_ = leads;
     for (size_t k = 0; k < totals.size(); ++k) {
       const Type type = initial[k].type();
       const Type carrier = type == Type::kIndex && kernel_.index_bits == 32 ? Type::kI32 : type;
@@ -145,8 +164,7 @@ class TeamInliner final : public kernel::Inliner {
   }
 
   void Store(int buffer, const Expr& index, const Expr& value) override {
-    out_.If(in_shared_loop_ ? active_ : active_ && member_ == 0,
-            [&] { out_.Store(buffer, index, value); });
+    out_.If(may_store_, [&] { out_.Store(buffer, index, value); });
   }
 
   DispatchWriter& out_;
@@ -154,7 +172,7 @@ class TeamInliner final : public kernel::Inliner {
   const Plan& plan_;
   Expr member_;
   Expr active_;
-  bool in_shared_loop_ = false;
+  Expr may_store_;
 };
 
 }  // namespace
@@ -182,7 +200,7 @@ StatusOr<Dispatch> Spread(const Capabilities& device, const kernel::Kernel& kern
   } else {
     // Spare teams must reach the collectives too, so they repeat the last point without storing.
     const Dim point = teams == 1 ? first : first + Min(team, Max(points - first - 1, 0));
-    TeamInliner(out, kernel, launch, plan, active).Write(position(point));
+    TeamInliner(out, kernel, launch, plan, active).WritePoint(position(point));
   }
   return out.Conclude(kernel.index_bits);
 }

@@ -128,6 +128,25 @@ TEST(Spread, LeavesAPointThatReadsItsOwnStoresToOneInvocation) {
   EXPECT_EQ(values.back(), 499 * 500 / 2);
 }
 
+TEST(Spread, SharesASumThatIsThenStoredOverItsTerms) {
+  Builder b({3});
+  const int x = b.AddBuffer(DType::kInt32, true);
+  const Expr start = b.GridIndex(0) * 500;
+  const Expr first = b.Load(x, start);
+  b.Store(x, start, b.Sum(500, [&](const Expr& k) { return first * b.Load(x, start + k); }));
+  b.Store(x, start + 1, b.Load(x, start) + 1);
+  const kernel::BuiltKernel built = b.Finish().value();
+  for (const Capabilities& device : TestDevices()) {
+    const Dispatch dispatch = Spread(device, {3}, built, {});
+    EXPECT_TRUE(Uses(dispatch, Op::kBarrier));
+    std::vector<int32_t> values(1500, 2);
+    void* const buffers[] = {values.data()};
+    ASSERT_FALSE(Simulate({{dispatch}}, {}, buffers));
+    EXPECT_EQ(values[1000], 2000);
+    EXPECT_EQ(values[1001], 2001);
+  }
+}
+
 TEST(Spread, FillsWorkgroupsAcrossShortAxes) {
   Builder b({Rows(), 3});
   b.Store(b.AddBuffer(DType::kInt32, true), b.GridIndex(1) * Rows() + b.GridIndex(0), 1);
