@@ -5,7 +5,9 @@
 
 #include <algorithm>
 
+#include "api/abi/steps_generated.h"
 #include "core/ops/registry.h"
+#include "core/plan/write_steps.h"
 
 namespace ferrite::schedule {
 namespace {
@@ -119,6 +121,33 @@ TEST_F(ScheduleTest, NoKernelPassesTheLimitOnBindings) {
   for (int k = 0; k < 20; ++k) sum = Add("Add", {sum, Input({rows_})});
   EXPECT_GT(Steps({sum}, 4).size(), 1);
   for (const kernel::Kernel& kernel : region_.kernels) EXPECT_LE(kernel.buffers.size(), 4);
+}
+
+TEST_F(ScheduleTest, ANativeOperandIsAlignedAsItsOffsetAndStridesAllow) {
+  const auto alignment = [&](const Dim& columns, int64_t first_column) {
+    graph_ = {};
+    const ValueId x = Input({1, 8, 3, rows_});
+    const ValueId wide = Input({8, 8, 1, columns});
+    const ValueId w =
+        Add("Slice", {wide, Constant({first_column}), Constant({first_column + 1}), Constant({3})});
+    const Ints ones{1, 1};
+    Steps({Add("Conv", {x, w},
+               {{"kernel_shape", ones},
+                {"strides", ones},
+                {"dilations", ones},
+                {"pads", Ints{0, 0, 0, 0}},
+                {"group", int64_t{1}}})});
+    const plan::WrittenSteps written = plan::WriteSteps(region_, {region_, 2}, shapes_.samples());
+    for (const abi::Step* step : *abi::GetProgram(written.bytes.data())->steps()) {
+      if (step->work_as_Native())
+        return step->work_as_Native()->node()->inputs()->Get(1)->alignment();
+    }
+    return 0;
+  };
+  EXPECT_EQ(alignment(rows_ * 8, 0), 8);
+  EXPECT_EQ(alignment(rows_ * 8, 4), 4);
+  EXPECT_EQ(alignment(rows_ * 8 + 2, 4), 2);
+  EXPECT_EQ(alignment(8, 3), 1);
 }
 
 TEST_F(ScheduleTest, LiveTemporariesNeverOverlapAtAnySize) {
