@@ -41,6 +41,7 @@ struct Dispatch {
 struct StepDispatches {
   std::vector<Dispatch> dispatches;
   Dim scratch_bytes;
+  int choices = 1;  // The ways that CompileNative has to do this step.
 };
 
 // Spreads a plain kernel's points, and its loops where that pays, over workgroups.
@@ -51,8 +52,9 @@ StatusOr<Dispatch> Spread(const Capabilities& device, const kernel::Kernel& kern
 void ClaimNative(const Capabilities& device, const abi::Node& node, ferrite_claim& claim);
 Status PackNative(const Capabilities& device, const abi::Node& node, int input, const void* source,
                   void* packed);
-// `epilogue` is the kernel of the step's epilogue, or null if it has none.
+// `epilogue` is the kernel of the step's epilogue, or null if it has none. `choice` 0 is the
+// one that the device's table suggests; the others differ in speed and in the order of their sums.
 StatusOr<StepDispatches> CompileNative(const Capabilities& device, const abi::Native& step,
-                                       const kernel::Kernel* epilogue);
+                                       const kernel::Kernel* epilogue, int choice = 0);
 
 }  // namespace ferrite::gpu

@@ -29,24 +29,24 @@ Status CheckOperands(const abi::Node& node) {
   return OkStatus();
 }
 
-struct Choice {
+struct Claimant {
   const Implementation* implementation;
   bool takes_epilogue;
 };
 
 // The first implementation that takes the node, which has then filled in `claim`.
-StatusOr<Choice> Choose(const NativeNode& node, ferrite_claim& claim) {
+StatusOr<Claimant> Choose(const NativeNode& node, ferrite_claim& claim) {
   Status refusal = Unsupported("the operator has no tiled kernel");
   for (const Implementation* implementation : kImplementations) {
     if (implementation->op != node.abi().op()->c_str()) continue;
     FERRITE_TRY(CheckOperands(node.abi()));
     refusal = implementation->claim(node, claim);
-    if (refusal.ok()) return Choice{implementation, claim.takes_epilogue != 0};
+    if (refusal.ok()) return Claimant{implementation, claim.takes_epilogue != 0};
   }
   return refusal;
 }
 
-StatusOr<Choice> ChooseAgain(const NativeNode& node) {
+StatusOr<Claimant> ChooseAgain(const NativeNode& node) {
   std::vector<ferrite_layout_request> inputs(node.abi().inputs()->size());
   std::vector<ferrite_layout_request> outputs(node.abi().outputs()->size());
   ferrite_claim claim{.inputs = inputs.data(), .outputs = outputs.data()};
@@ -64,19 +64,19 @@ void ClaimNative(const Capabilities& device, const abi::Node& node, ferrite_clai
 Status PackNative(const Capabilities& device, const abi::Node& node, int input, const void* source,
                   void* packed) {
   const NativeNode native(device, node);
-  FERRITE_ASSIGN(const Choice choice, ChooseAgain(native));
-  if (!choice.implementation->weights) return Internal(node.op()->c_str(), " packs no input");
-  Pack(choice.implementation->weights(native, input), source, packed);
+  FERRITE_ASSIGN(const Claimant claimant, ChooseAgain(native));
+  if (!claimant.implementation->weights) return Internal(node.op()->c_str(), " packs no input");
+  Pack(claimant.implementation->weights(native, input), source, packed);
   return OkStatus();
 }
 
 StatusOr<StepDispatches> CompileNative(const Capabilities& device, const abi::Native& step,
-                                       const kernel::Kernel* epilogue) {
-  const NativeNode native(device, *step.node(), step.epilogue(), epilogue);
-  FERRITE_ASSIGN(const Choice choice, ChooseAgain(native));
-  if (choice.takes_epilogue && !(epilogue && step.epilogue()))
+                                       const kernel::Kernel* epilogue, int choice) {
+  const NativeNode native(device, *step.node(), step.epilogue(), epilogue, choice);
+  FERRITE_ASSIGN(const Claimant claimant, ChooseAgain(native));
+  if (claimant.takes_epilogue && !(epilogue && step.epilogue()))
     return Internal(step.node()->op()->c_str(), " lacks the epilogue that it claimed");
-  return choice.implementation->compile(native);
+  return claimant.implementation->compile(native);
 }
 
 }  // namespace ferrite::gpu

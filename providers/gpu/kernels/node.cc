@@ -30,11 +30,13 @@ bool Tensor::HasQuads(int axis) const {
 }
 
 NativeNode::NativeNode(const Capabilities& device, const abi::Node& node,
-                       const abi::Launch* epilogue_launch, const kernel::Kernel* epilogue)
+                       const abi::Launch* epilogue_launch, const kernel::Kernel* epilogue,
+                       int choice)
     : device_(device),
       node_(node),
       epilogue_launch_(epilogue_launch),
       epilogue_(epilogue),
+      choice_(choice),
       index_bits_(epilogue ? epilogue->index_bits : 32) {
   for (const auto* operands : {node.inputs(), node.outputs()}) {
     for (const abi::Operand* operand : *operands) {

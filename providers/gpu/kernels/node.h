@@ -31,13 +31,14 @@ struct Tensor {
 class NativeNode {
  public:
   NativeNode(const Capabilities& device, const abi::Node& node,
-             const abi::Launch* epilogue_launch = nullptr,
-             const kernel::Kernel* epilogue = nullptr);
+             const abi::Launch* epilogue_launch = nullptr, const kernel::Kernel* epilogue = nullptr,
+             int choice = 0);
 
   const Capabilities& device() const { return device_; }
   const abi::Node& abi() const { return node_; }
   Tensor Input(int index) const { return Tensor(sdk::Input(node_, index)); }
   Tensor Output(int index) const { return Tensor(sdk::Output(node_, index)); }
+  int choice() const { return choice_; }
   int index_bits() const { return index_bits_; }
 
   // The value to tune for, which is at least 1. A size that varies counts as at least `floor`.
@@ -51,6 +52,7 @@ class NativeNode {
   const abi::Launch* epilogue_launch_;
   const kernel::Kernel* epilogue_;
   std::vector<int64_t> typical_;  // By slot.
+  int choice_;
   int index_bits_;
 };
 

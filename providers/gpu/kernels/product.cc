@@ -8,6 +8,8 @@
 namespace ferrite::gpu {
 namespace {
 
+// A product with no more rows or columns than this reads too little twice to be worth staging.
+constexpr int64_t kThin = 8;
 // A part of the depth has at least this many terms and steps, to repay storing its sums.
 constexpr int64_t kMinSplitDepth = 128;
 constexpr int64_t kMinSplitSteps = 4;
@@ -18,6 +20,43 @@ Dim Elements(const Product& product) {
 
 Range Partials(const Product& product, const Dim& splits) {
   return {.bytes = splits * Elements(product) * int64_t{sizeof(float)}};
+}
+
+// The first that fills the device, and computes little beyond the edges of the product, or the
+// last.
+size_t SuggestTile(const NativeNode& node, const Product& product,
+                   std::span<const ProductKernel> kernels) {
+  const Tuning& tuning = TuningFor(node.device());
+  const int64_t rows = node.Typical(product.rows(), kVaryingWidth);
+  const int64_t columns = node.Typical(product.columns(), kVaryingWidth);
+  // A long depth can be split instead.
+  const int64_t copies = node.Typical(product.batch()) *
+                         std::clamp<int64_t>(node.Typical(product.depth()) / 512, 1, 4);
+  const auto suits = [&](const ProductKernel& kernel) {
+    const int64_t down = DivideUp(rows, kernel.blocking.rows);
+    const int64_t across = DivideUp(columns, kernel.blocking.columns);
+    return down * across * copies >= tuning.busy_invocations / tuning.workgroup_size &&
+           down * kernel.blocking.rows <= rows + rows / 4 &&
+           across * kernel.blocking.columns <= columns + columns / 4;
+  };
+  return std::find_if(kernels.begin(), kernels.end() - 1, suits) - kernels.begin();
+}
+
+// Every kernel worth timing, with the suggested one first.
+std::vector<ProductKernel> ListKernels(const NativeNode& node, const Product& product) {
+  std::vector<ProductKernel> kernels;
+  if (node.Typical(product.rows(), kVaryingWidth) > kThin &&
+      node.Typical(product.columns(), kVaryingWidth) > kThin) {
+    kernels = MatrixKernels(node.device(), product.left.dtype);
+    if (kernels.empty()) kernels = StagedKernels(node.device());
+    if (!kernels.empty()) std::swap(kernels[0], kernels[SuggestTile(node, product, kernels)]);
+  }
+  const int rows = TuningFor(node.device()).direct_rows;
+  for (const int most_rows : {rows, rows / 2}) {
+    if (most_rows == rows || most_rows < node.Typical(product.rows(), kVaryingWidth))
+      kernels.push_back(DirectKernel(node, product, most_rows));
+  }
+  return kernels;
 }
 
 // Falls to 1 in runs that have workgroups enough, which bounds the scratch memory.
@@ -97,18 +136,17 @@ Values Accumulate(Values sums, const Values& left, const Values& right, int dept
 }
 
 StatusOr<StepDispatches> CompileProduct(const NativeNode& node, const Product& product) {
-  std::optional<ProductKernel> chosen = MatrixKernel(node, product);
-  if (!chosen) chosen = StagedKernel(node, product);
-  if (!chosen) chosen = DirectKernel(node, product);
-  const Blocking& blocking = chosen->blocking;
+  const std::vector<ProductKernel> kernels = ListKernels(node, product);
+  if (node.choice() >= std::ssize(kernels)) return Invalid("there is no choice ", node.choice());
+  const auto& [blocking, write] = kernels[node.choice()];
   Shape groups = {product.batch(), CeilDiv(product.rows(), blocking.rows),
                   CeilDiv(product.columns(), blocking.columns)};
   const Dim splits = ChooseSplits(node, product, blocking, ElementCount(groups));
   groups[0] = groups[0] * splits;
 
   DispatchWriter out(node.device(), groups, blocking.invocations);
-  chosen->write(ProductPart(out, product, blocking, splits));
-  StepDispatches step;
+  write(ProductPart(out, product, blocking, splits));
+  StepDispatches step{.choices = static_cast<int>(kernels.size())};
   FERRITE_ASSIGN(step.dispatches.emplace_back(), out.Conclude(node.index_bits()));
   if (splits == 1) return step;
   FERRITE_ASSIGN(step.dispatches.emplace_back(), SumPartials(node, product, splits));

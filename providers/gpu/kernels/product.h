@@ -1,7 +1,7 @@
 #pragma once
 
 #include <functional>
-#include <optional>
+#include <vector>
 
 #include "providers/gpu/kernels/factor.h"
 
@@ -73,10 +73,11 @@ struct ProductKernel {
   std::function<void(const ProductPart& part)> write;
 };
 
-// Each is nothing where it does not suit the device or the product.
-std::optional<ProductKernel> MatrixKernel(const NativeNode& node, const Product& product);
-std::optional<ProductKernel> StagedKernel(const NativeNode& node, const Product& product);
-ProductKernel DirectKernel(const NativeNode& node, const Product& product);
+// Those that fit the device, largest first.
+std::vector<ProductKernel> MatrixKernels(const Capabilities& device, DType dtype);
+std::vector<ProductKernel> StagedKernels(const Capabilities& device);
+// An invocation has at most `most_rows` rows of sums.
+ProductKernel DirectKernel(const NativeNode& node, const Product& product, int most_rows);
 
 // Adds to sums[i][j] the products of lines i of `left` and j of `right`, of `depth` elements each.
 Values Accumulate(Values sums, const Values& left, const Values& right, int depth);

@@ -27,12 +27,12 @@ struct Layout {
   bool slices_fastest = false;
 };
 
-Layout ChooseLayout(const NativeNode& node, const Product& product) {
+Layout ChooseLayout(const NativeNode& node, const Product& product, int most_rows) {
   const Tuning& tuning = TuningFor(node.device());
   const int size = WorkgroupSize(node.device());
   const int64_t rows = node.Typical(product.rows(), kVaryingWidth);
   const int64_t columns = node.Typical(product.columns(), kVaryingWidth);
-  Layout layout{static_cast<int>(std::min<int64_t>(tuning.direct_rows, rows)),
+  Layout layout{static_cast<int>(std::min<int64_t>(most_rows, rows)),
                 PowerOfTwoFor(columns, tuning.direct_columns)};
   const int64_t down = DivideUp(rows, layout.rows);
   const int64_t across = DivideUp(columns, layout.columns);
@@ -93,8 +93,8 @@ void Write(const Layout& layout, const ProductPart& part) {
 
 }  // namespace
 
-ProductKernel DirectKernel(const NativeNode& node, const Product& product) {
-  const Layout layout = ChooseLayout(node, product);
+ProductKernel DirectKernel(const NativeNode& node, const Product& product, int most_rows) {
+  const Layout layout = ChooseLayout(node, product, most_rows);
   return {{layout.down * layout.rows, layout.across * layout.columns, layout.slices * kRun,
            layout.Invocations()},
           [=](const ProductPart& part) { Write(layout, part); }};

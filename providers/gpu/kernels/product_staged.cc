@@ -12,8 +12,6 @@ namespace {
 
 using kernel::Type;
 
-// A product with no more rows or columns than this reads too little twice to be worth staging.
-constexpr int64_t kThin = 8;
 // Rows of a tile are longer by 16 bytes, so that a column falls in different banks of memory.
 constexpr int kFloatPadding = 4;
 constexpr int kHalfPadding = 8;
@@ -128,37 +126,8 @@ Values ForEachStep(const ProductPart& part, const Stage& left, const Stage& righ
   return {last.end() - std::ssize(zeros), last.end()};
 }
 
-struct Candidate {
-  ProductKernel kernel;
-  int bytes;
-};
-
-// The first that fits the device, fills it, and computes little beyond the edges of the product.
-// Failing that, the last that fits.
-std::optional<ProductKernel> ChooseAmong(const NativeNode& node, const Product& product,
-                                         std::span<const Candidate> candidates) {
-  const Capabilities& device = node.device();
-  const int64_t rows = node.Typical(product.rows(), kVaryingWidth);
-  const int64_t columns = node.Typical(product.columns(), kVaryingWidth);
-  if (std::min(rows, columns) <= kThin) return std::nullopt;
-  // A long depth can be split instead.
-  const int64_t copies = node.Typical(product.batch()) *
-                         std::clamp<int64_t>(node.Typical(product.depth()) / 512, 1, 4);
-  const int64_t busy = TuningFor(device).busy_invocations / TuningFor(device).workgroup_size;
-  std::optional<ProductKernel> chosen;
-  for (const auto& [kernel, bytes] : candidates) {
-    const Blocking& blocking = kernel.blocking;
-    if (blocking.invocations > device.max_workgroup_size || bytes > device.max_workgroup_bytes)
-      continue;
-    chosen = kernel;
-    const int64_t down = DivideUp(rows, blocking.rows);
-    const int64_t across = DivideUp(columns, blocking.columns);
-    if (down * across * copies >= busy && down * blocking.rows <= rows + rows / 4 &&
-        across * blocking.columns <= columns + columns / 4) {
-      break;
-    }
-  }
-  return chosen;
+bool Fits(const Capabilities& device, int invocations, int bytes) {
+  return invocations <= device.max_workgroup_size && bytes <= device.max_workgroup_bytes;
 }
 
 Stage::Shape FloatStage(int lines, int depth) { return {lines, depth, 1, lines + kFloatPadding}; }
@@ -274,36 +243,31 @@ void WriteMatrices(const MatrixLayout& layout, const ProductPart& part) {
 
 }  // namespace
 
-std::optional<ProductKernel> StagedKernel(const NativeNode& node, const Product& product) {
-  std::vector<Candidate> candidates;
-  for (const Tile& tile : TuningFor(node.device()).tiles) {
+std::vector<ProductKernel> StagedKernels(const Capabilities& device) {
+  std::vector<ProductKernel> kernels;
+  for (const Tile& tile : TuningFor(device).tiles) {
     const int invocations = tile.rows / tile.register_rows * tile.columns / tile.register_columns;
     const int elements = FloatStage(tile.rows, tile.depth).Elements() +
                          FloatStage(tile.columns, tile.depth).Elements();
-    candidates.push_back({{{tile.rows, tile.columns, tile.depth, invocations},
-                           [&tile](const ProductPart& part) { WriteRegisters(tile, part); }},
-                          elements * 4});
+    if (!Fits(device, invocations, elements * int{sizeof(float)})) continue;
+    kernels.push_back({{tile.rows, tile.columns, tile.depth, invocations},
+                       [&tile](const ProductPart& part) { WriteRegisters(tile, part); }});
   }
-  return ChooseAmong(node, product, candidates);
+  return kernels;
 }
 
-std::optional<ProductKernel> MatrixKernel(const NativeNode& node, const Product& product) {
-  const Capabilities& device = node.device();
-  if (!device.matrix || device.subgroup_size == 0 || product.left.dtype != DType::kFloat16)
-    return std::nullopt;
+std::vector<ProductKernel> MatrixKernels(const Capabilities& device, DType dtype) {
+  if (!device.matrix || device.subgroup_size == 0 || dtype != DType::kFloat16) return {};
   // Every matrix must start on 16 bytes.
-  if (device.matrix->rows % 4 != 0 || device.matrix->columns % 8 != 0 ||
-      device.matrix->depth % 8 != 0) {
-    return std::nullopt;
-  }
-  std::vector<Candidate> candidates;
+  if (device.matrix->columns % 8 != 0 || device.matrix->depth % 8 != 0) return {};
+  std::vector<ProductKernel> kernels;
   for (const MatrixTile& tile : MatrixTiles()) {
     const MatrixLayout layout(device, tile);
-    candidates.push_back(
-        {{layout.blocking, [=](const ProductPart& part) { WriteMatrices(layout, part); }},
-         layout.Bytes()});
+    if (!Fits(device, layout.blocking.invocations, layout.Bytes())) continue;
+    kernels.push_back(
+        {layout.blocking, [=](const ProductPart& part) { WriteMatrices(layout, part); }});
   }
-  return ChooseAmong(node, product, candidates);
+  return kernels;
 }
 
 }  // namespace ferrite::gpu

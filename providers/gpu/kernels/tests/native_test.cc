@@ -24,7 +24,7 @@ abi::Size Fixed(int64_t value) { return {value, -1}; }
 // visit.
 struct Compiled {
   Compiled(const Capabilities& device, const TestNode& node, const Array& output, DType dtype,
-           const Vary& vary = Fixed, int64_t awkward = 0)
+           const Vary& vary = Fixed, int64_t awkward = 0, int choice = 0)
       : requests(node.inputs.size() + 1),
         claim{.inputs = requests.data(), .outputs = &requests.back()},
         visits(output.values.size()) {
@@ -61,7 +61,7 @@ struct Compiled {
       buffers.push_back(places[k].memory.get());
     }
     buffers.push_back(visits.data());
-    step = CompileNative(device, native, claim.takes_epilogue ? &epilogue.kernel : nullptr);
+    step = CompileNative(device, native, claim.takes_epilogue ? &epilogue.kernel : nullptr, choice);
   }
 
   std::vector<ferrite_layout_request> requests;
@@ -181,33 +181,29 @@ TEST_P(Tiled, AttentionDecodesOneToken) { CheckAttention(1, Between(1, 150)); }
 
 INSTANTIATE_TEST_SUITE_P(Seeds, Tiled, ::testing::Range(0, 24));
 
-// A product tuned for far more rows and columns than it has gets the largest tiles that fit.
-class LargeTiles : public Tiled {
+class EveryChoice : public Tiled {
   void ExpectOutputs(const TestNode& node, const std::vector<Array>& expected) override {
-    TestNode varying = node;
-    varying.inputs[1].constant = false;
-    const Ints& sizes = expected[0].shape;
-    for (const int64_t typical : {512, 1024, 4096}) {
-      const Vary vary = [&](int64_t value) {
-        const auto slot = static_cast<int>(std::ranges::find(sizes, value) - sizes.begin());
-        return slot < 2 ? abi::Size(slot == 0 ? typical : 1024, slot) : Fixed(value);
-      };
-      const std::vector<Capabilities> devices = TestDevices();
-      const DType dtype = GetParam() < std::ssize(devices) ? DType::kFloat32 : DType::kFloat16;
-      const Compiled compiled(devices[GetParam() % devices.size()], varying, expected[0], dtype,
-                              vary);
+    const std::vector<Capabilities> devices = TestDevices();
+    const DType dtype = GetParam() < std::ssize(devices) ? DType::kFloat32 : DType::kFloat16;
+    for (int choice = 0, choices = 1; choice < choices; ++choice) {
+      const Compiled compiled(devices[GetParam() % devices.size()], node, expected[0], dtype, Fixed,
+                              0, choice);
       ASSERT_EQ(compiled.step.status(), OkStatus());
-      ASSERT_FALSE(Simulate(*compiled.step, sizes, compiled.buffers));
-      EXPECT_EQ(compiled.places.back().Mismatch(expected[0], 0, 0x1p-11f), "");
+      ASSERT_FALSE(Simulate(*compiled.step, {}, compiled.buffers));
+      EXPECT_EQ(
+          compiled.places.back().Mismatch(expected[0], 0, dtype == DType::kFloat16 ? 0x1p-11f : 0),
+          "")
+          << choice;
+      choices = compiled.step->choices;
     }
   }
 };
 
-TEST_P(LargeTiles, CoverAProductThatOverlapsTheirEdges) {
+TEST_P(EveryChoice, CoversAProductThatOverlapsItsTiles) {
   CheckMatMul({133, 36}, {36, 130}, {133, 130});
 }
 
-INSTANTIATE_TEST_SUITE_P(Devices, LargeTiles, ::testing::Range(0, 12));
+INSTANTIATE_TEST_SUITE_P(Devices, EveryChoice, ::testing::Range(0, 12));
 
 StepDispatches Product(const Capabilities& device, int64_t m, int64_t k, int64_t n, DType dtype) {
   return Compiled(device, {"MatMul", {Zeros({m, k}), Zeros({k, n})}}, Zeros({m, n}), dtype)
