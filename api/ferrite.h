@@ -243,6 +243,11 @@ typedef struct ferrite_counters {
   /* Copied to and from the own memory of the session's devices, weights included. */
   uint64_t uploaded_bytes;
   uint64_t downloaded_bytes;
+  /* The rest count what GPUs have done. */
+  uint64_t device_allocations; /* Of the driver's memory or command lists. */
+  uint64_t device_recordings;  /* Runs of a partition whose commands could not be replayed. */
+  uint64_t device_submissions;
+  uint64_t device_waits; /* For a GPU to finish a partition. */
 } ferrite_counters;
 
 /* Fills in `counters`, whose `struct_size` the caller has set. */

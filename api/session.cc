@@ -149,7 +149,11 @@ ferrite_error* ferrite_session_counters(const ferrite_session* session,
     return WriteStruct({.graph_compilations = now.graph_compilations,
                         .device_compilations = now.device_compilations,
                         .uploaded_bytes = now.uploaded_bytes,
-                        .downloaded_bytes = now.downloaded_bytes},
+                        .downloaded_bytes = now.downloaded_bytes,
+                        .device_allocations = now.device_allocations,
+                        .device_recordings = now.device_recordings,
+                        .device_submissions = now.device_submissions,
+                        .device_waits = now.device_waits},
                        counters, FERRITE_SIZE_THROUGH(ferrite_counters, device_compilations),
                        "counters");
   });

@@ -1,9 +1,9 @@
 /* The interface between Ferrite and an execution provider. C99.
  *
  * A provider is a shared library that exports `ferrite_provider_entry`. Every struct that begins
- * with `struct_size` only ever grows at its end: read no field beyond the size that its writer gave.
- * Nodes and programs cross as FlatBuffers (steps.fbs), valid only during the call. Strings are
- * UTF-8. No exception may leave a function, and a provider starts no threads. */
+ * with `struct_size` only ever grows at its end: read no field beyond the size that its writer
+ * gave. Nodes and programs cross as FlatBuffers (steps.fbs), valid only during the call. Strings
+ * are UTF-8. No exception may leave a function, and a provider starts no threads. */
 #ifndef FERRITE_PROVIDER_H_
 #define FERRITE_PROVIDER_H_
 
@@ -157,6 +157,15 @@ typedef struct ferrite_fault {
   int64_t value;
 } ferrite_fault;
 
+/* What a device with its own memory has done so far. The host zeroes it and sets `struct_size`. */
+typedef struct ferrite_device_counters {
+  size_t struct_size;
+  uint64_t allocations; /* Of the driver's memory or command lists. */
+  uint64_t recordings;  /* Runs whose commands could not be replayed. */
+  uint64_t submissions;
+  uint64_t waits; /* For the device to finish all of a program's steps. */
+} ferrite_device_counters;
+
 /* Functions on one context are never called at once; all others may be, from any thread. An
  * optional function may be null. */
 typedef struct ferrite_provider {
@@ -185,8 +194,8 @@ typedef struct ferrite_provider {
   ferrite_provider_error* (*save_blob)(ferrite_program* program, ferrite_bytes* blob);
   void (*release_program)(ferrite_program* program);
 
-  /* Memory. A provider that works in host memory leaves all five null. Copies are complete when
-   * they return. */
+  /* Memory. A provider that works in host memory leaves all five null. A copy has finished with
+   * the host's memory when it returns, and every later copy and submission sees its result. */
   ferrite_provider_error* (*allocate)(ferrite_device* device, size_t size, void** buffer);
   void (*release_buffer)(ferrite_device* device, void* buffer);
   ferrite_provider_error* (*upload)(ferrite_device* device, void* buffer, size_t offset,
@@ -206,6 +215,8 @@ typedef struct ferrite_provider {
   void (*timings)(ferrite_context* context, uint64_t* nanoseconds, size_t step_count);
   /* Optional. How many pieces of machine code or pipelines the device has built so far. */
   uint64_t (*compiled_count)(ferrite_device* device);
+  /* Optional. */
+  void (*counters)(ferrite_device* device, ferrite_device_counters* counters);
 } ferrite_provider;
 
 /* The table lives as long as the library. Null refuses the host. */

@@ -40,6 +40,10 @@ FIELD(ferrite_counters, graph_compilations, 8, 8);
 FIELD(ferrite_counters, device_compilations, 16, 8);
 FIELD(ferrite_counters, uploaded_bytes, 24, 8);
 FIELD(ferrite_counters, downloaded_bytes, 32, 8);
+FIELD(ferrite_counters, device_allocations, 40, 8);
+FIELD(ferrite_counters, device_recordings, 48, 8);
+FIELD(ferrite_counters, device_submissions, 56, 8);
+FIELD(ferrite_counters, device_waits, 64, 8);
 
 FIELD(ferrite_step_time, struct_size, 0, 8);
 FIELD(ferrite_step_time, name, 8, 8);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <tuple>
 
 namespace ferrite::exec {
 namespace {
@@ -32,7 +33,10 @@ StatusOr<std::shared_ptr<Storage>> BufferPool::Acquire(plugin::Device& device, s
     if ((*block)->device != device.memory_space() || capacity < bytes || capacity / 2 > size) {
       continue;
     }
-    if (best == idle_.end() || capacity <= (*best)->size) best = block;
+    // Ties do not depend on the order of return, so a GPU meets the buffers that it recorded.
+    if (best == idle_.end() || std::tie(capacity, *block) < std::tie((*best)->size, *best)) {
+      best = block;
+    }
   }
   if (best != idle_.end()) {
     std::shared_ptr<Storage> block = std::move(*best);

@@ -2,7 +2,9 @@
 
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <memory>
+#include <set>
 #include <span>
 #include <string>
 #include <vector>
@@ -16,6 +18,8 @@ namespace ferrite::exec {
 struct EngineOptions {
   // In priority order.
   std::vector<std::shared_ptr<plugin::Device>> devices;
+  // Operators that a provider, by name, is not offered.
+  std::map<std::string, std::set<std::string>> excluded;
   bool optimise = true;
   // The most bytes of intermediate tensors and results to hold at once.
   size_t memory_budget = SIZE_MAX;

@@ -55,6 +55,10 @@ class Variant::Compiler {
     candidates.reserve(devices.size());
     for (const auto& device : devices) {
       candidates.push_back(partition::CandidateFor(*device, graph, shapes_.samples()));
+      const auto& excluded = resources_.options.excluded;
+      if (const auto found = excluded.find(device->provider_name()); found != excluded.end()) {
+        candidates.back().excluded = found->second;
+      }
     }
     FERRITE_ASSIGN(const auto partitions, partition::PartitionGraph(graph, candidates));
     for (const partition::Partition& part : partitions) {

@@ -16,6 +16,10 @@ StatusOr<size_t> Place(const Node& node, const std::vector<Candidate>& candidate
                        plugin::Claim& claim) {
   std::string refusals;
   for (size_t device = 0; device < candidates.size(); ++device) {
+    if (candidates[device].excluded.contains(node.op)) {
+      absl::StrAppend(&refusals, "; an option excludes it from ", candidates[device].name);
+      continue;
+    }
     FERRITE_ASSIGN(claim, candidates[device].claim(node));
     if (claim.answer == Answer::kNo) {
       absl::StrAppend(&refusals, "; ", candidates[device].name, " refused: ", claim.reason);

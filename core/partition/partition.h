@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -26,6 +27,7 @@ struct Partition {
 struct Candidate {
   std::string name;
   std::function<StatusOr<plugin::Claim>(const Node&)> claim;
+  std::set<std::string> excluded;  // Operators that it is not asked about.
 };
 
 // Gives each node of a typed graph to the first candidate that takes it, and groups the nodes into

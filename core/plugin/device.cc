@@ -109,6 +109,12 @@ uint64_t Device::compiled_count() const {
   return table_.compiled_count != nullptr ? table_.compiled_count(handle_) : 0;
 }
 
+ferrite_device_counters Device::counters() const {
+  ferrite_device_counters counters = {sizeof(counters)};
+  if (table_.counters != nullptr) table_.counters(handle_, &counters);
+  return counters;
+}
+
 StatusOr<Claim> Device::ClaimNode(Bytes node) const {
   const abi::Node& offered = *flatbuffers::GetRoot<abi::Node>(node.data());
   Claim claim;

@@ -61,6 +61,7 @@ class Device : public std::enable_shared_from_this<Device> {
   const ferrite_device_info& info() const { return info_; }
   const ferrite_provider& table() const { return table_; }
   uint64_t compiled_count() const;
+  ferrite_device_counters counters() const;
 
   // `node` is an abi::Node. The reply is checked against it.
   StatusOr<Claim> ClaimNode(Bytes node) const;

@@ -1,3 +1,3 @@
 ferrite_module(session
   DEPS ferrite_exec ferrite_graph ferrite_import ferrite_plugin
-  PRIVATE_DEPS TBB::tbb nlohmann_json::nlohmann_json)
+  PRIVATE_DEPS ferrite_ops TBB::tbb nlohmann_json::nlohmann_json)

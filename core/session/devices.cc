@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "core/session/names.h"
+
 namespace ferrite {
 namespace {
 
@@ -66,6 +68,19 @@ StatusOr<std::vector<std::shared_ptr<plugin::Device>>> OpenDevices(
     }
   }
   return devices;
+}
+
+Status CheckExclusions(const SessionOptions& options,
+                       const std::vector<std::shared_ptr<plugin::Device>>& devices) {
+  std::vector<std::string> names;
+  names.reserve(devices.size());
+  for (const auto& device : devices) names.push_back(device->provider_name());
+  for (const auto& [name, operators] : options.excluded) {
+    if (std::ranges::count(names, name) != 0) continue;
+    return Within(absl::StrCat("option 'exclude.", name, "'"),
+                  UnknownName("provider", name, names));
+  }
+  return OkStatus();
 }
 
 }  // namespace ferrite

@@ -17,4 +17,8 @@ StatusOr<std::vector<std::shared_ptr<plugin::Device>>> OpenDevices(
     const std::shared_ptr<const Environment>& environment, const SessionOptions& options,
     const std::shared_ptr<ThreadTeam>& team);
 
+// Fails if `options` excludes operators from a provider that is not among `devices`.
+Status CheckExclusions(const SessionOptions& options,
+                       const std::vector<std::shared_ptr<plugin::Device>>& devices);
+
 }  // namespace ferrite

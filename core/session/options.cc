@@ -9,7 +9,9 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
+#include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
+#include "core/ops/registry.h"
 #include "core/session/names.h"
 
 namespace ferrite {
@@ -89,6 +91,20 @@ Status SetShape(const Setting& setting) {
   return OkStatus();
 }
 
+Status SetExcluded(const Setting& setting) {
+  std::set<std::string> names = absl::StrSplit(setting.value, ',');
+  if (!std::ranges::all_of(names, ops::FindOperator)) {
+    return Invalid("operators as 'inspect' names them, such as Conv,Relu");
+  }
+  setting.options.excluded[setting.subject] = std::move(names);
+  return OkStatus();
+}
+
+Status OneOf(const Setting& setting, std::initializer_list<std::string_view> choices) {
+  if (std::ranges::count(choices, setting.value) != 0) return OkStatus();
+  return Invalid(absl::StrJoin(choices, " or "));
+}
+
 struct Key {
   std::string_view name;
   Status (*set)(const Setting&);
@@ -102,6 +118,16 @@ constexpr Key kKeys[] = {
     {"memory_budget", SetMemoryBudget},
     // The CPU provider reads and checks this one.
     {"max_isa", [](const Setting&) { return OkStatus(); }},
+    // GPU providers read these two.
+    {"mask_features",
+     [](const Setting& s) {
+       return OneOf(s, {"all", "none"});
+     }},
+    {"cooperative_matrix",
+     [](const Setting& s) {
+       return OneOf(s, {"auto", "on", "off"});
+     }},
+    {"exclude.NAME", SetExcluded},
     {"dim.NAME", SetDim},
     {"shape.NAME", SetShape},
 };

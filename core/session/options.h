@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -25,9 +26,10 @@ struct SessionOptions {
   bool no_fallback = false;
   bool optimise = true;
   std::optional<size_t> memory_budget;
-  std::map<std::string, int64_t> dims;                 // By the dimension's name.
-  std::map<std::string, std::vector<int64_t>> shapes;  // By the input's name.
-  std::map<std::string, std::string> texts;            // Everything as it was set, for providers.
+  std::map<std::string, int64_t> dims;                    // By the dimension's name.
+  std::map<std::string, std::vector<int64_t>> shapes;     // By the input's name.
+  std::map<std::string, std::set<std::string>> excluded;  // Operators, by the provider's name.
+  std::map<std::string, std::string> texts;  // Everything as it was set, for providers.
 };
 
 // The machine's memory, or the process's limit if that is lower.

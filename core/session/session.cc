@@ -26,6 +26,8 @@ StatusOr<std::unique_ptr<Session>> Session::Create(
                                                                : ThreadTeam::DefaultSize());
   exec::EngineOptions engine;
   FERRITE_ASSIGN(engine.devices, OpenDevices(environment, options, team));
+  FERRITE_TRY(CheckExclusions(options, engine.devices));
+  engine.excluded = options.excluded;
   engine.optimise = options.optimise;
   engine.memory_budget = options.memory_budget.value_or(DefaultMemoryBudget());
 
@@ -53,6 +55,11 @@ Counters Session::counters() const {
     counters.device_compilations += device->compiled_count();
     counters.uploaded_bytes += device->uploaded_bytes();
     counters.downloaded_bytes += device->downloaded_bytes();
+    const ferrite_device_counters own = device->counters();
+    counters.device_allocations += own.allocations;
+    counters.device_recordings += own.recordings;
+    counters.device_submissions += own.submissions;
+    counters.device_waits += own.waits;
   }
   return counters;
 }

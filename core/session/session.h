@@ -34,6 +34,11 @@ struct Counters {
   uint64_t device_compilations = 0;  // Pieces of machine code or pipelines.
   uint64_t uploaded_bytes = 0;
   uint64_t downloaded_bytes = 0;
+  // Sums of each ferrite_device_counters.
+  uint64_t device_allocations = 0;
+  uint64_t device_recordings = 0;
+  uint64_t device_submissions = 0;
+  uint64_t device_waits = 0;
 };
 
 // A model with its devices and threads. Every function may be called from any thread.

@@ -80,6 +80,13 @@ FIELD(ferrite_provider, submit, 152, 8);
 FIELD(ferrite_provider, wait, 160, 8);
 FIELD(ferrite_provider, timings, 168, 8);
 FIELD(ferrite_provider, compiled_count, 176, 8);
+FIELD(ferrite_provider, counters, 184, 8);
+
+FIELD(ferrite_device_counters, struct_size, 0, 8);
+FIELD(ferrite_device_counters, allocations, 8, 8);
+FIELD(ferrite_device_counters, recordings, 16, 8);
+FIELD(ferrite_device_counters, submissions, 24, 8);
+FIELD(ferrite_device_counters, waits, 32, 8);
 
 /* These have no `struct_size`, so they cannot grow either. */
 typedef char layout_request_has_grown[sizeof(ferrite_layout_request) == 80 ? 1 : -1];

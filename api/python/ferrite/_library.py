@@ -64,6 +64,10 @@ class Counters(Structure):
         ("device_compilations", c_uint64),
         ("uploaded_bytes", c_uint64),
         ("downloaded_bytes", c_uint64),
+        ("device_allocations", c_uint64),
+        ("device_recordings", c_uint64),
+        ("device_submissions", c_uint64),
+        ("device_waits", c_uint64),
     )
 
 

@@ -80,16 +80,23 @@ class InferenceSession:
         return {decode(entry.key): decode(entry.value) for entry in entries}
 
     @property
+    def counters(self) -> dict[str, int]:
+        """What the session has done so far, by the names in the C API's `ferrite_counters`."""
+        counters = _library.Counters(sizeof(_library.Counters))
+        check(_library.session_counters(self._session, byref(counters)))
+        return {name: getattr(counters, name) for name, *_ in counters._fields_[1:]}
+
+    @property
     def compile_count(self) -> int:
         """How many graphs and pieces of machine code the session has compiled so far."""
-        counters = self._counters()
-        return int(counters.graph_compilations + counters.device_compilations)
+        counters = self.counters
+        return counters["graph_compilations"] + counters["device_compilations"]
 
     @property
     def transferred_bytes(self) -> tuple[int, int]:
         """How much has been copied to, and from, the own memory of the session's devices."""
-        counters = self._counters()
-        return counters.uploaded_bytes, counters.downloaded_bytes
+        counters = self.counters
+        return counters["uploaded_bytes"], counters["downloaded_bytes"]
 
     def run(self, output_names: Sequence[str] | None, input_feed: Feed) -> list[np.ndarray]:
         """Return the named outputs, or all of them in the graph's order.
@@ -112,11 +119,6 @@ class InferenceSession:
         _library.value_release(tensor)
         check(error)
         return DeviceTensor(uploaded.value)
-
-    def _counters(self) -> _library.Counters:
-        counters = _library.Counters(sizeof(_library.Counters))
-        check(_library.session_counters(self._session, byref(counters)))
-        return counters
 
     def _run(
         self, output_names: Sequence[str] | None, input_feed: Feed, *, keep_on_device: bool

@@ -45,6 +45,15 @@ TEST_F(PartitionTest, ADeviceIsVisitedAgainOnlyWhenADependencyDemandsIt) {
   EXPECT_THAT(parts[2].outputs, ElementsAre(last));
 }
 
+TEST_F(PartitionTest, AnExcludedOperatorGoesToTheNextDevice) {
+  graph_.outputs = {Add("A", {x_})};
+  Candidate first = Taking("A");
+  first.excluded = {"A"};
+  const auto parts = PartitionGraph(graph_, {first, Taking("A")}).value();
+  EXPECT_EQ(parts[0].device, 1);
+  EXPECT_THAT(parts[0].nodes[0].claim.reason, HasSubstr("an option excludes it from only_A"));
+}
+
 TEST_F(PartitionTest, ANodeThatNobodyTakesIsNamedWithEveryRefusal) {
   graph_.outputs = {Add("C", {x_})};
   const std::string message(PartitionGraph(graph_, {Taking("A"), Taking("B")}).status().message());
