@@ -47,3 +47,6 @@ endforeach()
 # What a user runs, without the tests.
 add_custom_target(ferrite_product)
 add_dependencies(ferrite_product ferrite onnx-run ferrite_provider_cpu ferrite_provider_reference)
+if(TARGET ferrite_provider_vulkan)
+  add_dependencies(ferrite_product ferrite_provider_vulkan)
+endif()

@@ -1,3 +1,2 @@
-if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/kernels/CMakeLists.txt)
-  add_subdirectory(kernels)
-endif()
+add_subdirectory(kernels)
+ferrite_module(gpu DEPS ferrite_gpu_kernels ferrite_kernel ferrite_sdk)

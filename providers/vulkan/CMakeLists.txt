@@ -5,6 +5,10 @@ if(NOT FERRITE_VULKAN_INCLUDE OR NOT FERRITE_SPIRV_INCLUDE)
   return()
 endif()
 
-if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/spirv/CMakeLists.txt)
-  add_subdirectory(spirv)
-endif()
+add_subdirectory(spirv)
+ferrite_module(vulkan
+  DEPS ferrite_gpu ferrite_spirv
+  PRIVATE_DEPS ${CMAKE_DL_LIBS}
+  TEST_DEPS ferrite_plugin)
+target_include_directories(ferrite_vulkan SYSTEM PUBLIC ${FERRITE_VULKAN_INCLUDE})
+ferrite_provider(vulkan DEPS ferrite_vulkan)

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <list>
+#include <map>
+#include <memory>
+#include <mutex>
+
+#include "providers/gpu/backend.h"
+
+namespace ferrite::gpu {
+
+class Allocator;
+
+// A part of an allocation, which it returns when destroyed.
+class Buffer {
+ public:
+  Buffer(const Buffer&) = delete;
+  Buffer& operator=(const Buffer&) = delete;
+  ~Buffer();
+
+  // Its start and size are multiples of kAlignment, so a kernel may touch whole words.
+  const Slice& slice() const { return slice_; }
+  const std::shared_ptr<Memory>& memory() const { return memory_; }
+  // No other buffer of its allocator has had this number, although one may have had its address.
+  uint64_t serial() const { return serial_; }
+
+ private:
+  friend class Allocator;
+  Buffer(Allocator& owner, std::shared_ptr<Memory> memory, int64_t offset, int64_t bytes,
+         uint64_t serial);
+
+  Allocator& owner_;
+  std::shared_ptr<Memory> memory_;
+  Slice slice_;
+  uint64_t serial_;
+};
+
+// Carves buffers out of a few large allocations, since a driver may allow only 4,096. Thread-safe.
+class Allocator {
+ public:
+  Allocator(Backend& backend, MemoryKind kind) : backend_(backend), kind_(kind) {}
+
+  StatusOr<std::unique_ptr<Buffer>> Allocate(int64_t bytes);
+
+ private:
+  friend class Buffer;
+  struct Block {
+    std::shared_ptr<Memory> memory;
+    std::map<int64_t, int64_t> gaps;  // From offset to size. No two touch.
+  };
+
+  Status AddBlock(int64_t bytes);
+  void Free(const Slice& slice);
+
+  Backend& backend_;
+  const MemoryKind kind_;
+  std::mutex mutex_;
+  std::list<Block> blocks_;
+  int64_t reserved_bytes_ = 0;
+  uint64_t last_serial_ = 0;
+};
+
+}  // namespace ferrite::gpu

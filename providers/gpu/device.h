@@ -1,0 +1,42 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+
+#include "api/abi/ferrite_provider.h"
+#include "providers/gpu/allocator.h"
+#include "providers/gpu/counters.h"
+#include "providers/gpu/pipelines.h"
+#include "providers/gpu/transfers.h"
+
+namespace ferrite::gpu {
+
+struct DeviceOptions {
+  // Whether recordings go through the command checker.
+  bool check = false;
+  // The most Dispatch::work_per_group in one submission, or 0 for what suits the device.
+  int64_t submission_work = 0;
+  // Lends threads. Without it, everything is compiled on the calling thread.
+  const ferrite_services* services = nullptr;
+};
+
+// What the programs and contexts of one session share. Thread-safe.
+struct Device {
+  Device(std::unique_ptr<Backend> opened, const DeviceOptions& options);
+
+  const Capabilities& capabilities() const { return backend->capabilities(); }
+  // Runs every task, and returns the failure of the first that failed.
+  Status ParallelFor(size_t count, const std::function<Status(size_t)>& task) const;
+
+  const ferrite_services* const services;
+  const int64_t submission_work;
+  Counters counters;
+  const std::unique_ptr<Backend> backend;
+  Allocator tensors;
+  Allocator parameters;
+  Allocator readbacks;
+  VariantCache variants;
+  Transfers transfers;
+};
+
+}  // namespace ferrite::gpu

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <memory>
+
+#include "providers/gpu/backend.h"
+#include "providers/gpu/counters.h"
+
+namespace ferrite::gpu {
+
+// Counts what `backend` is asked for. With `check`, every recording must also pass CheckCommands,
+// and memory that the host can reach starts out as NaNs.
+std::unique_ptr<Backend> Observe(std::unique_ptr<Backend> backend, Counters& counters, bool check);
+
+}  // namespace ferrite::gpu

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <memory>
+
+#include "api/abi/ferrite_provider.h"
+#include "providers/gpu/backend.h"
+
+// The side of the provider ABI that is the same for every graphics API.
+namespace ferrite::gpu {
+
+// What a session asks of the backend.
+struct BackendOptions {
+  enum class Matrices : uint8_t { kWhereNative, kWhereOffered, kNever };
+
+  // Use only what every device has: `mask_features=all`.
+  bool minimal = false;
+  Matrices matrices = Matrices::kWhereNative;
+};
+
+BackendOptions ReadOptions(const ferrite_services& services);
+
+// Whether the environment variable is 1.
+bool IsSwitchedOn(const char* variable);
+
+// Fills in all but the name and the fingerprint.
+void Describe(const Capabilities& device, ferrite_device_info& info);
+
+// FERRITE_GPU_CHECK=1 turns the command checker on.
+ferrite_device* NewDevice(std::unique_ptr<Backend> backend, const ferrite_services& services);
+
+// Adds every function to a table that has only a name, `count_devices`, `describe_device` and
+// `open`.
+ferrite_provider CompleteTable(ferrite_provider table);
+
+}  // namespace ferrite::gpu

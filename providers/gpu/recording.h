@@ -1,0 +1,79 @@
+#pragma once
+
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "api/abi/ferrite_provider.h"
+#include "providers/gpu/program.h"
+#include "providers/gpu/recorder.h"
+
+namespace ferrite::gpu {
+
+// A program's commands for one set of sizes and buffers, with the memory that only they use.
+class Recording {
+ public:
+  // One submission, short enough for the watchdog.
+  struct Batch {
+    Recorder recorder;
+    std::vector<size_t> timed_steps;  // The step that ran between each timestamp and the next.
+    std::unique_ptr<CommandList> list;
+  };
+
+  explicit Recording(const Program& program) : program_(program), device_(program.device()) {}
+
+  // Whether the commands are those that `submission` needs. Its handles are Buffers.
+  bool Matches(const ferrite_submission& submission) const;
+  // No batch may be running. Memory from earlier recordings is used again.
+  Status Record(const ferrite_submission& submission);
+
+  std::span<Batch> batches() { return std::span(batches_).first(batch_count_); }
+  // The fault records, after the last batch. Null if the program has none.
+  const Buffer* faults() const { return host_faults_.get(); }
+
+ private:
+  Status Reserve();
+  Status AddSteps(const ferrite_submission& submission);
+  void AddDispatch(const Dispatch& dispatch, const Variant& variant);
+  void BindRanges(const Dispatch& dispatch, const Variant& variant);
+  void AddLaunches(const Dispatch& dispatch, const Pipeline& pipeline);
+  int64_t AddParameters(const Dispatch& dispatch, const Pipeline& pipeline,
+                        std::span<const int64_t> first_groups);
+  Slice MemoryOf(const Range& range) const;
+
+  Batch& batch() { return batches_[batch_count_ - 1]; }
+  void StartBatch();
+  void AddTimestamp();
+
+  const Program& program_;
+  Device& device_;
+
+  // What was recorded.
+  bool valid_ = false;
+  bool timed_ = false;
+  std::vector<int64_t> sizes_;
+  std::vector<uint64_t> serials_;
+
+  // Scratch memory is the steps' own, then the gathered ranges, then one block for empty ranges.
+  std::unique_ptr<Buffer> scratch_;
+  Slice gathering_;
+  Slice nothing_;
+  std::unique_ptr<Buffer> parameters_;
+  std::unique_ptr<Buffer> faults_;
+  std::unique_ptr<Buffer> host_faults_;
+
+  // Used only while recording.
+  std::vector<const Variant*> variants_;
+  std::vector<Slice> buffers_;
+  std::vector<Slice> bindings_;
+  std::vector<int64_t> starts_;
+  std::vector<Copy> scatters_;
+  std::vector<uint32_t> words_;
+  size_t step_ = 0;
+  int64_t batch_work_ = 0;
+
+  std::vector<Batch> batches_;  // After the memory, which must outlive a running batch.
+  size_t batch_count_ = 0;
+};
+
+}  // namespace ferrite::gpu

@@ -1,0 +1,63 @@
+#include "providers/vulkan/backend.h"
+
+#include "providers/gpu/probe.h"
+#include "providers/vulkan/command_list.h"
+#include "providers/vulkan/memory.h"
+#include "providers/vulkan/pipeline.h"
+
+namespace ferrite::vulkan {
+namespace {
+
+class Backend final : public gpu::Backend {
+ public:
+  explicit Backend(std::unique_ptr<Device> device) : device_(std::move(device)) {}
+
+  const gpu::Capabilities& capabilities() const override {
+    return device_->configuration().capabilities;
+  }
+  StatusOr<std::shared_ptr<gpu::Memory>> Allocate(gpu::MemoryKind kind, int64_t bytes) override {
+    return Memory::Allocate(*device_, live_allocations_, kind, bytes);
+  }
+  StatusOr<std::unique_ptr<gpu::Pipeline>> CreatePipeline(const kernel::Kernel& kernel) override {
+    return Pipeline::Create(*device_, kernel);
+  }
+  StatusOr<std::unique_ptr<gpu::CommandList>> CreateCommandList() override {
+    return vulkan::CreateCommandList(*device_);
+  }
+
+ private:
+  std::unique_ptr<Device> device_;
+  std::atomic<uint32_t> live_allocations_ = 0;
+};
+
+}  // namespace
+
+StatusOr<const Adapter*> FindAdapter(uint32_t index) {
+  FERRITE_ASSIGN(const Instance* instance, Instance::Get());
+  if (index < instance->adapters().size()) return instance->adapters()[index].get();
+  return NotFound("there is no Vulkan device ", index);
+}
+
+StatusOr<Configuration> Configure(const Adapter& adapter, const gpu::BackendOptions& options) {
+  Configuration configuration = adapter.Configure(options);
+  bool& float64 = configuration.capabilities.features.float64;
+  if (!float64) return configuration;
+  Adapter::Float64Verdict& verdict = adapter.float64_verdict();
+  const std::lock_guard lock(verdict.mutex);
+  if (!verdict.accurate) {
+    FERRITE_ASSIGN(std::unique_ptr<gpu::Backend> backend, OpenBackend(adapter, configuration));
+    FERRITE_ASSIGN(verdict.accurate, gpu::ProbeFloat64(std::move(backend)));
+  }
+  float64 = verdict.accurate == true;
+  return configuration;
+}
+
+StatusOr<std::unique_ptr<gpu::Backend>> OpenBackend(const Adapter& adapter,
+                                                    Configuration configuration) {
+  FERRITE_ASSIGN(Instance * instance, Instance::Get());
+  FERRITE_ASSIGN(std::unique_ptr<Device> device,
+                 Device::Open(*instance, adapter, std::move(configuration)));
+  return std::make_unique<Backend>(std::move(device));
+}
+
+}  // namespace ferrite::vulkan

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <memory>
+
+#include "providers/gpu/backend.h"
+#include "providers/gpu/provider.h"
+#include "providers/vulkan/adapter.h"
+
+namespace ferrite::vulkan {
+
+// `index` is into Instance::adapters.
+StatusOr<const Adapter*> FindAdapter(uint32_t index);
+
+// The first call that could use a device's float64 probes it.
+StatusOr<Configuration> Configure(const Adapter& adapter, const gpu::BackendOptions& options);
+
+// `configuration` may ask for less than Configure gave.
+StatusOr<std::unique_ptr<gpu::Backend>> OpenBackend(const Adapter& adapter,
+                                                    Configuration configuration);
+
+}  // namespace ferrite::vulkan
