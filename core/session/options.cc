@@ -118,7 +118,8 @@ constexpr Key kKeys[] = {
     {"memory_budget", SetMemoryBudget},
     // The CPU provider reads and checks this one.
     {"max_isa", [](const Setting&) { return OkStatus(); }},
-    // GPU providers read these two.
+    // GPU providers read these three.
+    {"tuning_file", [](const Setting&) { return OkStatus(); }},
     {"mask_features",
      [](const Setting& s) {
        return OneOf(s, {"all", "none"});

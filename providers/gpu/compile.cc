@@ -58,7 +58,7 @@ class TypicalSizes {
 };
 
 StatusOr<Step> CompileStep(const Capabilities& device, const std::vector<kernel::Kernel>& kernels,
-                           const abi::Step& source) {
+                           const abi::Step& source, int choice = 0) {
   Step step;
   const auto spread = [&](const abi::Launch& launch) -> Status {
     FERRITE_ASSIGN(step.work.dispatches.emplace_back(),
@@ -76,8 +76,9 @@ StatusOr<Step> CompileStep(const Capabilities& device, const std::vector<kernel:
     for (const abi::Launch* each : *repeat->launches()) FERRITE_TRY(spread(*each));
   } else if (const abi::Native* native = source.work_as_Native()) {
     const abi::Launch* epilogue = native->epilogue();
-    FERRITE_ASSIGN(step.work, CompileNative(device, *native,
-                                            epilogue ? &kernels[epilogue->kernel()] : nullptr));
+    FERRITE_ASSIGN(
+        step.work,
+        CompileNative(device, *native, epilogue ? &kernels[epilogue->kernel()] : nullptr, choice));
   } else {
     return Unsupported("it is of a kind that this provider does not know");
   }
@@ -99,10 +100,18 @@ StatusOr<std::unique_ptr<Program>> Compile(Device& device, ferrite_bytes steps) 
     if (step.ok()) compiled[k] = *std::move(step);
     return Within(absl::StrCat("compiling step ", k), step.status());
   }));
+  TypicalSizes typical(source->size_count());
+  typical.Add(source->steps());
+  for (size_t k = 0; device.tuner && k < compiled.size(); ++k) {
+    const auto compile = [&](int choice) -> StatusOr<StepDispatches> {
+      FERRITE_ASSIGN(Step step,
+                     CompileStep(device.capabilities(), kernels, *source->steps()->Get(k), choice));
+      return std::move(step.work);
+    };
+    FERRITE_TRY(device.tuner->Tune(device, compile, typical.values(), compiled[k].work));
+  }
   auto program = std::make_unique<Program>(device, std::move(compiled), source->size_count(),
                                            source->buffer_count());
-  TypicalSizes typical(program->size_count());
-  typical.Add(source->steps());
   std::vector<const Variant*> variants;
   FERRITE_TRY(program->Specialise(typical.values(), variants));
   return program;

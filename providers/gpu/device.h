@@ -2,12 +2,14 @@
 
 #include <functional>
 #include <memory>
+#include <optional>
 
 #include "api/abi/ferrite_provider.h"
 #include "providers/gpu/allocator.h"
 #include "providers/gpu/counters.h"
 #include "providers/gpu/pipelines.h"
 #include "providers/gpu/transfers.h"
+#include "providers/gpu/tuner.h"
 
 namespace ferrite::gpu {
 
@@ -37,6 +39,7 @@ struct Device {
   Allocator readbacks;
   VariantCache variants;
   Transfers transfers;
+  std::optional<Tuner> tuner;  // Present if the session asks for tuning by timing.
 };
 
 }  // namespace ferrite::gpu

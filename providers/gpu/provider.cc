@@ -144,9 +144,13 @@ void Describe(const Capabilities& device, ferrite_device_info& info) {
   info.max_buffer_bytes = device.max_allocation_bytes;
 }
 
-ferrite_device* NewDevice(std::unique_ptr<Backend> backend, const ferrite_services& services) {
-  return new ferrite_device{Device(
+ferrite_device* NewDevice(std::unique_ptr<Backend> backend, const ferrite_services& services,
+                          const char* fingerprint) {
+  auto* opened = new ferrite_device{Device(
       std::move(backend), {.check = IsSwitchedOn("FERRITE_GPU_CHECK"), .services = &services})};
+  if (const std::string_view path = Option(services, "tuning_file", ""); !path.empty())
+    opened->device.tuner.emplace(std::string(path), fingerprint);
+  return opened;
 }
 
 ferrite_provider CompleteTable(ferrite_provider table) {

@@ -25,8 +25,9 @@ bool IsSwitchedOn(const char* variable);
 // Fills in all but the name and the fingerprint.
 void Describe(const Capabilities& device, ferrite_device_info& info);
 
-// FERRITE_GPU_CHECK=1 turns the command checker on.
-ferrite_device* NewDevice(std::unique_ptr<Backend> backend, const ferrite_services& services);
+// FERRITE_GPU_CHECK=1 turns the command checker on. `fingerprint` is that of the device's info.
+ferrite_device* NewDevice(std::unique_ptr<Backend> backend, const ferrite_services& services,
+                          const char* fingerprint);
 
 // Adds every function to a table that has only a name, `count_devices`, `describe_device` and
 // `open`.

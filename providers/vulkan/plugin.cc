@@ -1,6 +1,7 @@
 // The Vulkan provider's devices. providers/gpu has the rest of the ABI.
 
 #include <cstdio>
+#include <string>
 
 #include "api/abi/ferrite_provider.h"
 #include "providers/gpu/provider.h"
@@ -10,6 +11,12 @@
 
 namespace ferrite::vulkan {
 namespace {
+
+std::string FingerprintOf(const Adapter& adapter) {
+  const VkPhysicalDeviceProperties& device = adapter.properties();
+  return absl::StrCat("vulkan-1-", absl::Hex(device.vendorID), "-", absl::Hex(device.deviceID), "-",
+                      absl::Hex(device.driverVersion));
+}
 
 ferrite_provider_error* CountDevices(uint32_t* count) {
   return sdk::Guard([&]() -> Status {
@@ -22,10 +29,9 @@ ferrite_provider_error* CountDevices(uint32_t* count) {
 ferrite_provider_error* DescribeDevice(uint32_t index, ferrite_device_info* info) {
   return sdk::Guard([&]() -> Status {
     FERRITE_ASSIGN(const Adapter* adapter, FindAdapter(index));
-    const VkPhysicalDeviceProperties& device = adapter->properties();
     std::snprintf(info->name, sizeof(info->name), "%s", adapter->Description().c_str());
-    std::snprintf(info->fingerprint, sizeof(info->fingerprint), "vulkan-1-%x-%x-%x",
-                  device.vendorID, device.deviceID, device.driverVersion);
+    std::snprintf(info->fingerprint, sizeof(info->fingerprint), "%s",
+                  FingerprintOf(*adapter).c_str());
     gpu::Describe(adapter->Configure({}).capabilities, *info);
     return OkStatus();
   });
@@ -38,7 +44,7 @@ ferrite_provider_error* Open(const ferrite_open_info* info, ferrite_device** dev
                    Configure(*adapter, gpu::ReadOptions(*info->services)));
     FERRITE_ASSIGN(std::unique_ptr<gpu::Backend> backend,
                    OpenBackend(*adapter, std::move(configuration)));
-    *device = gpu::NewDevice(std::move(backend), *info->services);
+    *device = gpu::NewDevice(std::move(backend), *info->services, FingerprintOf(*adapter).c_str());
     return OkStatus();
   });
 }
