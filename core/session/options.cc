@@ -118,7 +118,11 @@ constexpr Key kKeys[] = {
     {"memory_budget", SetMemoryBudget},
     // The CPU provider reads and checks this one.
     {"max_isa", [](const Setting&) { return OkStatus(); }},
-    // GPU providers read these three.
+    // GPU providers read these four.
+    {"device_class",
+     [](const Setting& s) {
+       return OneOf(s, {"auto", "software", "integrated", "discrete"});
+     }},
     {"tuning_file", [](const Setting&) { return OkStatus(); }},
     {"mask_features",
      [](const Setting& s) {

@@ -117,6 +117,13 @@ std::string_view Option(const ferrite_services& services, const char* key, const
   return value != nullptr ? value : fallback;
 }
 
+std::optional<DeviceClass> ClassNamed(std::string_view name) {
+  if (name == "software") return DeviceClass::kSoftware;
+  if (name == "integrated") return DeviceClass::kIntegrated;
+  if (name == "discrete") return DeviceClass::kDiscrete;
+  return std::nullopt;
+}
+
 }  // namespace
 
 BackendOptions ReadOptions(const ferrite_services& services) {
@@ -125,7 +132,8 @@ BackendOptions ReadOptions(const ferrite_services& services) {
   return BackendOptions{.minimal = Option(services, "mask_features", "none") == "all",
                         .matrices = matrices == "on"    ? Matrices::kWhereOffered
                                     : matrices == "off" ? Matrices::kNever
-                                                        : Matrices::kWhereNative};
+                                                        : Matrices::kWhereNative,
+                        .device_class = ClassNamed(Option(services, "device_class", "auto"))};
 }
 
 bool IsSwitchedOn(const char* variable) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 
 #include "api/abi/ferrite_provider.h"
 #include "providers/gpu/backend.h"
@@ -15,6 +16,8 @@ struct BackendOptions {
   // Use only what every device has: `mask_features=all`.
   bool minimal = false;
   Matrices matrices = Matrices::kWhereNative;
+  // Chooses kernels as for this class, whatever the device is.
+  std::optional<DeviceClass> device_class;
 };
 
 BackendOptions ReadOptions(const ferrite_services& services);

@@ -103,6 +103,7 @@ Status Tuner::Load() {
     const std::vector<std::string_view> words =
         absl::StrSplit(++number == 1 ? absl::StripPrefix(line, "\xEF\xBB\xBF") : line,
                        absl::ByAnyChar(" \t\r"), absl::SkipEmpty());
+    lacks_last_break_ = file.eof();
     if (words.empty()) continue;
     int choice = 0;
     if (words.size() != 2 || words[0].find('/') == std::string_view::npos ||
@@ -116,9 +117,10 @@ Status Tuner::Load() {
 }
 
 Status Tuner::Save(const std::string& key, int choice) {
-  // The break comes first, since an editor may have dropped the last one.
   std::ofstream file(PathOf(path_), std::ios::app);
-  if (!(file << absl::StrCat("\n", key, " ", choice) << std::flush))
+  if (!(file << absl::StrCat(std::exchange(lacks_last_break_, false) ? "\n" : "", key, " ", choice,
+                             "\n")
+             << std::flush))
     return Invalid("cannot write the tuning file '", path_, "'");
   choices_[key] = choice;
   return OkStatus();

@@ -34,6 +34,7 @@ class Tuner {
   const std::string device_;
   std::mutex mutex_;
   bool loaded_ = false;
+  bool lacks_last_break_ = false;  // As an editor may leave the file.
   std::map<std::string, int> choices_;
 };
 

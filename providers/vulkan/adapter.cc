@@ -123,7 +123,7 @@ std::string Adapter::Description() const {
 
 Configuration Adapter::Configure(const gpu::BackendOptions& options) const {
   Configuration use;
-  use.capabilities.device_class = device_class();
+  use.capabilities.device_class = options.device_class.value_or(device_class());
   if (options.minimal) return use;
   use.may_map_tensors = device_class() != gpu::DeviceClass::kDiscrete;
   UseLimits(use);

@@ -261,7 +261,7 @@ std::vector<ProductKernel> MatrixKernels(const Capabilities& device, DType dtype
   // Every matrix must start on 16 bytes.
   if (device.matrix->columns % 8 != 0 || device.matrix->depth % 8 != 0) return {};
   std::vector<ProductKernel> kernels;
-  for (const MatrixTile& tile : MatrixTiles()) {
+  for (const MatrixTile& tile : TuningFor(device).matrix_tiles) {
     const MatrixLayout layout(device, tile);
     if (!Fits(device, layout.blocking.invocations, layout.Bytes())) continue;
     kernels.push_back(

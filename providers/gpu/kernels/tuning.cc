@@ -16,6 +16,8 @@ constexpr Tile kDiscreteTiles[] = {{128, 128, 8, 8, 8},
 
 constexpr MatrixTile kMatrixTiles[] = {
     {2, 2, 4, 4, 2}, {2, 2, 4, 2, 2}, {2, 2, 2, 2, 2}, {2, 1, 1, 2, 2}};
+// An emulated matrix is much code, and slow to compile.
+constexpr MatrixTile kSoftwareMatrixTiles[] = {{2, 2, 2, 1, 1}};
 
 // By DeviceClass.
 constexpr Tuning kTunings[] = {
@@ -24,6 +26,7 @@ constexpr Tuning kTunings[] = {
      .long_invocation = 1 << 15,
      .coalesces = false,
      .tiles = {},
+     .matrix_tiles = kSoftwareMatrixTiles,
      .direct_rows = 8,
      .direct_columns = 8,
      .attention_size = 32,
@@ -34,6 +37,7 @@ constexpr Tuning kTunings[] = {
      .long_invocation = 1 << 15,
      .coalesces = true,
      .tiles = kIntegratedTiles,
+     .matrix_tiles = std::span(kMatrixTiles).subspan(1),
      .direct_rows = 4,
      .direct_columns = 4,
      .attention_size = 64,
@@ -44,6 +48,7 @@ constexpr Tuning kTunings[] = {
      .long_invocation = 1 << 15,
      .coalesces = true,
      .tiles = kDiscreteTiles,
+     .matrix_tiles = kMatrixTiles,
      .direct_rows = 8,
      .direct_columns = 4,
      .attention_size = 64,
@@ -56,8 +61,6 @@ constexpr Tuning kTunings[] = {
 const Tuning& TuningFor(const Capabilities& device) {
   return kTunings[static_cast<int>(device.device_class)];
 }
-
-std::span<const MatrixTile> MatrixTiles() { return kMatrixTiles; }
 
 int WorkgroupSize(const Capabilities& device) {
   return static_cast<int>(std::bit_floor(static_cast<unsigned>(

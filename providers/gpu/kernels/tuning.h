@@ -35,6 +35,7 @@ struct Tuning {
   bool coalesces;
   // Largest first. Empty where workgroup memory is no faster than a buffer.
   std::span<const Tile> tiles;
+  std::span<const MatrixTile> matrix_tiles;
   // The registers of a product that reads its operands straight from their buffers.
   int direct_rows;
   int direct_columns;
@@ -45,8 +46,6 @@ struct Tuning {
 };
 
 const Tuning& TuningFor(const Capabilities& device);
-// Largest first.
-std::span<const MatrixTile> MatrixTiles();
 // The tuning's size, or the largest power of two that the device allows.
 int WorkgroupSize(const Capabilities& device);
 
