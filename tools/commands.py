@@ -23,7 +23,7 @@ def test(full: bool) -> None:
     data.published()
     if full:
         data.zoo()
-    with vulkan.test_environment() as env:
+    with vulkan.test_environment(full) as env:
         try:
             run("ctest", "--preset", "release", "--parallel", str(CORES), "--progress", env=env)
         finally:

@@ -68,7 +68,7 @@ def run_tests() -> bool:
     selection = "vulkan and not published" if BUNDLED else "vulkan"
     commands: list[list[str | Path]] = [[file, "--gtest_brief=1"] for file in test_programs()]
     commands.append([sys.executable, "-m", "pytest", "-q", "-m", "", "-k", selection, "tests"])
-    with vulkan.test_environment() as env:
+    with vulkan.test_environment(full=True) as env:
         statuses = [subprocess.run(c, cwd=ROOT, env=env, check=False).returncode for c in commands]
     return not any(statuses)
 

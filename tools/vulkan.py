@@ -74,12 +74,14 @@ def interactive_environment() -> dict[str, str]:
 
 
 @contextlib.contextmanager
-def test_environment() -> Iterator[dict[str, str]]:
+def test_environment(full: bool) -> Iterator[dict[str, str]]:
     """Give an environment with every check on, and afterwards validate each shader made in it."""
     folder = BUILD / "shaders"
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir()
     variables = environment() | find_tools() | CHECKS | {"FERRITE_SPIRV_DIR": str(folder)}
+    if full:
+        variables["FERRITE_FULL_TESTS"] = "1"
     try:
         yield variables
     finally:

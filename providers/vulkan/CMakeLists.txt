@@ -9,6 +9,11 @@ add_subdirectory(spirv)
 ferrite_module(vulkan
   DEPS ferrite_gpu ferrite_spirv
   PRIVATE_DEPS ${CMAKE_DL_LIBS}
-  TEST_DEPS ferrite_plugin)
+  TEST_DEPS ferrite_differential ferrite_plugin)
 target_include_directories(ferrite_vulkan SYSTEM PUBLIC ${FERRITE_VULKAN_INCLUDE})
 ferrite_provider(vulkan DEPS ferrite_vulkan)
+
+if(FERRITE_BUILD_TESTS)
+  target_sources(ferrite_vulkan_test PRIVATE ${PROJECT_SOURCE_DIR}/core/kernel/tests/weak_device.cc)
+  add_dependencies(ferrite_vulkan_test ferrite_provider_vulkan)
+endif()

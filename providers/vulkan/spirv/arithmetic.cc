@@ -19,16 +19,23 @@ Id Condition(Module& m, spv::Op op, const Words& operands) {
   return m.Value(op, m.TypeOf(Type::kBool), operands);
 }
 
+// Float arithmetic that the driver may neither fuse nor reassociate.
+Id AsWritten(Module& m, spv::Op op, Id type, const Words& operands) {
+  const Id result = m.Value(op, type, operands);
+  m.Decorate(result, spv::DecorationNoContraction);
+  return result;
+}
+
 Id RealConstant(Module& m, Type type, float value) {
   return m.Constant(type, type == Type::kF32 ? kernel::ToBits(value)
                                              : kernel::ToBits(static_cast<double>(value)));
 }
 
-Operand Zero(Module& m, Type type) { return {m.Constant(type, 0), type, false}; }
+Operand Zero(Module& m, Type type) { return {m.Constant(type, 0), type, 0.0}; }
 
 // Looks at the bits, because a driver may assume that no float is NaN.
 Id IsNan(Module& m, const Operand& a) {
-  if (!a.may_be_nan) return m.Constant(Type::kBool, 0);
+  if (!a.may_be_nan()) return m.Constant(Type::kBool, 0);
   const Id word = m.Integer(32);
   const auto exceeds = [&](Id high, uint32_t infinity) {
     const Id magnitude = m.Value(spv::OpBitwiseAnd, word, {high, m.Word(0x7FFFFFFF)});
@@ -44,13 +51,13 @@ Id IsNan(Module& m, const Operand& a) {
 
 // Forces `condition` to `answer` when `a` is NaN.
 Id IfNan(Module& m, const Operand& a, bool answer, Id condition) {
-  if (!a.may_be_nan) return condition;
+  if (!a.may_be_nan()) return condition;
   const Id nan = IsNan(m, a);
   if (answer) return Condition(m, spv::OpLogicalOr, {condition, nan});
   return Condition(m, spv::OpLogicalAnd, {condition, Condition(m, spv::OpLogicalNot, {nan})});
 }
 
-bool ComparesNans(const Module& m, Type type) {
+bool PreservesSpecials(const Module& m, Type type) {
   return m.ControlsFor(m.WidthOf(type)).preserve_specials;
 }
 
@@ -62,7 +69,7 @@ Id CompareReals(Module& m, Op op, const Operand& a, const Operand& b) {
                               : op == Op::kLess     ? spv::OpFOrdLessThan
                                                     : spv::OpFOrdLessThanEqual;
   const Id result = Condition(m, instruction, {a.id, b.id});
-  if (ComparesNans(m, a.type)) return result;
+  if (PreservesSpecials(m, a.type)) return result;
   return IfNan(m, b, op == Op::kNotEqual, IfNan(m, a, op == Op::kNotEqual, result));
 }
 
@@ -78,10 +85,10 @@ Id Compare(Module& m, Op op, const Operand& a, const Operand& b) {
 
 // GLSL's FMin and FMax are undefined for NaN, and its NMin and NMax drop it.
 Id Extremum(Module& m, Op op, const Operand& a, const Operand& b) {
-  if (!a.may_be_nan && b.may_be_nan) return Extremum(m, op, b, a);
+  if (!a.may_be_nan() && b.may_be_nan()) return Extremum(m, op, b, a);
   const spv::Op beats = op == Op::kMin ? spv::OpFOrdLessThan : spv::OpFOrdGreaterThan;
   Id takes_a = Condition(m, beats, {a.id, b.id});
-  if (!ComparesNans(m, b.type)) takes_a = IfNan(m, b, false, takes_a);
+  if (!PreservesSpecials(m, b.type)) takes_a = IfNan(m, b, false, takes_a);
   takes_a = IfNan(m, a, true, takes_a);
   return m.Value(spv::OpSelect, m.TypeOf(a.type), {takes_a, a.id, b.id});
 }
@@ -94,24 +101,62 @@ Id SquareRoot(Module& m, const Operand& a) {
   return m.Value(spv::OpSelect, type, {negative, nan, m.Extended(GLSLstd450Sqrt, type, {a.id})});
 }
 
-Id RealArithmetic(Module& m, Op op, std::span<const Operand> in, const Words& ids) {
+// A float64 rounding built on Floor, because lavapipe's Trunc and RoundEven are wrong at that
+// width.
+Id RoundDouble(Module& m, Op op, Id a) {
+  const Id type = m.Float(64);
+  const auto number = [&](float value) { return RealConstant(m, Type::kF64, value); };
+  const auto floor = [&](Id x) { return m.Extended(GLSLstd450Floor, type, {x}); };
+  const Id magnitude = m.Extended(GLSLstd450FAbs, type, {a});
+  Id whole = floor(magnitude);
+  if (op == Op::kRoundEven) {
+    const Id fraction = AsWritten(m, spv::OpFSub, type, {magnitude, whole});
+    const Id half = AsWritten(m, spv::OpFMul, type, {whole, number(0.5F)});
+    const Id is_odd = Condition(m, spv::OpFOrdLessThan, {floor(half), half});
+    const Id goes_up =
+        m.Value(spv::OpSelect, m.TypeOf(Type::kBool),
+                {is_odd, Condition(m, spv::OpFOrdGreaterThanEqual, {fraction, number(0.5F)}),
+                 Condition(m, spv::OpFOrdGreaterThan, {fraction, number(0.5F)})});
+    const Id next = AsWritten(m, spv::OpFAdd, type, {whole, number(1)});
+    whole = m.Value(spv::OpSelect, type, {goes_up, next, whole});
+  }
+  const Id pair = m.Vector(m.Integer(32), 2);
+  const auto bits = [&](Id x) { return m.Value(spv::OpBitcast, pair, {x}); };
+  const Id sign = m.Value(spv::OpBitwiseXor, pair, {bits(a), bits(magnitude)});
+  return m.Value(spv::OpBitcast, type, {m.Value(spv::OpBitwiseOr, pair, {bits(whole), sign})});
+}
+
+// Drivers fold x * 0 to 0 and x + 0 to x unless told to preserve special values, and lavapipe folds
+// a quotient with a zero in it even then. So such a zero is made to depend on the launch.
+Id WithZeroHidden(Module& m, Op op, const Operand& a) {
+  const bool folds = op == Op::kAdd || op == Op::kSub || op == Op::kMul || op == Op::kMulAdd;
+  const bool at_risk = op == Op::kDiv || (folds && !PreservesSpecials(m, a.type));
+  if (!at_risk || a.constant != 0.0) return a.id;
+  const Id word = m.Integer(32);
+  const Id groups = m.BuiltIn(spv::BuiltInNumWorkgroups, m.Vector(word, 3));
+  const Id columns = m.Value(spv::OpCompositeExtract, word, {groups, 0});
+  const Id never = Condition(m, spv::OpIEqual, {columns, m.Word(0)});
+  return m.Value(spv::OpSelect, m.TypeOf(a.type), {never, RealConstant(m, a.type, 3), a.id});
+}
+
+Id RealArithmetic(Module& m, Op op, std::span<const Operand> in) {
+  if (in[0].type == Type::kF64 && (op == Op::kTrunc || op == Op::kRoundEven)) {
+    return RoundDouble(m, op, in[0].id);
+  }
   const Id type = m.TypeOf(in[0].type);
-  const auto as_written = [&](spv::Op instruction) {
-    const Id result = m.Value(instruction, type, ids);
-    m.Decorate(result, spv::DecorationNoContraction);
-    return result;
-  };
+  Words ids;
+  for (const Operand& operand : in) ids.push_back(WithZeroHidden(m, op, operand));
   switch (op) {
     case Op::kAdd:
-      return as_written(spv::OpFAdd);
+      return AsWritten(m, spv::OpFAdd, type, ids);
     case Op::kSub:
-      return as_written(spv::OpFSub);
+      return AsWritten(m, spv::OpFSub, type, ids);
     case Op::kMul:
-      return as_written(spv::OpFMul);
+      return AsWritten(m, spv::OpFMul, type, ids);
     case Op::kDiv:
-      return as_written(spv::OpFDiv);
+      return AsWritten(m, spv::OpFDiv, type, ids);
     case Op::kNeg:
-      return as_written(spv::OpFNegate);
+      return AsWritten(m, spv::OpFNegate, type, ids);
     case Op::kMin:
     case Op::kMax:
       return Extremum(m, op, in[0], in[1]);
@@ -225,7 +270,7 @@ Id EmitArithmetic(Module& module, Op op, Type result, std::span<const Operand> o
     return module.Value(spv::OpBitcast, module.TypeOf(result), ids);
   }
   if (result == Type::kBool) return Condition(module, LogicalInstruction(op), ids);
-  if (IsReal(result)) return RealArithmetic(module, op, operands, ids);
+  if (IsReal(result)) return RealArithmetic(module, op, operands);
   return IntegerArithmetic(module, op, result, ids);
 }
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cmath>
+#include <optional>
 #include <span>
 
 #include "core/kernel/kernel.h"
@@ -10,7 +12,9 @@ namespace ferrite::spirv {
 struct Operand {
   Id id = 0;
   kernel::Type type = kernel::Type::kVoid;
-  bool may_be_nan = true;
+  std::optional<double> constant;  // Known only for floats.
+
+  bool may_be_nan() const { return !constant || std::isnan(*constant); }
 };
 
 // Appends an operation for which kernel::IsArithmetic holds, in its legalised meaning.

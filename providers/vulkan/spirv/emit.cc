@@ -1,6 +1,5 @@
 #include "providers/vulkan/spirv/emit.h"
 
-#include <cmath>
 #include <fstream>
 #include <functional>
 #include <string_view>
@@ -32,10 +31,11 @@ Status CheckLegal(const kernel::Kernel& kernel) {
   return OkStatus();
 }
 
-bool MayBeNan(const Instruction& in) {
-  if (in.op != Op::kConstant) return true;
-  return in.type == Type::kF32 ? std::isnan(kernel::FromBits<float>(in.immediate))
-                               : std::isnan(kernel::FromBits<double>(in.immediate));
+std::optional<double> FloatConstant(const Instruction& in) {
+  if (in.op != Op::kConstant) return std::nullopt;
+  if (in.type == Type::kF32) return kernel::FromBits<float>(in.immediate);
+  if (in.type == Type::kF64) return kernel::FromBits<double>(in.immediate);
+  return std::nullopt;
 }
 
 class Emitter {
@@ -53,7 +53,7 @@ class Emitter {
       std::array<Operand, 3> operands;
       const auto count = static_cast<size_t>(kernel::OperandCount(in.op));
       for (size_t k = 0; k < count; ++k) operands[k] = values_[in.operands[k]];
-      values_[at_] = {Translate(in, std::span(operands).first(count)), in.type, MayBeNan(in)};
+      values_[at_] = {Translate(in, std::span(operands).first(count)), in.type, FloatConstant(in)};
     }
     return std::move(module_).Finish();
   }

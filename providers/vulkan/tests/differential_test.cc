@@ -1,0 +1,272 @@
+// Kernels through the provider ABI, and so the legaliser, the emitter and the driver, against the
+// interpreter.
+
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <cstring>
+
+#include "core/kernel/interpreter.h"
+#include "core/kernel/serialise.h"
+#include "core/kernel/tests/weak_device.h"
+#include "core/plugin/device.h"
+#include "core/plugin/loader.h"
+#include "providers/differential/cases.h"
+
+namespace ferrite::vulkan {
+namespace {
+
+using differential::Case;
+using differential::Launch;
+using kernel::Bits;
+using kernel::Kernel;
+using kernel::Op;
+using kernel::Type;
+
+struct Outcome {
+  std::vector<std::vector<char>> buffers;
+  bool faulted = false;
+};
+
+Outcome Initial(const Kernel& kernel, const Launch& launch) {
+  Outcome outcome;
+  for (size_t buffer = 0; buffer < launch.buffers.size(); ++buffer) {
+    const size_t size = ByteSize(kernel.buffers[buffer].dtype);
+    auto& bytes = outcome.buffers.emplace_back(launch.buffers[buffer].size() * size);
+    for (size_t k = 0; k * size < bytes.size(); ++k) {
+      std::memcpy(&bytes[k * size], &launch.buffers[buffer][k], size);
+    }
+  }
+  return outcome;
+}
+
+Outcome Interpreted(const Kernel& kernel, const Launch& launch) {
+  Outcome outcome = Initial(kernel, launch);
+  std::vector<void*> addresses;
+  for (auto& bytes : outcome.buffers) addresses.push_back(bytes.data());
+  outcome.faulted = Interpret(kernel, {launch.grid, launch.parameters, addresses}).has_value();
+  return outcome;
+}
+
+bool Has(const Kernel& kernel, Op op) {
+  return std::ranges::count(kernel.instructions, op, &kernel::Instruction::op) != 0;
+}
+
+// First the exact outcome, then that with denormals flushed, then any others that Vulkan allows.
+std::vector<Outcome> Permitted(const Kernel& kernel, const Launch& launch) {
+  std::vector<kernel::Weaknesses> devices = {{.flushes_denormals = true}};
+  if (Has(kernel, Op::kMulAdd)) {
+    devices.insert(devices.end(),
+                   {{.unfused = true}, {.flushes_denormals = true, .unfused = true}});
+  }
+  if (Has(kernel, Op::kSqrt)) {
+    for (int error : {-2, -1, 1, 2}) devices.push_back({.root_error = error});
+  }
+  std::vector<Outcome> outcomes = {Interpreted(kernel, launch)};
+  for (const auto& device : devices) {
+    outcomes.push_back(Interpreted(OnWeakDevice(kernel, device), launch));
+  }
+  return outcomes;
+}
+
+bool RunsInFull() { return std::getenv("FERRITE_FULL_TESTS") != nullptr; }
+
+// Every pipeline takes the driver a while, so only ./x test --full takes all the cases.
+std::vector<Case> Sample(std::vector<Case> cases, size_t one_in) {
+  if (RunsInFull()) return cases;
+  std::vector<Case> sample;
+  for (size_t k = 0; k < cases.size(); k += one_in) sample.push_back(std::move(cases[k]));
+  return sample;
+}
+
+// One step. Its sizes are the grid, the parameters and the bytes of each buffer, in that order.
+flatbuffers::DetachedBuffer ProgramOf(const Kernel& kernel, const Launch& typical) {
+  int slot = 0;
+  std::vector<abi::Size> grid;
+  std::vector<abi::Size> parameters;
+  std::vector<abi::Binding> bindings;
+  for (int64_t size : typical.grid) grid.emplace_back(size, slot++);
+  for (int k = 0; k < kernel.parameter_count; ++k) {
+    parameters.emplace_back(typical.parameters[k], slot++);
+  }
+  for (const auto& bytes : Initial(kernel, typical).buffers) {
+    bindings.emplace_back(abi::Size(0, -1), abi::Size(bytes.size(), slot++), bindings.size());
+  }
+  flatbuffers::FlatBufferBuilder b;
+  const std::vector kernels = {Write(b, kernel)};
+  const auto launch = abi::CreateLaunchDirect(b, 0, &grid, &parameters, &bindings);
+  const std::vector steps = {abi::CreateStep(b, abi::Work::Launch, launch.Union())};
+  b.Finish(abi::CreateProgramDirect(b, FERRITE_KERNEL_LANGUAGE_VERSION, slot, bindings.size(),
+                                    &kernels, &steps));
+  return b.Release();
+}
+
+// The parameter is the value of the option mask_features.
+class Differential : public testing::TestWithParam<const char*> {
+ protected:
+  void SetUp() override {
+    auto services = std::make_shared<ferrite_services>(ferrite_services{
+        .struct_size = sizeof(ferrite_services),
+        .thread_count = 1,
+        .parallel_for =
+            [](void*, int64_t count, ferrite_task task, void* closure) {
+              for (int64_t k = 0; k < count; ++k) task(closure, k, 0);
+            },
+        .log = [](void*, int32_t, const char*) {},
+        .option =
+            [](void*, const char* key) {
+              return std::string_view(key) == "mask_features" ? GetParam() : nullptr;
+            }});
+    const std::string folders[] = {plugin::LibraryFolder().value() + "/../lib"};
+    const auto table = plugin::LoadProvider("vulkan", folders);
+    ASSERT_EQ(table.status(), OkStatus());
+    const auto device = plugin::Device::Open(*table, 0, services);
+    ASSERT_EQ(device.status(), OkStatus());
+    device_ = *device;
+  }
+
+  static bool masked() { return std::string_view(GetParam()) == "all"; }
+
+  StatusOr<Outcome> Run(const plugin::Program& program, const Kernel& kernel,
+                        const Launch& launch) {
+    Outcome outcome = Initial(kernel, launch);
+    std::vector<int64_t> sizes = launch.grid;
+    std::copy_n(launch.parameters.begin(), kernel.parameter_count, std::back_inserter(sizes));
+    std::vector<std::shared_ptr<Storage>> memory;
+    std::vector<void*> handles;
+    for (const auto& bytes : outcome.buffers) {
+      sizes.push_back(std::ssize(bytes));
+      FERRITE_ASSIGN(const auto storage, device_->Allocate(bytes.size()));
+      FERRITE_TRY(device_->Upload(*storage, 0, bytes.data(), bytes.size()));
+      memory.push_back(storage);
+      handles.push_back(storage->data);
+    }
+    FERRITE_ASSIGN(const auto context, program.NewContext());
+    FERRITE_ASSIGN(const ferrite_fault fault,
+                   context->Run({.struct_size = sizeof(ferrite_submission),
+                                 .sizes = sizes.data(),
+                                 .buffers = handles.data(),
+                                 .cancelled = [](void*) { return 0; }}));
+    outcome.faulted = fault.step >= 0;
+    for (size_t k = 0; k < memory.size(); ++k) {
+      auto& bytes = outcome.buffers[k];
+      FERRITE_TRY(device_->Download(*memory[k], 0, bytes.data(), bytes.size()));
+    }
+    return outcome;
+  }
+
+  Status Compare(const Case& test) {
+    const Kernel& kernel = test.kernel;
+    const auto steps = ProgramOf(kernel, test.launches[0]);
+    FERRITE_ASSIGN(const auto program, device_->Compile({steps.data(), steps.size()}));
+    for (const Launch& launch : test.launches) {
+      FERRITE_ASSIGN(const Outcome actual, Run(*program, kernel, launch));
+      const std::vector<Outcome> permitted = Permitted(kernel, launch);
+      if (actual.faulted != permitted[0].faulted) return Internal("only one of the two faulted");
+      for (size_t buffer = 0; buffer < actual.buffers.size(); ++buffer) {
+        const DType dtype = kernel.buffers[buffer].dtype;
+        for (size_t k = 0; k < launch.buffers[buffer].size(); ++k) {
+          const auto element = [&](const Outcome& outcome) {
+            Bits bits = 0;
+            std::memcpy(&bits, &outcome.buffers[buffer][k * ByteSize(dtype)], ByteSize(dtype));
+            return bits;
+          };
+          const auto agrees = [&](const Outcome& outcome, Bits got) {
+            return differential::Agree(dtype, element(outcome), got, test.either_zero);
+          };
+          const Bits got = element(actual);
+          // A device that compares denormals as zeros may still pass one on as a minimum.
+          const bool is_denormal = dtype == DType::kFloat32 && (got & 0x7F800000) == 0;
+          if (test.either_zero && is_denormal && agrees(permitted[1], 0)) continue;
+          if (std::ranges::none_of(permitted,
+                                   [&](const Outcome& one) { return agrees(one, got); })) {
+            return Internal("buffer ", buffer, " element ", k, ": expected 0x",
+                            absl::Hex(element(permitted[0])), ", got 0x", absl::Hex(got));
+          }
+        }
+      }
+    }
+    return OkStatus();
+  }
+
+  // The weakest device has only 32-bit indices.
+  testing::AssertionResult Matches(Case test) {
+    if (masked()) test.kernel.index_bits = 32;
+    const Status status = Compare(test);
+    return status.ok() ? testing::AssertionSuccess()
+                       : testing::AssertionFailure() << status << "\n"
+                                                     << ToText(test.kernel);
+  }
+
+  // A kernel must not overflow its indices. Edge values do so in sums and products, and at 32 bits.
+  void ExpectEdgesToMatch(const Case& test) {
+    const auto overflows = [](const kernel::Instruction& in) {
+      const bool grows = in.op == Op::kAdd || in.op == Op::kSub || in.op == Op::kMul;
+      return in.type == Type::kIndex && (grows || (masked() && in.op != Op::kGridIndex));
+    };
+    if (std::ranges::none_of(test.kernel.instructions, overflows)) {
+      EXPECT_TRUE(Matches(test));
+    }
+  }
+
+  std::shared_ptr<plugin::Device> device_;
+};
+
+INSTANTIATE_TEST_SUITE_P(Masking, Differential, testing::Values("none", "all"),
+                         [](const auto& info) { return std::string(info.param); });
+
+TEST_P(Differential, EveryOperationMatchesTheInterpreterOnEdgeValues) {
+  for (const Case& test : differential::OperationCases()) ExpectEdgesToMatch(test);
+}
+
+TEST_P(Differential, OperationsMatchTheInterpreterWithAConstantOperand) {
+  for (const Case& test : Sample(differential::ConstantOperandCases(), 11))
+    ExpectEdgesToMatch(test);
+}
+
+TEST_P(Differential, ConstantZerosKeepInfinitiesNansAndSigns) {
+  for (Case test : differential::ConstantOperandCases()) {
+    const auto rounds = [](const kernel::Instruction& in) {
+      return (in.type == Type::kF32 || in.type == Type::kF64) && in.op >= Op::kAdd &&
+             in.op <= Op::kDiv;
+    };
+    if (std::ranges::none_of(test.kernel.instructions, rounds)) continue;
+    // The first two edge values are the zeros, and each has one store.
+    auto& code = test.kernel.instructions;
+    int stores = 0;
+    code.erase(std::ranges::find_if(
+                   code, [&](const auto& in) { return in.op == Op::kStore && ++stores > 2; }),
+               code.end());
+    EXPECT_TRUE(Matches(test));
+  }
+}
+
+TEST_P(Differential, EveryElementTypeLoadsAndStoresInEveryPattern) {
+  for (const Case& test : Sample(differential::AccessCases(), 3)) EXPECT_TRUE(Matches(test));
+}
+
+TEST_P(Differential, AtomicsMatchTheInterpreterOrNeedAMissingFeature) {
+  for (const Case& test : differential::AtomicCases()) {
+    if (masked() && ByteSize(test.kernel.buffers[0].dtype) == 8) {
+      EXPECT_EQ(Compare(test).code(), absl::StatusCode::kUnimplemented);
+    } else {
+      EXPECT_TRUE(Matches(test));
+    }
+  }
+}
+
+TEST_P(Differential, ReductionsOfEveryLengthMatchTheInterpreter) {
+  for (const Case& test : Sample(differential::ReductionCases(), 7)) EXPECT_TRUE(Matches(test));
+}
+
+TEST_P(Differential, RandomKernelsMatchTheInterpreter) {
+  // A driver may round each of these its own way, and later operations would amplify that.
+  constexpr Op kLooselyRounded[] = {Op::kMulAdd, Op::kSqrt};
+  for (uint32_t seed = 0; seed < (RunsInFull() ? 200U : 30U); ++seed) {
+    EXPECT_TRUE(Matches(differential::RandomCase(seed, kLooselyRounded))) << "seed " << seed;
+  }
+}
+
+}  // namespace
+}  // namespace ferrite::vulkan
