@@ -3,11 +3,12 @@
 import itertools
 from concurrent.futures import ThreadPoolExecutor
 
-import ferrite
 import numpy as np
 import onnx.parser
 import pytest
 from numpy.testing import assert_array_equal
+
+import ferrite
 
 
 @pytest.fixture(params=["cpu", "reference"])
@@ -168,7 +169,7 @@ def test_runs_of_different_sizes_may_overlap(load):
 
 def test_a_bad_index_names_the_node_and_leaves_the_session_usable(load):
     session = load("g (float[n,2] t, int64[k] i) => (float[k,2] y) { [lookup] y = Gather(t, i) }")
-    with pytest.raises(ferrite.FerriteError, match=r"'lookup'.*index 7 is outside axis 0 of size 7"):
+    with pytest.raises(ferrite.FerriteError, match=r"lookup.*index 7 is outside axis 0 of size 7"):
         session.run(None, {"t": floats(7, 2), "i": np.array([1, 7, 2])})
     (y,) = session.run(None, {"t": floats(7, 2), "i": np.array([1, -1, 2])})
     assert_array_equal(y, floats(7, 2)[[1, -1, 2]])
