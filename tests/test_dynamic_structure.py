@@ -11,7 +11,7 @@ from numpy.testing import assert_array_equal
 import ferrite
 
 
-@pytest.fixture(params=["cpu", "reference"])
+@pytest.fixture(params=["cpu", "reference", "vulkan"])
 def load(request):
     def make(text):
         model = onnx.parser.parse_model('<ir_version: 10, opset_import: ["" : 21]>' + text)

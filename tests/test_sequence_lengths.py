@@ -61,8 +61,9 @@ def encode(w, tokens):
     return x + np.maximum(x @ w["up"], 0) @ w["down"]
 
 
+@pytest.mark.parametrize("provider", ["cpu", "vulkan"])
 @pytest.mark.parametrize("lengths", [range(1, 101), range(101, 1, -1)], ids=["up", "down"])
-def test_a_hundred_lengths_compile_nothing_after_the_first_few(lengths):
+def test_a_hundred_lengths_compile_nothing_after_the_first_few(lengths, provider):
     random = np.random.default_rng(0)
     weights = {
         name: random.normal(0, 0.4, shape).astype(np.float32)
@@ -70,7 +71,7 @@ def test_a_hundred_lengths_compile_nothing_after_the_first_few(lengths):
     }
     model = onnx.parser.parse_model(ENCODER)
     model.graph.initializer.extend(numpy_helper.from_array(w, name) for name, w in weights.items())
-    session = ferrite.InferenceSession(model.SerializeToString())
+    session = ferrite.InferenceSession(model.SerializeToString(), providers=[provider])
 
     counts = []
     for length in lengths:

@@ -84,11 +84,11 @@ Status Instance::Connect() {
 }
 
 Status Instance::FindAdapters() {
-  FERRITE_ASSIGN(
-      const std::vector<VkPhysicalDevice> devices,
-      List<VkPhysicalDevice>("find a device", functions_.vkEnumeratePhysicalDevices, handle_));
-  std::string refusals;
-  for (VkPhysicalDevice device : devices) {
+  // The loader reports drivers without devices as a failure.
+  const StatusOr<std::vector<VkPhysicalDevice>> devices =
+      List<VkPhysicalDevice>("list devices", functions_.vkEnumeratePhysicalDevices, handle_);
+  std::string refusals = devices.ok() ? "" : absl::StrCat("; ", devices.status().message());
+  for (VkPhysicalDevice device : devices.value_or(std::vector<VkPhysicalDevice>())) {
     StatusOr<std::unique_ptr<Adapter>> adapter = Adapter::Examine(functions_, device);
     if (adapter.ok()) {
       adapters_.push_back(*std::move(adapter));

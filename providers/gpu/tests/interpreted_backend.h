@@ -1,0 +1,23 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+
+#include "providers/gpu/backend.h"
+
+namespace ferrite::gpu {
+
+// A device like a discrete GPU, with any limits, that runs its commands on the interpreter.
+struct InterpretedDevice {
+  Capabilities capabilities;
+  int64_t memory_bytes = int64_t{1} << 30;
+  int64_t used_bytes = 0;
+  bool narrows_doubles = false;  // Stores them with the precision of a float32.
+  // Sees each recording, and may fail it.
+  std::function<Status(const Commands&)> on_record;
+};
+
+// `device` must outlive the result.
+std::unique_ptr<Backend> OpenInterpreted(InterpretedDevice& device);
+
+}  // namespace ferrite::gpu
