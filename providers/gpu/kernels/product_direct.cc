@@ -9,7 +9,8 @@
 namespace ferrite::gpu {
 namespace {
 
-// The terms that an invocation takes at once.
+// The columns that an invocation computes, and the terms that it takes at once.
+constexpr int kColumns = 4;
 constexpr int kRun = 4;
 // Neighbouring invocations whose quads fill a memory transaction.
 constexpr int kSideBySide = 8;
@@ -33,7 +34,7 @@ Layout ChooseLayout(const NativeNode& node, const Product& product, int most_row
   const int64_t rows = node.Typical(product.rows(), kVaryingWidth);
   const int64_t columns = node.Typical(product.columns(), kVaryingWidth);
   Layout layout{static_cast<int>(std::min<int64_t>(most_rows, rows)),
-                PowerOfTwoFor(columns, tuning.direct_columns)};
+                PowerOfTwoFor(columns, kColumns)};
   const int64_t down = DivideUp(rows, layout.rows);
   const int64_t across = DivideUp(columns, layout.columns);
 

@@ -19,7 +19,7 @@ constexpr MatrixTile kMatrixTiles[] = {
 // An emulated matrix is much code, and slow to compile.
 constexpr MatrixTile kSoftwareMatrixTiles[] = {{2, 2, 2, 1, 1}};
 
-// By DeviceClass.
+// By DeviceClass. On a software device larger tiles gain less than they cost to compile.
 constexpr Tuning kTunings[] = {
     {.workgroup_size = 64,
      .busy_invocations = 128,
@@ -28,10 +28,9 @@ constexpr Tuning kTunings[] = {
      .tiles = {},
      .matrix_tiles = kSoftwareMatrixTiles,
      .direct_rows = 8,
-     .direct_columns = 8,
      .attention_size = 32,
-     .attention_queries = 8,
-     .attention_keys = 4},
+     .attention_queries = 4,
+     .attention_keys = 2},
     {.workgroup_size = 128,
      .busy_invocations = 1 << 12,
      .long_invocation = 1 << 15,
@@ -39,7 +38,6 @@ constexpr Tuning kTunings[] = {
      .tiles = kIntegratedTiles,
      .matrix_tiles = std::span(kMatrixTiles).subspan(1),
      .direct_rows = 4,
-     .direct_columns = 4,
      .attention_size = 64,
      .attention_queries = 8,
      .attention_keys = 2},
@@ -50,7 +48,6 @@ constexpr Tuning kTunings[] = {
      .tiles = kDiscreteTiles,
      .matrix_tiles = kMatrixTiles,
      .direct_rows = 8,
-     .direct_columns = 4,
      .attention_size = 64,
      .attention_queries = 16,
      .attention_keys = 2},

@@ -36,9 +36,8 @@ struct Tuning {
   // Largest first. Empty where workgroup memory is no faster than a buffer.
   std::span<const Tile> tiles;
   std::span<const MatrixTile> matrix_tiles;
-  // The registers of a product that reads its operands straight from their buffers.
+  // An invocation's rows, in a product that reads its operands straight from their buffers.
   int direct_rows;
-  int direct_columns;
   // Attention's workgroup, the queries in it, and the keys that an invocation scores at once.
   int attention_size;
   int attention_queries;
