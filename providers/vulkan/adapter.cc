@@ -198,6 +198,8 @@ void Adapter::UseTypes(Configuration& use) const {
   has.storage16 =
       take(features_.storage16.storageBuffer16BitAccess, on.storage16.storageBuffer16BitAccess);
   has.storage_float16 = has.storage16 && use.shaders.float16.round_to_even;
+  // No API reports this. lavapipe divides with the processor's own instruction.
+  has.exact_division = driver_.driverID == VK_DRIVER_ID_MESA_LLVMPIPE;
 }
 
 void Adapter::UseSubgroups(Configuration& use) const {
