@@ -1,11 +1,12 @@
 """The tiled kernels of every class of device, on the Vulkan device, against the CPU provider."""
 
-import ferrite
 import numpy as np
 import onnx.parser
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from onnx import numpy_helper
+
+import ferrite
 
 # Each is a body that gives y, the shapes of its inputs, and those of its constants.
 PRODUCT = ("p = MatMul(x, w)  y = Add(p, b)", {"x": [70, 300]}, {"w": [300, 52], "b": [52]})
