@@ -50,9 +50,12 @@ Values LoadChannels(DispatchWriter& out, int buffer, const Geometry& conv, const
 StatusOr<StepDispatches> Compile(const NativeNode& node) {
   const Geometry conv(node);
   const Factor filter = BoundFilter(node, Filter(node, 1));
-  const int64_t pixels = std::min<int64_t>(kPixels, node.Typical(conv.output.back(), kPixels));
+  // A software driver takes seconds to compile the many guarded loads of the unrolled form.
+  const bool unrolls = node.device().device_class != DeviceClass::kSoftware;
+  const int64_t pixels =
+      unrolls ? std::min<int64_t>(kPixels, node.Typical(conv.output.back(), kPixels)) : 1;
   const int64_t line = conv.kernel.back().constant();
-  const int64_t unrolled = line <= kMaxUnrolledTaps ? line : 1;
+  const int64_t unrolled = unrolls && line <= kMaxUnrolledTaps ? line : 1;
   Shape box = Joined({conv.y.shape[0]}, conv.output);
   box.back() = CeilDiv(box.back(), pixels);
   box.push_back(CeilDiv(conv.groups, kChannels));
