@@ -8,13 +8,14 @@ import re
 import sys
 from collections.abc import Iterator, Mapping
 from pathlib import Path
+from zlib import crc32
 
 import onnx
 
 from tests.onnx_run import CRASH, run_folders
 from tools import data
 
-PROVIDERS = ("cpu", "reference")
+PROVIDERS = ("cpu", "reference", "vulkan")
 HERE = Path(__file__).parent
 DEFERRED_TYPES = re.compile(r"STRING|FLOAT[468].*|U?INT[24]")
 HEADER = """\
@@ -37,17 +38,23 @@ def folders() -> dict[str, Path]:
     }
 
 
-def failures(provider: str) -> dict[str, str]:
-    """Run every case, and return the error of each that failed."""
-    return run_folders(list(folders().values()), provider)
+def sample(one_in: int) -> dict[str, Path]:
+    """Return a share of the cases. Whether one belongs to it depends only on its name."""
+    return {name: path for name, path in folders().items() if crc32(name.encode()) % one_in == 0}
 
 
-def known_failures_file(provider: str) -> Path:
-    return HERE / "known_failures" / f"{provider}.txt"
+def failures(target: str, one_in: int = 1) -> dict[str, str]:
+    """Run the cases, and return the error of each that failed."""
+    return run_folders(list(sample(one_in).values()), target)
 
 
-def known_failures(provider: str) -> dict[str, str]:
-    lines = (line.partition(" ") for line in entries(known_failures_file(provider)))
+def known_failures_file(target: str) -> Path:
+    """A provider's variants share its file."""
+    return HERE / "known_failures" / f"{target.partition('-')[0]}.txt"
+
+
+def known_failures(target: str) -> dict[str, str]:
+    lines = (line.partition(" ") for line in entries(known_failures_file(target)))
     return {name: reason.strip() for name, _, reason in lines}
 
 

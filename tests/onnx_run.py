@@ -9,29 +9,36 @@ from pathlib import Path
 from tools.host import BUILD, CORES
 
 BATCH = 64
-SECONDS_PER_BATCH = 180
+SECONDS_PER_BATCH = 900
 CRASH = "onnx-run crashed or hung"
+# The flags for each way of running a provider. A name is the provider's, then any variant.
+TARGETS = {
+    "cpu": ("-p", "cpu"),
+    "reference": ("-p", "reference"),
+    "vulkan": ("-p", "vulkan", "--no-fallback"),
+    "vulkan-masked": ("-p", "vulkan", "--no-fallback", "--option", "mask_features=all"),
+}
 
 
-def run_batch(folders: Sequence[Path], provider: str) -> dict[str, str]:
+def run_batch(folders: Sequence[Path], target: str) -> dict[str, str]:
     """Run folders in one process. If that crashes or hangs, halve them to find the cause."""
-    command: list[str | Path] = [BUILD / "bin" / "onnx-run", "test", "-p", provider, "--json"]
+    command: list[str | Path] = [BUILD / "bin" / "onnx-run", "test", *TARGETS[target], "--json"]
     command = ["timeout", "--foreground", "--signal=KILL", str(SECONDS_PER_BATCH), *command]
     result = subprocess.run([*command, *folders], capture_output=True, text=True, check=False)
     if not 0 <= result.returncode < 128:
         if len(folders) == 1:
             return {folders[0].name: f"{CRASH} (status {result.returncode})"}
         half = len(folders) // 2
-        return run_batch(folders[:half], provider) | run_batch(folders[half:], provider)
+        return run_batch(folders[:half], target) | run_batch(folders[half:], target)
     if not result.stdout:
         raise RuntimeError(f"onnx-run exited with status {result.returncode}: {result.stderr}")
     cases = zip(folders, json.loads(result.stdout)["cases"], strict=True)
     return {folder.name: case["error"] for folder, case in cases if not case["passed"]}
 
 
-def run_folders(folders: Sequence[Path], provider: str) -> dict[str, str]:
+def run_folders(folders: Sequence[Path], target: str) -> dict[str, str]:
     """Return the error of each folder that failed, by the folder's name."""
     batches = [folders[start : start + BATCH] for start in range(0, len(folders), BATCH)]
     with ThreadPoolExecutor(CORES) as pool:
-        results = pool.map(lambda batch: run_batch(batch, provider), batches)
+        results = pool.map(lambda batch: run_batch(batch, target), batches)
     return {name: error for result in results for name, error in result.items()}

@@ -15,3 +15,18 @@ def test_published_model_matches(name):
 @pytest.mark.parametrize("name", data.FLOAT_ZOO_MODELS)
 def test_zoo_model_matches(name):
     assert run_folders([data.zoo([name]) / name], "cpu") == {}
+
+
+def slow_unless(name, quick):
+    return pytest.param(name, marks=() if name == quick else pytest.mark.full)
+
+
+@pytest.mark.parametrize("name", [slow_unless(n, "ppocr_orient") for n in data.PUBLISHED_MODELS])
+def test_published_model_matches_on_vulkan(name):
+    assert run_folders([data.published([name]) / name], "vulkan") == {}
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("name", data.FLOAT_ZOO_MODELS)
+def test_zoo_model_matches_on_vulkan(name):
+    assert run_folders([data.zoo([name]) / name], "vulkan") == {}

@@ -7,20 +7,36 @@ from tests import node_cases
 REWRITE = "rewrite the file with: ./x exec python -m tests.node_cases"
 failures = functools.cache(node_cases.failures)
 every_provider = pytest.mark.parametrize("provider", node_cases.PROVIDERS)
+every_run = pytest.mark.parametrize(
+    ("target", "one_in"),
+    [
+        ("cpu", 1),
+        ("reference", 1),
+        ("vulkan", 7),
+        ("vulkan-masked", 11),
+        pytest.param("vulkan", 1, marks=pytest.mark.full),
+        pytest.param("vulkan-masked", 1, marks=pytest.mark.full),
+    ],
+)
 
 
-@every_provider
-def test_every_case_passes_or_is_a_known_failure(provider):
-    known = node_cases.known_failures(provider)
-    new = [f"{name}: {error}" for name, error in failures(provider).items() if name not in known]
+@every_run
+def test_every_case_passes_or_is_a_known_failure(target, one_in):
+    known = node_cases.known_failures(target)
+    new = [f"{name}: {why}" for name, why in failures(target, one_in).items() if name not in known]
     assert not new, "\n".join(new)
 
 
-@every_provider
-def test_known_failures_still_fail_for_the_recorded_reason(provider):
-    now = {name: node_cases.reason(name, error) for name, error in failures(provider).items()}
-    known = node_cases.known_failures(provider)
+@every_run
+def test_known_failures_still_fail_for_the_recorded_reason(target, one_in):
+    now = {name: node_cases.reason(name, why) for name, why in failures(target, one_in).items()}
+    ran = node_cases.sample(one_in)
+    known = {name: why for name, why in node_cases.known_failures(target).items() if name in ran}
     assert {name: now.get(name, "passes") for name in known} == known, REWRITE
+
+
+def test_vulkan_fails_no_case_that_the_cpu_passes():
+    assert node_cases.known_failures("vulkan").keys() <= node_cases.known_failures("cpu").keys()
 
 
 @every_provider
