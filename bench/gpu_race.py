@@ -23,7 +23,7 @@ from tools.host import BUILD, CORES, locked, say
 
 SUBJECT = "vulkan"
 PEERS = ("ort-webgpu", "torch-eager", "torch-graph")
-GEMMS = {"gemm_float32": np.float32, "gemm_float16": np.float16}
+GEMMS: dict[str, type[np.floating]] = {"gemm_float32": np.float32, "gemm_float16": np.float16}
 THREADS = min(CORES, 4)
 MOST_EXPORTS_AT_ONCE = 8  # Each takes some gigabytes.
 
@@ -59,7 +59,7 @@ def export_zoo(names: Sequence[str]) -> dict[str, str]:
     """Export the missing models side by side, and return why any could not be."""
 
     def export(name: str) -> str:
-        command = [python, data.SCRIPTS / "make_zoo.py", data.ZOO, name]
+        command: list[str | Path] = [python, data.SCRIPTS / "make_zoo.py", data.ZOO, name]
         done = subprocess.run(command, capture_output=True, text=True, check=False)
         last_line = done.stderr.strip().rpartition("\n")[2]
         return f"status {done.returncode}: {last_line}" if done.returncode else ""
