@@ -25,10 +25,25 @@ TEST_F(Elementwise, BroadcastingAgainstOnesNeedsNoGuard) {
 }
 
 TEST_F(Elementwise, TwoSymbolsThatBroadcastAreAssumedEqualAndNothingMore) {
-  ShapeOf(MakeNode("Add", {Unknown({Symbol(1)}), Unknown({Symbol(1)})}));
+  const Dim a = shapes_.NewSymbol("a", 3, 2);
+  const Dim b = shapes_.NewSymbol("b", 3, 2);
+  ShapeOf(MakeNode("Add", {Unknown({a}), Unknown({b})}));
   ASSERT_EQ(shapes_.guards().size(), 1u);
   EXPECT_TRUE(shapes_.guards()[0].Holds(Integers{7, 7}));
-  EXPECT_FALSE(shapes_.guards()[0].Holds(Integers{7, 1}));
+  EXPECT_FALSE(shapes_.guards()[0].Holds(Integers{7, 2}));
+}
+
+TEST_F(Elementwise, SymbolsThatMayBeOneAreOnlyAssumedToBroadcast) {
+  ShapeOf(MakeNode("Add", {Unknown({Symbol(1)}), Unknown({Symbol(1)})}));
+  const auto hold = [&](const Integers& sizes) {
+    bool all = true;
+    for (const Guard& guard : shapes_.guards()) all = all && guard.Holds(sizes);
+    return all;
+  };
+  EXPECT_TRUE(hold({7, 7}));
+  EXPECT_TRUE(hold({7, 1}));
+  EXPECT_TRUE(hold({1, 7}));
+  EXPECT_FALSE(hold({7, 2}));
 }
 
 TEST_F(Elementwise, ErrorsGiveActualSizesAndTypes) {
