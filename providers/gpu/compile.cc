@@ -97,8 +97,9 @@ StatusOr<std::unique_ptr<Program>> Compile(Device& device, ferrite_bytes steps) 
   std::vector<Step> compiled(source->steps()->size());
   FERRITE_TRY(device.ParallelFor(compiled.size(), [&](size_t k) {
     StatusOr<Step> step = CompileStep(device.capabilities(), kernels, *source->steps()->Get(k));
-    if (step.ok()) compiled[k] = *std::move(step);
-    return Within(absl::StrCat("compiling step ", k), step.status());
+    if (!step.ok()) return Within(absl::StrCat("compiling step ", k), step.status());
+    compiled[k] = *std::move(step);
+    return OkStatus();
   }));
   TypicalSizes typical(source->size_count());
   typical.Add(source->steps());
