@@ -2,6 +2,7 @@
 
 import hashlib
 import html
+import os
 import re
 import subprocess
 import sys
@@ -49,9 +50,13 @@ def fetch_debian_sources(folder: Path) -> None:
 
 def pip_index() -> str:
     """Return the index that pip is configured with; the environment overrides its files."""
-    listing = subprocess.check_output([VENV / "bin" / "pip", "config", "list"], text=True)
+    pip = VENV / "bin" / "pip"
+    listing = subprocess.check_output([pip, "config", "list"], text=True)
     configured = dict(re.findall(r"(?m)^(.+)\.index-url='(.*)'$", listing))
-    return str(configured.get(":env:") or configured.get("global") or "https://pypi.org/simple")
+    wide = os.environ | {"COLUMNS": "1000"}
+    usage = subprocess.check_output([pip, "download", "--help"], text=True, env=wide)
+    (default,) = re.findall(r"Package Index \(default (\S+)\)", usage)
+    return str(configured.get(":env:") or configured.get("global") or default)
 
 
 def fetch_onnx(folder: Path) -> None:
