@@ -8,6 +8,10 @@ namespace {
 
 // The columns of a varying B that a worker packs at once hold about this many floats.
 constexpr int64_t kPackedSliceFloats = 64 << 10;
+// Rows this many floats apart fall in the same sets of the first cache, and evict each other.
+constexpr int64_t kAliasingStride = 1024;
+// Each element of A must meet this many columns to pay for being copied to a better stride.
+constexpr int64_t kColumnsWorthACopy = 256;
 
 int64_t MatrixCount(const View& view) {
   int64_t count = 1;
@@ -92,6 +96,10 @@ class MatMul final : public NativeOp {
     Workspace workspace;
     const auto tiles = workspace.Add<float>(block.tile_floats(), workers);
     const auto slices = workspace.Add<float>(packed_ ? 0 : size.depth * block.columns, workers);
+    const bool copies_rows = packed_ && batch.row_stride % kAliasingStride == 0 &&
+                             size.rows >= kTileRows && size.columns >= kColumnsWorthACopy;
+    const int64_t copy_stride = gemm_.TileStride(size.depth);
+    const auto copies = workspace.Add<float>(copies_rows ? block.rows * copy_stride : 0, workers);
     const Holdings holdings(workspace, workers);
     FERRITE_TRY(workspace.Reserve(call.scratch));
     holdings.Clear();
@@ -116,16 +124,26 @@ class MatMul final : public NativeOp {
                      workspace(slices, worker), panels.stride);
         }
       }
-      const Rows left{
-          static_cast<const float*>(call.inputs[0]) + MatrixOffset(y, batch.axes, a, matrix),
-          batch.row_stride};
+      Rows left =
+          Rows{static_cast<const float*>(call.inputs[0]) + MatrixOffset(y, batch.axes, a, matrix),
+               batch.row_stride}
+              .From(row);
+      if (copies_rows) {
+        float* copy = workspace(copies, worker);
+        if (holdings.Take(worker, task / column_blocks)) {
+          for (int64_t i = 0; i < part.rows; ++i) {
+            std::copy_n(left.From(i).data, size.depth, copy + i * copy_stride);
+          }
+        }
+        left = {copy, copy_stride};
+      }
       const Tile tile{workspace(tiles, worker), block.tile_stride};
       Upcoming upcoming{Moved(call.epilogue.streams, matrix * size.rows + row, column)};
-      if (block.panels_stay && row > 0 && left.stride == size.depth) {
-        upcoming.input = left.From(row + part.rows).data;
+      if (block.panels_stay && row > 0 && !copies_rows && left.stride == size.depth) {
+        upcoming.input = left.From(part.rows).data;
         upcoming.input_floats = part.rows * size.depth;
       }
-      gemm_.Multiply(left.From(row), panels, tile, part, false, upcoming);
+      gemm_.Multiply(left, panels, tile, part, false, upcoming);
       call.epilogue.Apply(worker, tile.data, tile.stride, matrix * size.rows + row, part.rows,
                           column, part.columns);
     });
