@@ -15,7 +15,7 @@ namespace ferrite::importer {
 struct Callee {
   std::string op;  // As in Node::op.
   int opset = 0;
-  // Present for an operator that ONNX defines.
+  // Present for an operator that has a schema.
   std::optional<Signature> signature;
   // The function to inline, or null when Ferrite defines the operator itself.
   const onnx::FunctionProto* body = nullptr;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <limits>
 
+#include "core/import/declared_schemas.h"
 #include "onnx/defs/schema.h"
 
 namespace ferrite::importer {
@@ -30,8 +31,8 @@ bool Accepts(const OpSchema& schema, size_t k, DType dtype) {
   const std::string name = absl::StrCat(
       "tensor(", onnx::Utils::DataTypeUtils::ToDataTypeString(static_cast<int>(dtype)), ")");
   const onnx::DataTypeSet& types = ParameterAt(schema.inputs(), k).GetTypes();
-  return std::any_of(types.begin(), types.end(),
-                     [&](onnx::DataType type) { return *type == name; });
+  return types.empty() || std::any_of(types.begin(), types.end(),
+                                      [&](onnx::DataType type) { return *type == name; });
 }
 
 }  // namespace
@@ -43,6 +44,7 @@ int NewestOpset() {
 std::optional<Signature> Signature::Find(const std::string& domain, const std::string& op,
                                          int opset) {
   const OpSchema* newest = OpSchemaRegistry::Schema(op, domain);
+  if (newest == nullptr) newest = FindDeclaredSchema(domain, op);
   if (newest == nullptr) return std::nullopt;
   for (int version = std::max(opset, 1); version < newest->since_version(); ++version) {
     if (const OpSchema* schema = OpSchemaRegistry::Schema(op, version, domain)) {
@@ -99,8 +101,8 @@ Status Signature::CheckCounts(const Node& node) const {
 }
 
 Status Signature::CheckInputType(size_t k, DType dtype) const {
-  if (Accepts(*schema_, k, dtype) ||
-      Accepts(*OpSchemaRegistry::Schema(schema_->Name(), schema_->domain()), k, dtype)) {
+  const OpSchema* newest = OpSchemaRegistry::Schema(schema_->Name(), schema_->domain());
+  if (Accepts(*schema_, k, dtype) || (newest != nullptr && Accepts(*newest, k, dtype))) {
     return OkStatus();
   }
   return Invalid("input '", ParameterAt(schema_->inputs(), k).GetName(), "' cannot be of type ",

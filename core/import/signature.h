@@ -18,7 +18,7 @@ namespace ferrite::importer {
 // The newest opset of ONNX's own domain that this build knows.
 int NewestOpset();
 
-// What ONNX's schema says about one version of an operator.
+// What ONNX's schema, or a Declaration, says about one version of an operator.
 class Signature {
  public:
   // Published files use some operators before the opset that added them. They get the first
