@@ -34,7 +34,7 @@ def environment() -> dict[str, str]:
     return {
         "CMAKE_BUILD_PARALLEL_LEVEL": str(CORES),
         **os.environ,
-        "PATH": prepend("PATH", VENV / "bin", BUILD / "bin"),
+        "PATH": prepend("PATH", VENV / "bin", BUILD / "bin", ROOT / "tools" / "bin"),
         "PYTHONPATH": prepend("PYTHONPATH", ROOT / "api" / "python"),
         "FERRITE_CACHE": str(CACHE),
         "FERRITE_DATA": str(DATA),
@@ -54,7 +54,7 @@ def prepare(*command: str | Path, cwd: Path = ROOT) -> None:
 
 
 @contextlib.contextmanager
-def locked(name: str) -> Iterator[None]:
+def locked(name: str, quiet: bool = False) -> Iterator[None]:
     """Keep other checkouts away from one part of the cache."""
     folder = CACHE / "locks"
     folder.mkdir(parents=True, exist_ok=True)
@@ -62,6 +62,7 @@ def locked(name: str) -> Iterator[None]:
         try:
             fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
-            say(f"waiting for another process that is preparing the {name}")
+            if not quiet:
+                say(f"waiting for another process that is preparing the {name}")
             fcntl.flock(file, fcntl.LOCK_EX)
         yield
