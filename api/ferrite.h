@@ -71,7 +71,8 @@ typedef struct ferrite_value ferrite_value;
 
 enum { FERRITE_VALUE_TENSOR = 1 };
 
-/* Element types. The numbers are ONNX's. A bool is one byte, 0 or 1. */
+/* Element types. The numbers are ONNX's. A bool is one byte, 0 or 1. An element of fewer than eight
+ * bits is the low bits of a byte of its own, whose other bits mean nothing. */
 enum {
   FERRITE_FLOAT32 = 1,
   FERRITE_UINT8 = 2,
@@ -85,12 +86,24 @@ enum {
   FERRITE_FLOAT64 = 11,
   FERRITE_UINT32 = 12,
   FERRITE_UINT64 = 13,
-  FERRITE_BFLOAT16 = 16
+  FERRITE_BFLOAT16 = 16,
+  FERRITE_FLOAT8E4M3FN = 17,
+  FERRITE_FLOAT8E4M3FNUZ = 18,
+  FERRITE_FLOAT8E5M2 = 19,
+  FERRITE_FLOAT8E5M2FNUZ = 20,
+  FERRITE_UINT4 = 21,
+  FERRITE_INT4 = 22,
+  FERRITE_FLOAT4E2M1 = 23,
+  FERRITE_FLOAT8E8M0 = 24,
+  FERRITE_UINT2 = 25,
+  FERRITE_INT2 = 26,
+  FERRITE_FLOAT6E2M3 = 27,
+  FERRITE_FLOAT6E3M2 = 28
 };
 
 /* For example "float32". */
 FERRITE_API const char* ferrite_dtype_name(int32_t dtype);
-/* The bits of one element, or 0 for a type that is not supported. */
+/* The bits that one element takes in memory, or 0 for a type that is not supported. */
 FERRITE_API size_t ferrite_dtype_bits(int32_t dtype);
 
 FERRITE_API int32_t ferrite_value_kind(const ferrite_value* value);
@@ -124,7 +137,7 @@ FERRITE_API const char* ferrite_tensor_provider(const ferrite_value* tensor);
 FERRITE_API ferrite_error* ferrite_tensor_download(const ferrite_value* tensor,
                                                    ferrite_value** copy);
 /* Makes a dense host copy of another type. Floats become integers by truncating and saturating, and
- * integers wrap. */
+ * integers wrap. Floats of eight bits or fewer saturate. */
 FERRITE_API ferrite_error* ferrite_tensor_convert(const ferrite_value* tensor, int32_t dtype,
                                                   ferrite_value** converted);
 

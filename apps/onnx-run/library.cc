@@ -45,8 +45,7 @@ void RecordStep(void* profile, const ferrite_step_time* step) {
 }  // namespace
 
 bool IsFloat(int32_t dtype) {
-  return dtype == FERRITE_FLOAT16 || dtype == FERRITE_BFLOAT16 || dtype == FERRITE_FLOAT32 ||
-         dtype == FERRITE_FLOAT64;
+  return std::string_view(ferrite_dtype_name(dtype)).find("float") != std::string_view::npos;
 }
 
 std::string TypeText(int32_t dtype, std::span<const int64_t> shape) {

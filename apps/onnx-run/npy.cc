@@ -84,6 +84,14 @@ StatusOr<Tensor> DecodeElements(Header header, std::string_view elements) {
   return Tensor::Create(header.dtype, header.shape, bytes.data(), strides);
 }
 
+// Holds every value of `dtype`.
+int32_t NumpyType(int32_t dtype) {
+  if (dtype == FERRITE_INT4 || dtype == FERRITE_INT2) return FERRITE_INT8;
+  if (dtype == FERRITE_UINT4 || dtype == FERRITE_UINT2) return FERRITE_UINT8;
+  const bool is_known = std::ranges::count(kTypeCodes, dtype, &TypeCode::dtype) > 0;
+  return !is_known && IsFloat(dtype) ? FERRITE_FLOAT32 : dtype;
+}
+
 }  // namespace
 
 bool IsNpy(std::string_view bytes) { return bytes.starts_with(kMagic); }
@@ -101,7 +109,7 @@ StatusOr<Tensor> DecodeNpy(std::string_view bytes) {
 }
 
 StatusOr<std::string> EncodeNpy(const Tensor& tensor) {
-  LET(stored, tensor.As(tensor.dtype() == FERRITE_BFLOAT16 ? FERRITE_FLOAT32 : tensor.dtype()));
+  LET(stored, tensor.As(NumpyType(tensor.dtype())));
   const auto* known = std::ranges::find(kTypeCodes, stored.dtype(), &TypeCode::dtype);
   if (known == std::end(kTypeCodes)) return Failure("NumPy has no type for ", stored.type());
 

@@ -11,7 +11,7 @@ namespace onnx_run {
 bool IsNpy(std::string_view bytes);
 // Takes either byte order, and either order of the axes.
 StatusOr<Tensor> DecodeNpy(std::string_view bytes);
-// NumPy has no bfloat16, so that is widened to float32.
+// A type that NumPy lacks is widened to float32, int8 or uint8.
 StatusOr<std::string> EncodeNpy(const Tensor& tensor);
 
 }  // namespace onnx_run

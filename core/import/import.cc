@@ -9,6 +9,7 @@
 #include "core/import/catalogue.h"
 #include "core/import/file_kind.h"
 #include "core/import/graph_reader.h"
+#include "core/import/packing.h"
 #include "google/protobuf/io/coded_stream.h"
 #include "google/protobuf/io/zero_copy_stream_impl.h"
 
@@ -136,7 +137,7 @@ StatusOr<std::string> EncodeTensor(const NamedTensor& named) {
     proto.set_name(named.name);
     proto.set_data_type(static_cast<int>(dense.dtype()));
     for (int64_t size : dense.shape()) proto.add_dims(size);
-    proto.mutable_raw_data()->assign(static_cast<const char*>(dense.data()), dense.byte_size());
+    *proto.mutable_raw_data() = importer::RawData(dense);
     if (proto.ByteSizeLong() > kMaxProtoBytes) {
       return Exhausted(Describe(dense), " is larger than the 2 GB that an ONNX tensor can hold");
     }

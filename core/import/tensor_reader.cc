@@ -5,6 +5,7 @@
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_join.h"
+#include "core/import/packing.h"
 
 namespace ferrite::importer {
 namespace {
@@ -71,6 +72,21 @@ Elements ReadExternal(const onnx::TensorProto& proto, const ExternalData& extern
   return external.Read(location, offset, size);
 }
 
+// Six-bit floats have an entry each in the typed field. All else below a byte shares its bytes.
+bool IsPacked(const onnx::TensorProto& proto, DType dtype) {
+  return BitWidth(dtype) < 8 && (BitWidth(dtype) != 6 || proto.int32_data().empty());
+}
+
+Elements Unpacked(const Elements& packed, DType dtype, size_t count) {
+  FERRITE_TRY(packed.status());
+  const size_t needed = PackedSize(count, BitWidth(dtype));
+  if (count != 0 && (*packed)->size != needed) return WrongSize((*packed)->size, needed, "bytes");
+  FERRITE_ASSIGN(std::shared_ptr<Storage> codes, AllocateHost(count));
+  UnpackCodes(static_cast<const uint8_t*>((*packed)->data), BitWidth(dtype),
+              {static_cast<uint8_t*>(codes->data), count});
+  return codes;
+}
+
 // The row-major position of each value of a sparse tensor, or -1 for one outside `shape`.
 std::vector<int64_t> SparsePositions(const Tensor& indices, const std::vector<int64_t>& shape) {
   std::vector<int64_t> numbers = indices.ToInts();
@@ -94,7 +110,8 @@ StatusOr<DType> SupportedDType(int64_t number) {
 
 void TensorReader::Adopt(onnx::TensorProto& proto) {
   constexpr size_t kWorthAdopting = 16 * 1024;
-  if (proto.raw_data().size() < kWorthAdopting) return;
+  const DType dtype = DTypeFromOnnx(proto.data_type()).value_or(DType::kUndefined);
+  if (proto.raw_data().size() < kWorthAdopting || IsPacked(proto, dtype)) return;
   elements_[&proto] = std::make_shared<StringStorage>(std::move(*proto.mutable_raw_data()));
 }
 
@@ -116,7 +133,11 @@ StatusOr<Tensor> TensorReader::Read(const onnx::TensorProto& proto) {
   FERRITE_ASSIGN(const size_t size, CheckedByteSize(dtype, shape));
   std::shared_ptr<Storage>& storage = elements_[&proto];
   if (storage == nullptr) {
-    FERRITE_ASSIGN(storage, ReadElements(proto, dtype, size));
+    FERRITE_ASSIGN(
+        storage,
+        IsPacked(proto, dtype)
+            ? Unpacked(ReadElements(proto, dtype, PackedSize(size, BitWidth(dtype))), dtype, size)
+            : ReadElements(proto, dtype, size));
   }
   if (size != 0 && storage->size != size) return WrongSize(storage->size, size, "bytes");
   return Tensor(dtype, std::move(shape), storage);

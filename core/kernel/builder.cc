@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "core/kernel/codes.h"
 #include "core/kernel/draft.h"
 
 namespace ferrite::kernel {
@@ -47,6 +48,13 @@ struct Builder::State {
     std::vector<ValueIndex> ifs;  // The conditions for going on.
   };
 
+  // A load of a coded type.
+  struct Decoded {
+    DType dtype;
+    Expr code;
+    Expr value;
+  };
+
   explicit State(const Shape& grid) : draft(grid) {}
 
   // The type of the buffer's elements, or kVoid after a mistake.
@@ -57,6 +65,18 @@ struct Builder::State {
     }
     draft.Fail(absl::StrCat("buffer ", buffer, " does not exist, or has no element type"));
     return Type::kVoid;
+  }
+
+  // What a store writes. An element that was only moved keeps its code, and is never converted.
+  Expr Stored(int buffer, const Expr& value) {
+    const Type type = ElementType(buffer);
+    const DType dtype = type == Type::kVoid ? DType::kUndefined : element_types[buffer];
+    Expr element = Coerce(value, ComputeType(dtype), "the value of a store");
+    if (!IsCoded(dtype)) return element;
+    for (const Decoded& load : decoded) {
+      if (load.dtype == dtype && load.value.SameAs(element)) return load.code;
+    }
+    return Encode(element, dtype);
   }
 
   ValueIndex EmitAddress(const Expr& index) {
@@ -150,6 +170,8 @@ struct Builder::State {
   Draft draft;
   Kernel header;  // The buffers, and what SetWorkgroup was given.
   std::vector<Buffer>& buffers = header.buffers;
+  std::vector<DType> element_types;  // By buffer. These may be coded.
+  std::vector<Decoded> decoded;
   Expr local_index = Mistake("only a workgroup kernel has a local index");
   std::vector<SinglePass> single_passes;
 };
@@ -177,7 +199,8 @@ Expr Builder::Unknown(Type type) {
 }
 
 int Builder::AddBuffer(DType dtype, bool written) {
-  state_->buffers.push_back({dtype, written});
+  state_->element_types.push_back(dtype);
+  state_->buffers.push_back({IsCoded(dtype) ? DType::kUint8 : dtype, written});
   return static_cast<int>(state_->buffers.size()) - 1;
 }
 
@@ -186,13 +209,17 @@ Expr Builder::Load(int buffer, const Expr& index) {
   const Type type = state_->ElementType(buffer);
   if (type == Type::kVoid) return {};
   const Instruction load = Make(Op::kLoad, type, state_->EmitAddress(index), kNoValue, buffer);
-  return draft.ToExpr(state_->buffers[buffer].written ? draft.Append(load) : draft.Share(load));
+  Expr loaded =
+      draft.ToExpr(state_->buffers[buffer].written ? draft.Append(load) : draft.Share(load));
+  const DType dtype = state_->element_types[buffer];
+  if (!IsCoded(dtype)) return loaded;
+  state_->decoded.push_back({dtype, loaded, Decode(loaded, dtype)});
+  return state_->decoded.back().value;
 }
 
 void Builder::Store(int buffer, const Expr& index, const Expr& value) {
   Draft& draft = state_->draft;
-  const ValueIndex element =
-      draft.Emit(Coerce(value, state_->ElementType(buffer), "the value of a store"));
+  const ValueIndex element = draft.Emit(state_->Stored(buffer, value));
   draft.Append(Make(Op::kStore, Type::kVoid, state_->EmitAddress(index), element, buffer));
 }
 

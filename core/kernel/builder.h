@@ -48,7 +48,8 @@ class Builder {
   Expr Accumulator(Type type);
 
   // Returns the buffer's number. Loads from a buffer that is not `written` are shared, and leave a
-  // loop that certainly runs; they never leave a branch or pass a break.
+  // loop that certainly runs; they never leave a branch or pass a break. A coded type makes a
+  // buffer of uint8, whose loads decode and whose stores encode.
   int AddBuffer(DType dtype, bool written);
   Expr Load(int buffer, const Expr& index);
   // `value` is a C++ number, an index, or has the buffer's compute type.

@@ -5,31 +5,11 @@
 namespace ferrite::kernel {
 
 Type ComputeType(DType dtype) {
-  switch (dtype) {
-    case DType::kBool:
-      return Type::kBool;
-    case DType::kInt8:
-    case DType::kInt16:
-    case DType::kInt32:
-      return Type::kI32;
-    case DType::kUint8:
-    case DType::kUint16:
-    case DType::kUint32:
-      return Type::kU32;
-    case DType::kInt64:
-      return Type::kI64;
-    case DType::kUint64:
-      return Type::kU64;
-    case DType::kFloat16:
-    case DType::kBfloat16:
-    case DType::kFloat32:
-      return Type::kF32;
-    case DType::kFloat64:
-      return Type::kF64;
-    case DType::kUndefined:
-      break;
-  }
-  return Type::kVoid;
+  const bool is_wide = ByteSize(dtype) == 8;
+  if (IsFloat(dtype)) return is_wide ? Type::kF64 : Type::kF32;
+  if (IsSigned(dtype)) return is_wide ? Type::kI64 : Type::kI32;
+  if (IsInteger(dtype)) return is_wide ? Type::kU64 : Type::kU32;
+  return dtype == DType::kBool ? Type::kBool : Type::kVoid;
 }
 
 uint64_t Fingerprint(const Kernel& kernel) {

@@ -38,7 +38,7 @@ enum class Type : uint8_t {
 };
 
 // The type that a load gives and a store takes. Narrow integers widen to kI32 or kU32 by their
-// sign, and 16-bit floats to kF32.
+// sign, and narrow floats to kF32.
 Type ComputeType(DType dtype);
 
 // Operands are written a, b and c. No operation traps.
@@ -157,7 +157,7 @@ struct Instruction {
 
 // Two buffers of a kernel never overlap if either is written: an in-place kernel uses one.
 struct Buffer {
-  DType dtype = DType::kUndefined;
+  DType dtype = DType::kUndefined;  // Never a coded type.
   bool written = false;
   // When positive, this is workgroup memory: it has no binding, starts undefined, is `written`, and
   // follows all the other buffers. It holds float32, int32 or uint32, or float16 in a kernel with

@@ -5,6 +5,7 @@
 #include <numbers>
 #include <span>
 
+#include "core/kernel/codes.h"
 #include "core/kernel/coefficients.h"
 #include "core/kernel/node.h"
 
@@ -455,6 +456,7 @@ Expr Atanh(const Expr& argument) {
 }
 
 Expr CastTo(const Expr& x, DType dtype) {
+  if (IsCoded(dtype)) return Decode(Encode(x, dtype), dtype);
   const Type type = ComputeType(dtype);
   if (dtype == DType::kFloat16 || dtype == DType::kBfloat16) {
     // A kF64 rounds once, without passing through kF32.

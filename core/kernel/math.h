@@ -36,7 +36,7 @@ Expr Acosh(const Expr& x);
 Expr Atanh(const Expr& x);
 
 // The value, of ComputeType(dtype), that `x` would have after being stored as `dtype` and loaded
-// again: narrow integers wrap, and 16-bit floats round. `x` may have any type.
+// again: narrow integers wrap, and narrow floats round. `x` may have any type.
 Expr CastTo(const Expr& x, DType dtype);
 
 }  // namespace ferrite::kernel

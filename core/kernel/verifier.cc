@@ -328,7 +328,7 @@ Status Verify(const Kernel& kernel) {
     return Invalid("a kernel's grid rank and parameter count cannot be negative");
   }
   for (const Buffer& buffer : kernel.buffers) {
-    if (ComputeType(buffer.dtype) == Type::kVoid) {
+    if (ComputeType(buffer.dtype) == Type::kVoid || IsCoded(buffer.dtype)) {
       return Invalid("a kernel's buffer has the unknown element type ",
                      static_cast<int>(buffer.dtype));
     }

@@ -1,5 +1,6 @@
 // Changes of element type.
 
+#include "core/kernel/codes.h"
 #include "core/kernel/math.h"
 #include "core/ops/expansion.h"
 #include "core/ops/families.h"
@@ -8,21 +9,35 @@
 namespace ferrite::ops {
 namespace {
 
+using kernel::PowerRounding;
 using kernel::Type;
 
 Status LowerIdentity(Lowering& op) { return op.SetOutput(0, op.Input(0)); }
+
+StatusOr<PowerRounding> RoundMode(const OpContext& op) {
+  const std::string mode(op.attributes().String("round_mode", "up"));
+  if (mode == "up") return PowerRounding::kUp;
+  if (mode == "down") return PowerRounding::kDown;
+  if (mode == "nearest") return PowerRounding::kNearest;
+  return Invalid("round_mode is '", mode, "', but must be 'up', 'down' or 'nearest'");
+}
 
 Status LowerCast(Lowering& op) {
   FERRITE_ASSIGN(const DType to, ElementType(op.attributes().Int("to")));
   const Operand x = op.Input(0);
   if (x.dtype() == to) return op.SetOutput(0, x);
-  return op.Define(0, to, x.shape(), [=](const Index& i) { return CastTo(x[i], to); });
+  const bool saturate = op.attributes().Int("saturate", 1) != 0;
+  FERRITE_ASSIGN(const PowerRounding rounding, RoundMode(op));
+  return op.Define(0, to, x.shape(), [=](const Index& i) {
+    return IsCoded(to) ? Decode(Encode(x[i], to, saturate, rounding), to) : CastTo(x[i], to);
+  });
 }
 
 // As a Cast, the node no longer depends on the value of its second input.
 Status ExpandCastLike(Expansion& op) {
-  const auto to = static_cast<int64_t>(op.InputType(1).dtype);
-  op.SetOutput(0, op.Emit("Cast", {op.Input(0)}, {{"to", to}}));
+  Attributes attributes = op.attributes();
+  attributes.Set("to", static_cast<int64_t>(op.InputType(1).dtype));
+  op.SetOutput(0, op.Emit("Cast", {op.Input(0)}, std::move(attributes)));
   return OkStatus();
 }
 
@@ -51,12 +66,14 @@ Expr Float16FromBits(const Expr& bits) {
 
 // The bits of an element of one or two bytes, at the low end of a kU32.
 Expr NarrowBits(const Expr& x, DType dtype) {
+  if (IsCoded(dtype)) return Encode(x, dtype);
   if (dtype == DType::kFloat16) return Float16Bits(CastTo(x, dtype));
   if (dtype == DType::kBfloat16) return Bitcast(CastTo(x, dtype), Type::kU32) >> 16;
   return Convert(x, Type::kU32);
 }
 
 Expr FromNarrowBits(const Expr& bits, DType dtype) {
+  if (IsCoded(dtype)) return Decode(bits & 0xff, dtype);
   if (dtype == DType::kFloat16) return Float16FromBits(bits);
   if (dtype == DType::kBfloat16) return Bitcast(bits << 16, Type::kF32);
   return bits;
@@ -65,7 +82,7 @@ Expr FromNarrowBits(const Expr& bits, DType dtype) {
 Status LowerBitCast(Lowering& op) {
   FERRITE_ASSIGN(const DType to, ElementType(op.attributes().Int("to")));
   const Operand x = op.Input(0);
-  if (ByteSize(x.dtype()) != ByteSize(to)) {
+  if (BitWidth(x.dtype()) != BitWidth(to)) {
     return Invalid("cannot reinterpret ", std::string(Name(x.dtype())), " as ",
                    std::string(Name(to)), ", which has another width");
   }

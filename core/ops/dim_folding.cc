@@ -280,7 +280,7 @@ std::optional<Dims> FoldOutput(OpContext& op, const Shape& shape) {
 MaybeDim Narrow(const OpContext& op, const Dim& value, DType dtype) {
   if (dtype == DType::kBool) return IsTrue(op, value);
   if (dtype == DType::kInt64) return value;
-  const int bits = std::min(8 * static_cast<int>(ByteSize(dtype)) - IsSigned(dtype), 63);
+  const int bits = std::min(BitWidth(dtype) - IsSigned(dtype), 63);
   const int64_t highest = std::numeric_limits<int64_t>::max() >> (63 - bits);
   const int64_t lowest = IsSigned(dtype) ? -highest - 1 : 0;
   if (Less(op, value, lowest) || Less(op, highest, value)) return std::nullopt;

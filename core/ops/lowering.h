@@ -130,7 +130,7 @@ struct LoweredNode {
 //
 // Callbacks run later, any number of times or never, so they capture by value and must not touch
 // the Lowering. A callback's result is converted to the tensor's compute type, and a narrow integer
-// wraps. 16-bit floats round only when stored, or by an explicit kernel::CastTo.
+// wraps. Narrow floats round only when stored, or by an explicit kernel::CastTo.
 class Lowering : public OpContext {
  public:
   Lowering(const Graph& graph, const Node& node, ShapeContext& shapes);

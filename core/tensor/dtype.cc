@@ -12,38 +12,40 @@ enum class Family : uint8_t { kUnsupported, kFloat, kSigned, kUnsigned, kBool };
 struct TypeFacts {
   std::string_view name;
   Family family = Family::kUnsupported;
-  size_t bytes = 0;
+  int bits = 0;
 };
 
 // Indexed by ONNX's number.
 constexpr TypeFacts kTypes[] = {
     {"undefined"},
-    {"float32", Family::kFloat, 4},
-    {"uint8", Family::kUnsigned, 1},
-    {"int8", Family::kSigned, 1},
-    {"uint16", Family::kUnsigned, 2},
-    {"int16", Family::kSigned, 2},
-    {"int32", Family::kSigned, 4},
-    {"int64", Family::kSigned, 8},
+    {"float32", Family::kFloat, 32},
+    {"uint8", Family::kUnsigned, 8},
+    {"int8", Family::kSigned, 8},
+    {"uint16", Family::kUnsigned, 16},
+    {"int16", Family::kSigned, 16},
+    {"int32", Family::kSigned, 32},
+    {"int64", Family::kSigned, 64},
     {"string"},
-    {"bool", Family::kBool, 1},
-    {"float16", Family::kFloat, 2},
-    {"float64", Family::kFloat, 8},
-    {"uint32", Family::kUnsigned, 4},
-    {"uint64", Family::kUnsigned, 8},
+    {"bool", Family::kBool, 8},
+    {"float16", Family::kFloat, 16},
+    {"float64", Family::kFloat, 64},
+    {"uint32", Family::kUnsigned, 32},
+    {"uint64", Family::kUnsigned, 64},
     {"complex64"},
     {"complex128"},
-    {"bfloat16", Family::kFloat, 2},
-    {"float8e4m3fn"},
-    {"float8e4m3fnuz"},
-    {"float8e5m2"},
-    {"float8e5m2fnuz"},
-    {"uint4"},
-    {"int4"},
-    {"float4e2m1"},
-    {"float8e8m0"},
-    {"uint2"},
-    {"int2"},
+    {"bfloat16", Family::kFloat, 16},
+    {"float8e4m3fn", Family::kFloat, 8},
+    {"float8e4m3fnuz", Family::kFloat, 8},
+    {"float8e5m2", Family::kFloat, 8},
+    {"float8e5m2fnuz", Family::kFloat, 8},
+    {"uint4", Family::kUnsigned, 4},
+    {"int4", Family::kSigned, 4},
+    {"float4e2m1", Family::kFloat, 4},
+    {"float8e8m0", Family::kFloat, 8},
+    {"uint2", Family::kUnsigned, 2},
+    {"int2", Family::kSigned, 2},
+    {"float6e2m3", Family::kFloat, 6},
+    {"float6e3m2", Family::kFloat, 6},
 };
 constexpr TypeFacts kUnknownType = {"unknown"};
 
@@ -68,7 +70,11 @@ std::optional<DType> DTypeFromOnnx(int64_t number) {
 
 std::string_view OnnxTypeName(int64_t number) { return Facts(number).name; }
 std::string_view Name(DType dtype) { return Facts(dtype).name; }
-size_t ByteSize(DType dtype) { return Facts(dtype).bytes; }
+size_t ByteSize(DType dtype) { return static_cast<size_t>((BitWidth(dtype) + 7) / 8); }
+int BitWidth(DType dtype) { return Facts(dtype).bits; }
+bool IsCoded(DType dtype) {
+  return ByteSize(dtype) == 1 && (IsFloat(dtype) || BitWidth(dtype) < 8);
+}
 bool IsFloat(DType dtype) { return Facts(dtype).family == Family::kFloat; }
 bool IsSigned(DType dtype) { return IsFloat(dtype) || Facts(dtype).family == Family::kSigned; }
 

@@ -23,6 +23,18 @@ enum class DType : uint8_t {
   kUint32 = 12,
   kUint64 = 13,
   kBfloat16 = 16,
+  kFloat8E4M3Fn = 17,
+  kFloat8E4M3Fnuz = 18,
+  kFloat8E5M2 = 19,
+  kFloat8E5M2Fnuz = 20,
+  kUint4 = 21,
+  kInt4 = 22,
+  kFloat4E2M1 = 23,
+  kFloat8E8M0 = 24,
+  kUint2 = 25,
+  kInt2 = 26,
+  kFloat6E2M3 = 27,
+  kFloat6E3M2 = 28,
 };
 
 // Nothing for a number that names no type that Ferrite supports.
@@ -31,7 +43,12 @@ std::optional<DType> DTypeFromOnnx(int64_t number);
 std::string_view OnnxTypeName(int64_t number);
 
 std::string_view Name(DType dtype);
+// In memory. An element of fewer than eight bits is the low bits of a byte of its own.
 size_t ByteSize(DType dtype);
+// The bits that hold the value.
+int BitWidth(DType dtype);
+// The floats of eight bits or fewer, and the integers of fewer. Providers see only their bytes.
+bool IsCoded(DType dtype);
 bool IsFloat(DType dtype);
 // False for bool.
 bool IsInteger(DType dtype);

@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "absl/strings/str_join.h"
+#include "core/tensor/small_floats.h"
 
 #ifdef __linux__
 #include <sys/mman.h>
@@ -49,7 +50,7 @@ struct Bool {
   uint8_t byte;
 };
 
-// Calls `visit` with `data` as a pointer to the elements' own type.
+// Calls `visit` with `data` as a pointer to the elements' own type, which is not a coded one.
 template <typename Visit>
 void WithElements(DType dtype, void* data, const Visit& visit) {
   switch (dtype) {
@@ -79,7 +80,7 @@ void WithElements(DType dtype, void* data, const Visit& visit) {
       return visit(static_cast<uint32_t*>(data));
     case DType::kUint64:
       return visit(static_cast<uint64_t*>(data));
-    case DType::kUndefined:
+    default:
       return;
   }
 }
@@ -101,9 +102,31 @@ To Convert(From value) {
 }
 
 template <typename From>
+uint8_t Encode(DType dtype, From value) {
+  if (IsFloat(dtype)) return EncodeSmallFloat(dtype, static_cast<double>(value));
+  const int64_t values = int64_t{1} << BitWidth(dtype);
+  const int64_t least = IsSigned(dtype) ? -values / 2 : 0;
+  auto whole = Convert<int64_t>(value);
+  if (!std::is_integral_v<From>) whole = std::clamp(whole, least, least + values - 1);
+  return static_cast<uint8_t>(whole & (values - 1));
+}
+
+double Decode(DType dtype, uint8_t code) {
+  if (IsFloat(dtype)) return DecodeSmallFloat(dtype, code);
+  const int values = 1 << BitWidth(dtype);
+  const int whole = code & (values - 1);
+  return IsSigned(dtype) && whole >= values / 2 ? whole - values : whole;
+}
+
+template <typename From>
 Tensor FromValues(DType dtype, std::vector<int64_t> shape, std::span<const From> values) {
   Tensor tensor = Tensor::Allocate(dtype, std::move(shape)).value();
   const size_t count = std::min(values.size(), static_cast<size_t>(tensor.element_count()));
+  if (IsCoded(dtype)) {
+    auto* codes = static_cast<uint8_t*>(tensor.data());
+    for (size_t i = 0; i < count; ++i) codes[i] = Encode(dtype, values[i]);
+    return tensor;
+  }
   WithElements(dtype, tensor.data(), [&]<typename To>(To* elements) {
     for (size_t i = 0; i < count; ++i) elements[i] = Convert<To>(values[i]);
   });
@@ -114,6 +137,12 @@ template <typename To>
 std::vector<To> ToValues(const Tensor& tensor) {
   const Tensor dense = tensor.Dense().value();
   std::vector<To> values(static_cast<size_t>(dense.element_count()));
+  if (IsCoded(dense.dtype())) {
+    const auto* codes = static_cast<const uint8_t*>(dense.data());
+    for (size_t i = 0; i < values.size(); ++i)
+      values[i] = Convert<To>(Decode(dense.dtype(), codes[i]));
+    return values;
+  }
   WithElements(dense.dtype(), dense.data(), [&](const auto* elements) {
     for (size_t i = 0; i < values.size(); ++i) values[i] = Convert<To>(elements[i]);
   });

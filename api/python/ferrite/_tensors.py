@@ -18,19 +18,37 @@ from ferrite._library import check, tensor_borrow, tensor_describe
 _pack_tensor_info = struct.Struct("NiiPPP").pack
 _first_byte: Callable[[Any], ctypes.c_char] = ctypes.c_char.from_buffer
 _INFO_SIZE = ctypes.sizeof(_library.TensorInfo)
-_BFLOAT16 = 16
 _NUMBERS = {
     np.dtype(_library.dtype_name(number).decode()): number
     for number in (1, 2, 3, 4, 5, 6, 7, 9, 10, 11, 12, 13)
 }
-_TYPE_CODES = {number: dtype.str for dtype, number in _NUMBERS.items()} | {_BFLOAT16: "<u2"}
+# The types that NumPy has only through ml_dtypes, by their names there.
+_EXTRA_NUMBERS = {
+    "bfloat16": 16,
+    "float8_e4m3fn": 17,
+    "float8_e4m3fnuz": 18,
+    "float8_e5m2": 19,
+    "float8_e5m2fnuz": 20,
+    "uint4": 21,
+    "int4": 22,
+    "float4_e2m1fn": 23,
+    "float8_e8m0fnu": 24,
+    "uint2": 25,
+    "int2": 26,
+    "float6_e2m3fn": 27,
+    "float6_e3m2fn": 28,
+}
+_EXTRA_NAMES = {number: name for name, number in _EXTRA_NUMBERS.items()}
+_TYPE_CODES = {number: dtype.str for dtype, number in _NUMBERS.items()} | {
+    number: "<u2" if name == "bfloat16" else "|u1" for name, number in _EXTRA_NUMBERS.items()
+}
 
 
 def numpy_type(number: int) -> np.dtype[Any]:
-    """Return NumPy's form of an element type. It has bfloat16 only through ml_dtypes."""
-    if number == _BFLOAT16:
-        bfloat16: type[np.generic] = importlib.import_module("ml_dtypes").bfloat16
-        return np.dtype(bfloat16)
+    """Return NumPy's form of an element type."""
+    if name := _EXTRA_NAMES.get(number):
+        extra: type[np.generic] = getattr(importlib.import_module("ml_dtypes"), name)
+        return np.dtype(extra)
     return np.dtype(_TYPE_CODES[number])
 
 
@@ -46,7 +64,7 @@ def borrow(name: str, array: np.ndarray, slot: int) -> np.ndarray:
     number, flags = _NUMBERS.get(array.dtype), array.flags
     if number is None or not flags.aligned:
         array = np.require(array, array.dtype.newbyteorder("="), "A")
-        number = _BFLOAT16 if array.dtype.name == "bfloat16" else _NUMBERS.get(array.dtype)
+        number = _EXTRA_NUMBERS.get(array.dtype.name) or _NUMBERS.get(array.dtype)
         if number is None:
             raise TypeError(f"input '{name}': arrays of {array.dtype} are not supported")
         flags = array.flags
@@ -55,7 +73,7 @@ def borrow(name: str, array: np.ndarray, slot: int) -> np.ndarray:
     if not flags.c_contiguous:
         _strides, strides_address = _integers(tuple(s // array.itemsize for s in array.strides))
     # A buffer gives the address four times as fast, but not every array can be one.
-    is_buffer = flags.carray and array.size and number != _BFLOAT16
+    is_buffer = flags.carray and array.size and number not in _EXTRA_NAMES
     data = ctypes.addressof(_first_byte(array)) if is_buffer else array.ctypes.data
     info = _pack_tensor_info(_INFO_SIZE, number, array.ndim, shape_address, strides_address, data)
     if error := tensor_borrow(info, slot):
@@ -94,5 +112,5 @@ def adopt(tensors: Sequence[int | None]) -> list[np.ndarray]:
             "data": (info.data, False),
         }
         array = np.asarray(owner)
-        arrays.append(array.view(numpy_type(number)) if number == _BFLOAT16 else array)
+        arrays.append(array.view(numpy_type(number)) if number in _EXTRA_NAMES else array)
     return arrays
