@@ -25,7 +25,7 @@ constexpr TypeFacts kTypes[] = {
     {"int16", Family::kSigned, 16},
     {"int32", Family::kSigned, 32},
     {"int64", Family::kSigned, 64},
-    {"string"},
+    {"string", Family::kUnsupported, 32},
     {"bool", Family::kBool, 8},
     {"float16", Family::kFloat, 16},
     {"float64", Family::kFloat, 64},

@@ -17,6 +17,7 @@ enum class DType : uint8_t {
   kInt16 = 5,
   kInt32 = 6,
   kInt64 = 7,
+  kString = 8,  // A uint32 that numbers a string in the storage's table. Kernels never see one.
   kBool = 9,
   kFloat16 = 10,
   kFloat64 = 11,
@@ -37,7 +38,7 @@ enum class DType : uint8_t {
   kFloat6E3M2 = 28,
 };
 
-// Nothing for a number that names no type that Ferrite supports.
+// Nothing for a number that names no type that kernels can hold.
 std::optional<DType> DTypeFromOnnx(int64_t number);
 // The name of any ONNX element type, supported or not: "float32", "string", "int4".
 std::string_view OnnxTypeName(int64_t number);
