@@ -21,7 +21,7 @@ class RegionInterpreter {
     std::vector<int64_t> offsets;
     FERRITE_ASSIGN(arena_, AllocateHost(static_cast<size_t>(region_.arena.Place(offsets))));
     for (const TensorType& type : region_.outputs) {
-      FERRITE_ASSIGN(outputs_.emplace_back(), Tensor::Allocate(type.dtype, Numbers(type.shape)));
+      FERRITE_ASSIGN(outputs_.emplace_back(), Tensor::Allocate(type.dtype, Evaluate(type.shape)));
     }
     for (const plan::Step& step : region_.steps) {
       const auto* repeat = std::get_if<plan::Repeat>(&step.work);
@@ -38,12 +38,6 @@ class RegionInterpreter {
   }
 
  private:
-  static std::vector<int64_t> Numbers(const Shape& shape) {
-    std::vector<int64_t> numbers(shape.size());
-    std::ranges::transform(shape, numbers.begin(), &Dim::constant);
-    return numbers;
-  }
-
   void* Address(const plan::Allocation& allocation) const {
     using Kind = plan::Allocation::Kind;
     if (allocation.kind == Kind::kOutput) return outputs_[allocation.index].data();
@@ -60,7 +54,7 @@ class RegionInterpreter {
     for (const plan::AllocationId id : launch.buffers) {
       buffers.push_back(Address(region_.allocations[id.index()]));
     }
-    const std::vector<int64_t> grid = Numbers(launch.grid);
+    const std::vector<int64_t> grid = Evaluate(launch.grid);
     const auto fault =
         kernel::Interpret(region_.kernels[launch.kernel], {grid, parameters, buffers});
     return fault ? FaultError(step, *fault, {}) : OkStatus();

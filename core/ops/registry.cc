@@ -38,12 +38,14 @@ std::vector<std::string_view> OperatorNames() {
 }
 
 StatusOr<std::vector<TensorType>> InferTypes(const Graph& graph, const Node& node,
-                                             ShapeContext& shapes) {
+                                             ShapeContext& shapes, int* needed_input) {
   const Operator* definition = FindOperator(node.op);
   if (definition == nullptr) return Unsupported("unsupported operator ", node.op);
   if (definition->lower == nullptr) return Internal(node.op, " has types only once it is expanded");
   Lowering lowering(graph, node, shapes);
-  FERRITE_TRY(definition->lower(lowering));
+  const Status status = definition->lower(lowering);
+  if (needed_input != nullptr) *needed_input = lowering.needed_input();
+  FERRITE_TRY(status);
   FERRITE_ASSIGN(const LoweredNode lowered, lowering.Finish());
   std::vector<TensorType> types;
   for (LocalId output : lowered.outputs) {

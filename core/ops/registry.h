@@ -22,13 +22,14 @@ struct Operator {
   Status (*expand)(Expansion&) = nullptr;
 };
 
-// Null when there is no definition. If and Loop have none: they belong to core/exec.
+// Null when there is no definition. Those in core/ops/host_operators.h have none.
 const Operator* FindOperator(std::string_view name);
 std::vector<std::string_view> OperatorNames();
 
 // The types of a node's outputs, from those of its inputs. Omitted outputs get an empty type.
+// After a failure, `needed_input` receives OpContext::needed_input().
 StatusOr<std::vector<TensorType>> InferTypes(const Graph& graph, const Node& node,
-                                             ShapeContext& shapes);
+                                             ShapeContext& shapes, int* needed_input = nullptr);
 
 // The most elements that ValueInfo::dims holds.
 inline constexpr int64_t kMaxDimElements = 64;

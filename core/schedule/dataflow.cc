@@ -236,12 +236,7 @@ class DataflowBuilder {
 
   Tensor ConstantAt(const StridedView& view, const Shape& shape) const {
     const Tensor& base = flow_[view.base].constant;
-    const auto numbers = [](const Shape& dims) {
-      std::vector<int64_t> values;
-      std::ranges::transform(dims, std::back_inserter(values), &Dim::constant);
-      return values;
-    };
-    return {base.dtype(), numbers(shape), numbers(view.layout.strides),
+    return {base.dtype(), Evaluate(shape), Evaluate(view.layout.strides),
             base.offset() + view.layout.offset.constant(), base.storage()};
   }
 

@@ -237,6 +237,13 @@ Dim ElementCount(std::span<const Dim> shape) {
   return count;
 }
 
+std::vector<int64_t> Evaluate(std::span<const Dim> dims, std::span<const int64_t> symbols) {
+  std::vector<int64_t> values;
+  values.reserve(dims.size());
+  for (const Dim& dim : dims) values.push_back(dim.Evaluate(symbols));
+  return values;
+}
+
 std::string ToString(std::span<const Dim> shape, std::span<const std::string> symbol_names) {
   std::string text = "[";
   for (size_t k = 0; k < shape.size(); ++k) {

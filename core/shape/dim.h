@@ -116,6 +116,8 @@ using Shape = std::vector<Dim>;
 
 // The product of the sizes.
 Dim ElementCount(std::span<const Dim> shape);
+// The value of each of `dims`. Constants need no `symbols`.
+std::vector<int64_t> Evaluate(std::span<const Dim> dims, std::span<const int64_t> symbols = {});
 // For example "[s0,3,224,224]".
 std::string ToString(std::span<const Dim> shape, std::span<const std::string> symbol_names = {});
 

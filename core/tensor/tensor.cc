@@ -281,6 +281,7 @@ StatusOr<Tensor> Tensor::Dense() const {
 StatusOr<Tensor> Tensor::Clone() const {
   FERRITE_ASSIGN(Tensor copy, Allocate(dtype_, shape_));
   CopyElements(*this, copy);
+  copy.storage_->strings = storage_->strings;
   return copy;
 }
 

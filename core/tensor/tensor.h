@@ -29,6 +29,8 @@ struct Storage {
   void* data = nullptr;  // An address on the host, or a device's buffer handle.
   size_t size = 0;
   const void* device = nullptr;  // Identifies the device that owns `data`; null for the host.
+  // What the elements of a string tensor stand for; see core/tensor/strings.h.
+  std::shared_ptr<const std::vector<std::string>> strings;
 };
 
 // Uninitialised host memory, aligned to 64 bytes.
