@@ -8,14 +8,14 @@ cmake_dependent_option(FERRITE_BUILD_PREFIX
 if(FERRITE_BUILD_PREFIX)
   find_program(FERRITE_PYTHON python3 REQUIRED)
   execute_process(
-    COMMAND ${FERRITE_PYTHON} -m tools.prefix
+    COMMAND ${FERRITE_PYTHON} -m tools.prefix ${CMAKE_SYSTEM_NAME}
     WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}
     OUTPUT_VARIABLE prefix
     OUTPUT_STRIP_TRAILING_WHITESPACE
     COMMAND_ERROR_IS_FATAL ANY)
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS deps/CMakeLists.txt)
   if(NOT prefix STREQUAL FERRITE_PREFIX)
-    foreach(package absl asmjit ONNX Protobuf TBB)
+    foreach(package absl asmjit ONNX Protobuf re2 TBB)
       unset(${package}_DIR CACHE)
     endforeach()
     set(FERRITE_PREFIX ${prefix} CACHE INTERNAL "The prefix that the packages were found in")
@@ -28,6 +28,7 @@ find_package(absl CONFIG REQUIRED)
 find_package(asmjit CONFIG REQUIRED)
 find_package(Protobuf CONFIG REQUIRED)
 find_package(ONNX CONFIG REQUIRED)
+find_package(re2 CONFIG REQUIRED)
 find_package(TBB CONFIG REQUIRED)
 
 find_package(CLI11 CONFIG REQUIRED)

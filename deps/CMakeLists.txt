@@ -6,6 +6,11 @@ include(ExternalProject)
 
 find_program(PROTOC protoc REQUIRED)
 
+set(flags "-w -ffunction-sections -fdata-sections")
+if(MINGW)
+  set(flags "-w -ffunction-sections -Wa,-mbig-obj")
+endif()
+
 # dependency(NAME [ARGS cache settings...] [other ExternalProject_Add options...])
 function(dependency name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "ARGS")
@@ -19,7 +24,7 @@ function(dependency name)
       -DBUILD_TESTING=OFF
       -DCMAKE_BUILD_TYPE=Release
       -DCMAKE_CXX_COMPILER=${CMAKE_CXX_COMPILER}
-      "-DCMAKE_CXX_FLAGS=-w -ffunction-sections -fdata-sections"
+      -DCMAKE_CXX_FLAGS=${flags}
       "-DCMAKE_CXX_FLAGS_RELEASE=-O2 -DNDEBUG"
       -DCMAKE_CXX_STANDARD=20
       -DCMAKE_CXX_VISIBILITY_PRESET=hidden
@@ -45,6 +50,8 @@ dependency(asmjit ARGS -DASMJIT_STATIC=ON)
 dependency(onetbb ARGS
   -DTBB_DISABLE_HWLOC_AUTOMATIC_SEARCH=ON -DTBB_ENABLE_IPO=OFF -DTBB_STRICT=OFF -DTBB_TEST=OFF
   -DTBBMALLOC_BUILD=OFF)
+
+dependency(re2 ARGS -DRE2_BUILD_TESTING=OFF)
 
 # Only the lite runtime is built. Protobuf's own package file insists on the full one as well.
 dependency(protobuf

@@ -3,36 +3,43 @@
 import hashlib
 import re
 import shutil
+import sys
 import tempfile
 from pathlib import Path
 
 from tools import install, sources
 from tools.host import CACHE, ROOT, locked, prepare, say
 
+MINGW_TOOLCHAIN = ROOT / "cmake" / "mingw" / "toolchain.cmake"
 
-def recipe_key() -> str:
+
+def recipe_key(windows: bool) -> str:
     """Return a digest of what the prefix is built from. Comments and spacing do not count."""
-    recipe = "".join(file.read_text() for file in sorted((ROOT / "deps").iterdir()))
+    files = [*sorted((ROOT / "deps").iterdir()), *([MINGW_TOOLCHAIN] if windows else [])]
+    recipe = "".join(file.read_text() for file in files)
     words = re.sub(r"(?m)(^|\s)# .*$", "", recipe).split()
     return hashlib.sha256(" ".join([sources.ONNX_SHA256, *words]).encode()).hexdigest()[:12]
 
 
-def ensure() -> Path:
+def ensure(windows: bool = False) -> Path:
     """Return the prefix, which exists only once it is complete."""
-    prefix = CACHE / f"prefix-{recipe_key()}"
-    with locked("prefix"):
+    name = "mingw-prefix" if windows else "prefix"
+    prefix = CACHE / f"{name}-{recipe_key(windows)}"
+    with locked(name):
         if not prefix.exists():
-            build(prefix)
-    return prefix
+            build(prefix, windows)
+    return prefix.resolve()
 
 
-def build(prefix: Path) -> None:
+def build(prefix: Path, windows: bool) -> None:
     install.python_environment()  # ONNX needs its newer CMake.
-    say(f"building ONNX, Protobuf, Abseil, oneTBB and AsmJit into {prefix} (once; a few minutes)")
+    say(f"building ONNX and the other static libraries into {prefix} (once; a few minutes)")
     with tempfile.TemporaryDirectory(prefix=".partial-", dir=CACHE) as name:
         scratch = Path(name)
         sources.fetch(scratch)
         settings = [f"-DSOURCES={scratch}", f"-DCMAKE_INSTALL_PREFIX={scratch / 'prefix'}"]
+        if windows:
+            settings.append(f"--toolchain={MINGW_TOOLCHAIN}")
         prepare("cmake", "-G", "Ninja", "-S", "deps", "-B", scratch / "build", *settings)
         prepare("cmake", "--build", scratch / "build")
         for licence in scratch.glob("*/LICENSE*"):
@@ -43,4 +50,4 @@ def build(prefix: Path) -> None:
 
 
 if __name__ == "__main__":
-    print(ensure())
+    print(ensure(windows=sys.argv[1:] == ["Windows"]))

@@ -10,9 +10,10 @@ import urllib.parse
 import urllib.request
 from pathlib import Path
 
+from tools import install
 from tools.host import VENV, prepare
 
-DEBIAN_SOURCES = ("abseil", "asmjit", "onetbb", "protobuf")
+DEBIAN_SOURCES = ("abseil", "asmjit", "onetbb", "protobuf", "re2")
 ONNX_ARCHIVE = "onnx-1.24.0.tar.gz"
 ONNX_SHA256 = "71c1e22aaca5228f64475bdc6b0ae95b71156967fcc0a0792df23ec186d46350"
 
@@ -21,6 +22,7 @@ def fetch(folder: Path) -> None:
     """Give `folder` one subfolder per library."""
     fetch_debian_sources(folder)
     fetch_onnx(folder)
+    write_re2_tables(folder / "re2")
 
 
 def fetch_debian_sources(folder: Path) -> None:
@@ -46,6 +48,15 @@ def fetch_debian_sources(folder: Path) -> None:
     for name in DEBIAN_SOURCES:
         (description,) = folder.glob(f"{name}_*.dsc")
         prepare("dpkg-source", "-q", "--extract", description, name, cwd=folder)
+
+
+def write_re2_tables(source: Path) -> None:
+    """Debian strips RE2's generated files, and makes them again from its own Unicode data."""
+    install.system_packages(["make", "unicode-data"])
+    script = source / "re2" / "unicode.py"
+    script.write_text(script.read_text().replace("from six.moves import", "import"))
+    tables = ["re2/perl_groups.cc", "re2/unicode_casefold.cc", "re2/unicode_groups.cc"]
+    prepare("make", "--silent", "REBUILD_TABLES=1", *tables, cwd=source)
 
 
 def pip_index() -> str:
