@@ -5,6 +5,7 @@
 #include "core/ops/families.h"
 #include "core/ops/indexing.h"
 #include "core/ops/reducing.h"
+#include "core/ops/statistics.h"
 
 namespace ferrite::ops {
 namespace {
@@ -25,29 +26,6 @@ StatusOr<int> NormalisedAxis(const OpContext& op, int input_count = 1) {
 }
 
 double Epsilon(const OpContext& op) { return op.attributes().Float("epsilon", 1e-5f); }
-
-// The average of `term` over `axes` of `x`, passed through `finish`.
-Operand Average(Lowering& op, const Operand& x, const std::vector<int>& axes, ElementFunction term,
-                const std::function<Expr(const Expr&)>& finish = nullptr) {
-  Dim count = 1;
-  for (int axis : axes) count = count * x.size(axis);
-  return Reduced(op, {Op::kAdd, WorkingType(x.dtype()), x.shape(), axes, std::move(term),
-                      [=](const Expr& sum) { return finish ? finish(sum / count) : sum / count; }});
-}
-
-Operand Mean(Lowering& op, const Operand& x, const std::vector<int>& axes) {
-  return Average(op, x, axes, [=](const Index& i) { return x[i]; });
-}
-
-// A second pass over the data, because E[x^2] - E[x]^2 cancels when the mean is large.
-Operand Variance(Lowering& op, const Operand& x, const Operand& mean, const std::vector<int>& axes,
-                 const std::function<Expr(const Expr&)>& finish = nullptr) {
-  auto square = [=](const Index& i) {
-    Expr deviation = x[i] - mean[Collapsed(i, axes)];
-    return deviation * deviation;
-  };
-  return Average(op, x, axes, square, finish);
-}
 
 Status LowerSoftmax(Lowering& op) {
   FERRITE_ASSIGN(int axis, NormalisedAxis(op));

@@ -93,15 +93,6 @@ Status LowerMaxPool(Lowering& op) {
   return op.SetOutput(0, largest);
 }
 
-// How many taps of window number `number` lie from `begin` up to `end`.
-Expr TapsBetween(const WindowAxis& axis, const Expr& number, const Dim& begin, const Dim& end) {
-  auto taps_before = [&](const Dim& limit) {
-    Expr distance = Expr(limit) - axis.Position(number, 0);
-    return Min(Max((distance + (axis.dilation - 1)) / axis.dilation, 0), axis.kernel);
-  };
-  return taps_before(end) - taps_before(begin);
-}
-
 // What ceil_mode adds beyond the padding never counts in the divisor.
 Status LowerAveragePool(Lowering& op) {
   FERRITE_ASSIGN(Window window, PoolWindow(op));

@@ -1,4 +1,5 @@
-// RNN, GRU and LSTM. They share one recurrence, and differ in how a step combines its gates.
+// RNN, GRU, LSTM and their variants. They share one recurrence, and differ in how a step combines
+// its gates.
 
 #include <algorithm>
 #include <string>
@@ -8,13 +9,31 @@
 #include "core/ops/families.h"
 #include "core/ops/indexing.h"
 #include "core/ops/reducing.h"
+#include "core/ops/requirements.h"
 
 namespace ferrite::ops {
 namespace {
 
 using kernel::Type;
 
-enum Input { kX, kW, kR, kBias, kLengths, kInitialHidden, kInitialCell, kPeepholes };
+enum Input { kX, kW, kR, kAbsent = 8 };
+
+// Where an operator has its other inputs.
+struct Inputs {
+  int bias = kAbsent;
+  int lengths = kAbsent;
+  int initial_hidden = kAbsent;
+  int initial_cell = kAbsent;
+  int peepholes = kAbsent;
+  int attention = kAbsent;
+  int projection = kAbsent;
+};
+
+constexpr Inputs kStandard = {
+    .bias = 3, .lengths = 4, .initial_hidden = 5, .initial_cell = 6, .peepholes = 7};
+constexpr Inputs kAttending = {.bias = 4, .initial_hidden = 5, .attention = 3};
+constexpr Inputs kProjecting = {
+    .bias = 4, .initial_hidden = 5, .initial_cell = 6, .peepholes = 7, .projection = 3};
 
 struct Activation {
   const char* name;
@@ -76,6 +95,7 @@ struct Recurrence {
   bool batch_first = false;
   int gates = 1;
   Dim steps, batch, units;
+  Dim width;  // Of the hidden state. Only a projection makes it differ from `units`.
   std::optional<double> clip;
   std::vector<Activation> activations;
   int activations_per_direction = 1;
@@ -107,6 +127,14 @@ class Step {
   // This unit's place in a [direction, batch, unit] tensor.
   Index state() const { return i_.At({direction_, i_[0], i_[1]}); }
   Expr Previous() const { return PreviousOf(i_[1]); }
+  // This sequence's element of a [time, batch, 1] tensor.
+  Expr Current(const Operand& values) const { return values[i_.At({time_, i_[0], 0})]; }
+  // This row of a [direction, row, column] matrix times a [direction, batch, column] tensor.
+  Expr Product(const Operand& matrix, const Operand& values) const {
+    return i_.body().Sum(values.size(2), [&](const Expr& k) {
+      return values[state().With(2, k)] * matrix[i_.At({direction_, i_[1], k})];
+    });
+  }
 
   // The gate's element of a [direction, gate * unit] tensor, or 0 if that is omitted.
   Expr Parameter(const Operand& values, int gate) const {
@@ -117,7 +145,7 @@ class Step {
   }
   // The product with R, and its bias, of the previous state or else of `replacement`.
   Expr FromState(int gate, const Operand& replacement = {}) const {
-    Expr sum = i_.body().Sum(r_.units, [&](const Expr& k) {
+    Expr sum = i_.body().Sum(r_.width, [&](const Expr& k) {
       Expr value = replacement.defined() ? replacement[state().With(2, k)] : PreviousOf(k);
       return value * r_.weights[i_.At({direction_, Row(gate), k})];
     });
@@ -157,17 +185,8 @@ class Step {
   Expr number_, active_, time_;
 };
 
-Status RequireShape(const OpContext& op, int input, const char* name, const Shape& wanted) {
-  if (!op.HasInput(input)) return OkStatus();
-  const Shape& shape = op.InputType(input).shape;
-  if (shape.size() == wanted.size() && op.shapes().Equal(shape, wanted)) return OkStatus();
-  return Invalid(name, " has shape ", op.shapes().Describe(shape), ", but should have ",
-                 op.shapes().Describe(wanted));
-}
-
-Shape StateShape(const Recurrence& r) {
-  return r.batch_first ? Shape{r.batch, r.directions, r.units}
-                       : Shape{r.directions, r.batch, r.units};
+Shape StateShape(const Recurrence& r, const Dim& width) {
+  return r.batch_first ? Shape{r.batch, r.directions, width} : Shape{r.directions, r.batch, width};
 }
 
 // Reads an initial state at the last three axes of an index, which are direction, batch and unit.
@@ -180,11 +199,12 @@ ElementFunction InitialState(const Recurrence& r, const Operand& initial) {
   };
 }
 
-Status ReadSizes(Lowering& op, Recurrence& r) {
+Status ReadSizes(Lowering& op, const Inputs& in, Recurrence& r) {
   FERRITE_TRY(RequireInputs(op, 3));
   FERRITE_TRY(RequireFloat(op, kX));
-  FERRITE_TRY(RequireSameType(op, {kX, kW, kR, kBias, kInitialHidden, kInitialCell, kPeepholes}));
-  FERRITE_TRY(RequireInteger(op, kLengths));
+  FERRITE_TRY(RequireSameType(op, {kX, kW, kR, in.bias, in.initial_hidden, in.initial_cell,
+                                   in.peepholes, in.attention, in.projection}));
+  FERRITE_TRY(RequireInteger(op, in.lengths));
   FERRITE_TRY(RequireRank(op, kX, 3));
   FERRITE_TRY(RequireRank(op, kR, 3));
   std::string direction = op.attributes().String("direction", "forward");
@@ -199,19 +219,21 @@ Status ReadSizes(Lowering& op, Recurrence& r) {
   r.batch = x[r.batch_first ? 0 : 1];
   r.units = op.InputType(kR).shape[2];
   if (op.attributes().Has("hidden_size")) r.units = op.attributes().Int("hidden_size");
+  r.width = op.HasInput(in.projection) ? op.InputType(kR).shape[2] : r.units;
 
   Dim rows = r.units * r.gates;
   FERRITE_TRY(RequireShape(op, kW, "W", {r.directions, rows, x[2]}));
-  FERRITE_TRY(RequireShape(op, kR, "R", {r.directions, rows, r.units}));
-  FERRITE_TRY(RequireShape(op, kBias, "B", {r.directions, rows * 2}));
-  FERRITE_TRY(RequireShape(op, kLengths, "sequence_lens", {r.batch}));
-  FERRITE_TRY(RequireShape(op, kInitialHidden, "initial_h", StateShape(r)));
-  FERRITE_TRY(RequireShape(op, kInitialCell, "initial_c", StateShape(r)));
-  return RequireShape(op, kPeepholes, "P", {r.directions, r.units * 3});
+  FERRITE_TRY(RequireShape(op, kR, "R", {r.directions, rows, r.width}));
+  FERRITE_TRY(RequireShape(op, in.attention, "A", {r.steps, r.batch, 1}));
+  FERRITE_TRY(RequireShape(op, in.projection, "Wp", {r.directions, r.width, r.units}));
+  FERRITE_TRY(RequireShape(op, in.bias, "B", {r.directions, rows * 2}));
+  FERRITE_TRY(RequireShape(op, in.lengths, "sequence_lens", {r.batch}));
+  FERRITE_TRY(RequireShape(op, in.initial_hidden, "initial_h", StateShape(r, r.width)));
+  FERRITE_TRY(RequireShape(op, in.initial_cell, "initial_c", StateShape(r, r.units)));
+  return RequireShape(op, in.peepholes, "P", {r.directions, r.units * 3});
 }
 
-Operand CheckedLengths(Lowering& op, const Dim& steps) {
-  Operand given = op.Input(kLengths);
+Operand CheckedLengths(Lowering& op, const Operand& given, const Dim& steps) {
   return Stored(op, DType::kInt32, given.shape(), [=](const Index& i) {
     Expr length = given[i];
     Expr valid = length >= 0 && length <= steps;
@@ -223,10 +245,11 @@ Operand CheckedLengths(Lowering& op, const Dim& steps) {
 }
 
 // Checks the node, and does everything that comes before the first step.
-StatusOr<Recurrence> Prepare(Lowering& op, int gates, const std::vector<std::string>& activations) {
+StatusOr<Recurrence> Prepare(Lowering& op, const Inputs& in, int gates,
+                             const std::vector<std::string>& activations) {
   Recurrence r;
   r.gates = gates;
-  FERRITE_TRY(ReadSizes(op, r));
+  FERRITE_TRY(ReadSizes(op, in, r));
   FERRITE_ASSIGN(r.activations, ReadActivations(op.attributes(), r.directions, activations));
   r.activations_per_direction = static_cast<int>(activations.size());
   if (op.attributes().Has("clip")) r.clip = op.attributes().Float("clip");
@@ -234,7 +257,7 @@ StatusOr<Recurrence> Prepare(Lowering& op, int gates, const std::vector<std::str
   Operand x = op.Input(kX), w = op.Input(kW);
   DType dtype = WorkingType(x.dtype());
   r.weights = op.Input(kR);
-  r.bias = op.Input(kBias);
+  r.bias = op.Input(in.bias);
   auto project = [x, w, bias = r.bias, batch_first = r.batch_first](const Index& i) {
     Expr sum = i.body().Sum(x.size(2), [&](const Expr& k) {
       Index at = batch_first ? i.At({i[2], i[1], k}) : i.At({i[1], i[2], k});
@@ -243,55 +266,59 @@ StatusOr<Recurrence> Prepare(Lowering& op, int gates, const std::vector<std::str
     return bias.defined() ? sum + bias[i.At({i[0], i[3]})] : sum;
   };
   r.projected = Stored(op, dtype, {r.directions, r.steps, r.batch, r.units * gates}, project);
-  if (op.HasInput(kLengths)) r.lengths = CheckedLengths(op, r.steps);
-  r.hidden = Stored(op, dtype, {2, r.directions, r.batch, r.units},
-                    InitialState(r, op.Input(kInitialHidden)));
+  if (op.HasInput(in.lengths)) r.lengths = CheckedLengths(op, op.Input(in.lengths), r.steps);
+  r.hidden = Stored(op, dtype, {2, r.directions, r.batch, r.width},
+                    InitialState(r, op.Input(in.initial_hidden)));
   if (op.HasOutput(0)) {
     r.outputs =
-        op.Scratch(x.dtype(), r.batch_first ? Shape{r.batch, r.steps, r.directions, r.units}
-                                            : Shape{r.steps, r.directions, r.batch, r.units});
+        op.Scratch(x.dtype(), r.batch_first ? Shape{r.batch, r.steps, r.directions, r.width}
+                                            : Shape{r.steps, r.directions, r.batch, r.width});
   }
   return r;
 }
 
 // Makes output k the final `state`, which is read by direction, batch and unit. As in ONNX
 // Runtime, that of an empty sequence is zero.
-Status DefineFinalState(Lowering& op, const Recurrence& r, int k, const ElementFunction& state) {
-  return op.Define(k, op.InputType(kX).dtype, StateShape(r), [=](const Index& i) {
+Status DefineFinalState(Lowering& op, const Recurrence& r, int k, const Dim& width,
+                        const ElementFunction& state) {
+  return op.Define(k, op.InputType(kX).dtype, StateShape(r, width), [=](const Index& i) {
     Index at = r.batch_first ? i.At({i[1], i[0], i[2]}) : i;
     if (!r.lengths.defined()) return state(at);
     return Select(r.lengths[i.At({at[1]})] > 0, state(at), 0);
   });
 }
 
-// Runs each of the `phases` of a step over all units, for every step, and defines Y and Y_h.
+// Runs each of the `phases` of a step over all units, for every step, and defines Y and Y_h. The
+// last phase makes the hidden state.
 Status Run(Lowering& op, const Recurrence& r,
            const std::vector<std::function<void(const Step&)>>& phases) {
   std::vector<LoweredNode::Launch> launches;
   for (const auto& phase : phases) {
+    const Dim& width = &phase == &phases.back() ? r.width : r.units;
     for (int direction = 0; direction < r.directions; ++direction) {
-      launches.push_back(
-          {{r.batch, r.units}, [=](const Index& i) { phase(Step(r, direction, i)); }});
+      launches.push_back({{r.batch, width}, [=](const Index& i) { phase(Step(r, direction, i)); }});
     }
   }
   op.Repeat(r.steps, std::move(launches));
   if (r.outputs.defined()) FERRITE_TRY(op.SetOutput(0, r.outputs));
-  return DefineFinalState(op, r, 1, [hidden = r.hidden, half = r.steps % 2](const Index& i) {
-    return hidden[i.At({half, i[0], i[1], i[2]})];
-  });
+  return DefineFinalState(op, r, 1, r.width,
+                          [hidden = r.hidden, half = r.steps % 2](const Index& i) {
+                            return hidden[i.At({half, i[0], i[1], i[2]})];
+                          });
 }
 
 Status LowerRnn(Lowering& op) {
-  FERRITE_ASSIGN(Recurrence r, Prepare(op, 1, {"Tanh"}));
+  FERRITE_ASSIGN(Recurrence r, Prepare(op, kStandard, 1, {"Tanh"}));
   return Run(op, r, {[](const Step& step) { step.Finish(step.Activate(0, step.Gate(0))); }});
 }
 
-Status LowerGru(Lowering& op) {
+Status LowerGru(Lowering& op, const Inputs& in) {
   enum Gate { kUpdate, kReset, kCandidate };
-  FERRITE_ASSIGN(Recurrence r, Prepare(op, 3, {"Sigmoid", "Tanh"}));
+  FERRITE_ASSIGN(Recurrence r, Prepare(op, in, 3, {"Sigmoid", "Tanh"}));
   auto reset = [](const Step& step) { return step.Activate(0, step.Gate(kReset)); };
-  auto finish = [](const Step& step, const Expr& from_state) {
+  auto finish = [attention = op.Input(in.attention)](const Step& step, const Expr& from_state) {
     Expr update = step.Activate(0, step.Gate(kUpdate));
+    if (attention.defined()) update = (1 - step.Current(attention)) * update;
     Expr candidate = step.Activate(1, step.FromInput(kCandidate) + from_state);
     step.Finish((1 - update) * candidate + update * step.Previous());
   };
@@ -306,13 +333,15 @@ Status LowerGru(Lowering& op) {
               [=](const Step& step) { finish(step, step.FromState(kCandidate, kept)); }});
 }
 
-Status LowerLstm(Lowering& op) {
+Status LowerLstm(Lowering& op, const Inputs& in) {
   enum Gate { kInput, kOutput, kForget, kCandidate };
-  FERRITE_ASSIGN(Recurrence r, Prepare(op, 4, {"Sigmoid", "Tanh", "Tanh"}));
-  Operand peepholes = op.Input(kPeepholes);
+  FERRITE_ASSIGN(Recurrence r, Prepare(op, in, 4, {"Sigmoid", "Tanh", "Tanh"}));
+  Operand peepholes = op.Input(in.peepholes);
   Operand cells = Stored(op, r.hidden.dtype(), {r.directions, r.batch, r.units},
-                         InitialState(r, op.Input(kInitialCell)));
+                         InitialState(r, op.Input(in.initial_cell)));
   bool coupled = op.attributes().Int("input_forget") != 0;
+  Operand projection = op.Input(in.projection);
+  Operand unprojected = projection.defined() ? op.Scratch(cells.dtype(), cells.shape()) : Operand();
   auto advance = [=](const Step& step) {
     auto gate = [&](int which, const Expr& cell) {
       Expr sum = step.Gate(which);
@@ -323,14 +352,26 @@ Status LowerLstm(Lowering& op) {
     Expr input = gate(kInput, previous);
     Expr forget = coupled ? 1 - input : gate(kForget, previous);
     Expr cell = forget * previous + input * step.Activate(1, step.Gate(kCandidate));
-    step.Finish(gate(kOutput, cell) * step.activation(2)(cell));
+    Expr hidden = gate(kOutput, cell) * step.activation(2)(cell);
+    if (projection.defined()) {
+      unprojected.Store(step.state(), hidden);
+    } else {
+      step.Finish(hidden);
+    }
     cells.Store(step.state(), step.Advanced(cell, previous));
   };
-  FERRITE_TRY(Run(op, r, {advance}));
-  return DefineFinalState(op, r, 2, [=](const Index& i) { return cells[i]; });
+  auto project = [=](const Step& step) { step.Finish(step.Product(projection, unprojected)); };
+  FERRITE_TRY(projection.defined() ? Run(op, r, {advance, project}) : Run(op, r, {advance}));
+  return DefineFinalState(op, r, 2, r.units, [=](const Index& i) { return cells[i]; });
 }
 
-constexpr Operator kOperators[] = {{"GRU", LowerGru}, {"LSTM", LowerLstm}, {"RNN", LowerRnn}};
+constexpr Operator kOperators[] = {
+    {"GRU", [](Lowering& op) { return LowerGru(op, kStandard); }},
+    {"LSTM", [](Lowering& op) { return LowerLstm(op, kStandard); }},
+    {"RNN", LowerRnn},
+    {"ai.ferrite.AUGRU", [](Lowering& op) { return LowerGru(op, kAttending); }},
+    {"ai.ferrite.ProjectedLSTM", [](Lowering& op) { return LowerLstm(op, kProjecting); }},
+};
 
 }  // namespace
 

@@ -5,6 +5,8 @@
 
 #include "core/ops/families.h"
 #include "core/ops/indexing.h"
+#include "core/ops/reducing.h"
+#include "core/ops/requirements.h"
 
 namespace ferrite::ops {
 namespace {
@@ -39,40 +41,66 @@ Stride SliceAxis(ShapeContext& shapes, const Dim& size, const Dim& start, const 
   return {first, step, CeilDiv(distance, forward ? step : -step)};
 }
 
-Status LowerSlice(Lowering& op) {
-  const Operand x = op.Input(0);
-  FERRITE_ASSIGN(const std::vector<Dim> starts, op.InputDims(1));
-  FERRITE_ASSIGN(const std::vector<Dim> ends, op.InputDims(2));
+// The positions on each axis of `shape` that the inputs from `first` on select. Those are starts,
+// ends, axes and steps.
+StatusOr<std::vector<Stride>> ReadStrides(Lowering& op, const Shape& shape, int first) {
+  FERRITE_ASSIGN(const std::vector<Dim> starts, op.InputDims(first));
+  FERRITE_ASSIGN(const std::vector<Dim> ends, op.InputDims(first + 1));
   std::vector<int64_t> given_axes(starts.size());
   std::iota(given_axes.begin(), given_axes.end(), 0);
   std::vector<int64_t> steps(starts.size(), 1);
-  if (op.HasInput(3)) {
-    FERRITE_ASSIGN(given_axes, op.InputInts(3));
+  if (op.HasInput(first + 2)) {
+    FERRITE_ASSIGN(given_axes, op.InputInts(first + 2));
   }
-  if (op.HasInput(4)) {
-    FERRITE_ASSIGN(steps, op.InputInts(4));
+  if (op.HasInput(first + 3)) {
+    FERRITE_ASSIGN(steps, op.InputInts(first + 3));
   }
-  FERRITE_ASSIGN(const std::vector<int> axes, NormaliseAxes(given_axes, x.rank()));
+  FERRITE_ASSIGN(const std::vector<int> axes,
+                 NormaliseAxes(given_axes, static_cast<int>(shape.size())));
   if (ends.size() != starts.size() || axes.size() != starts.size() ||
       steps.size() != starts.size()) {
     return Invalid("starts, ends, axes and steps must be equally long, but have ", starts.size(),
                    ", ", ends.size(), ", ", axes.size(), " and ", steps.size(), " elements");
   }
 
-  Shape shape = x.shape();
   std::vector<Stride> strides;
+  for (const Dim& size : shape) strides.push_back({.count = size});
   for (size_t k = 0; k < axes.size(); ++k) {
     if (steps[k] == 0) return Invalid("the step on axis ", axes[k], " is 0");
-    strides.push_back(SliceAxis(op.shapes(), x.size(axes[k]), starts[k], ends[k], steps[k]));
-    shape[axes[k]] = strides.back().count;
+    strides[axes[k]] = SliceAxis(op.shapes(), shape[axes[k]], starts[k], ends[k], steps[k]);
   }
-  return op.Define(0, x.dtype(), shape, [=](const Index& i) {
-    Index at = i;
-    for (size_t k = 0; k < axes.size(); ++k) {
-      at[axes[k]] = i[axes[k]] * strides[k].step + strides[k].start;
-    }
-    return x[at];
-  });
+  return strides;
+}
+
+Shape Counts(const std::vector<Stride>& strides) {
+  Shape counts;
+  for (const Stride& stride : strides) counts.push_back(stride.count);
+  return counts;
+}
+
+Index Selected(const std::vector<Stride>& strides, Index i) {
+  for (size_t axis = 0; axis < strides.size(); ++axis) {
+    i[axis] = i[axis] * strides[axis].step + strides[axis].start;
+  }
+  return i;
+}
+
+Status LowerSlice(Lowering& op) {
+  const Operand x = op.Input(0);
+  FERRITE_ASSIGN(const std::vector<Stride> strides, ReadStrides(op, x.shape(), 1));
+  return op.Define(0, x.dtype(), Counts(strides),
+                   [=](const Index& i) { return x[Selected(strides, i)]; });
+}
+
+Status LowerSliceGrad(Lowering& op) {
+  FERRITE_TRY(RequireNumeric(op, 0));
+  FERRITE_ASSIGN(const Shape shape, ShapeFromInput(op, 1, "the shape"));
+  FERRITE_ASSIGN(const std::vector<Stride> strides, ReadStrides(op, shape, 2));
+  FERRITE_TRY(RequireShape(op, 0, "dY", Counts(strides)));
+  const Operand dy = op.Input(0);
+  const Operand dx = Stored(op, dy.dtype(), shape, [](const Index&) { return Expr(0); });
+  op.Launch(dy.shape(), [=](const Index& i) { dx.Store(Selected(strides, i), dy[i]); });
+  return op.SetOutput(0, dx);
 }
 
 // Without explicit sizes the parts are equal, except that the last may be smaller.
@@ -151,6 +179,7 @@ constexpr Operator kOperators[] = {
     {"Concat", LowerConcat},
     {"Slice", LowerSlice},
     {"Split", LowerSplit},
+    {"ai.ferrite.SliceGrad", LowerSliceGrad},
 };
 
 }  // namespace

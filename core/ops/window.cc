@@ -46,9 +46,8 @@ StatusOr<std::vector<int64_t>> ReadList(const OpContext& op, const char* name, s
 }
 
 // Everything but the output sizes and automatic padding.
-StatusOr<Window> ReadAxes(const OpContext& op, std::span<const int64_t> kernel, AutoPad mode,
-                          int64_t least_pad) {
-  const Shape& shape = op.InputType(0).shape;
+StatusOr<Window> ReadAxes(const OpContext& op, const Shape& shape, std::span<const int64_t> kernel,
+                          AutoPad mode, int64_t least_pad) {
   size_t count = shape.size() - 2;
   FERRITE_TRY(CheckList("kernel_shape", kernel, count, 1));
   FERRITE_ASSIGN(std::vector<int64_t> strides, ReadList(op, "strides", count, 1, 1));
@@ -67,14 +66,14 @@ StatusOr<Window> ReadAxes(const OpContext& op, std::span<const int64_t> kernel, 
 }
 
 // Either both sides of an axis are empty, or neither is.
-Status CheckSizes(const OpContext& op, const Window& window) {
+Status CheckSizes(const OpContext& op, const Shape& shape, const Window& window) {
   ShapeContext& shapes = op.shapes();
   for (size_t k = 0; k < window.size(); ++k) {
     const WindowAxis& axis = window[k];
     if (shapes.Less(0, axis.input) ? shapes.Less(0, axis.output) : shapes.Equal(axis.output, 0)) {
       continue;
     }
-    return Invalid("axis ", k + 2, " of the input ", shapes.Describe(op.InputType(0).shape),
+    return Invalid("axis ", k + 2, " of the input ", shapes.Describe(shape),
                    " is too small for a window of ", axis.extent(), " with padding ",
                    shapes.Sample(axis.pad_begin), " and ", shapes.Sample(axis.pad_end));
   }
@@ -101,8 +100,13 @@ Expr ReduceTapsFrom(Body& body, const Window& window, kernel::Op combine, bool u
 }  // namespace
 
 StatusOr<Window> SlidingWindow(const OpContext& op, std::span<const int64_t> kernel) {
+  return SlidingWindow(op, kernel, op.InputType(0).shape);
+}
+
+StatusOr<Window> SlidingWindow(const OpContext& op, std::span<const int64_t> kernel,
+                               const Shape& shape) {
   FERRITE_ASSIGN(AutoPad mode, ReadAutoPad(op));
-  FERRITE_ASSIGN(Window window, ReadAxes(op, kernel, mode, 0));
+  FERRITE_ASSIGN(Window window, ReadAxes(op, shape, kernel, mode, 0));
   bool round_up = mode == AutoPad::kExplicit && op.attributes().Int("ceil_mode") != 0;
   for (WindowAxis& axis : window) {
     if (IsSame(mode)) {
@@ -120,13 +124,14 @@ StatusOr<Window> SlidingWindow(const OpContext& op, std::span<const int64_t> ker
           Min(CeilDiv(slack, axis.stride) + 1, CeilDiv(axis.input + axis.pad_begin, axis.stride));
     }
   }
-  FERRITE_TRY(CheckSizes(op, window));
+  FERRITE_TRY(CheckSizes(op, shape, window));
   return window;
 }
 
 StatusOr<Window> TransposedWindow(const OpContext& op, std::span<const int64_t> kernel) {
+  const Shape& shape = op.InputType(0).shape;
   FERRITE_ASSIGN(AutoPad mode, ReadAutoPad(op));
-  FERRITE_ASSIGN(Window window, ReadAxes(op, kernel, mode, -kLargest));
+  FERRITE_ASSIGN(Window window, ReadAxes(op, shape, kernel, mode, -kLargest));
   size_t count = window.size();
   FERRITE_ASSIGN(std::vector<int64_t> extra, ReadList(op, "output_padding", count, 0, 0));
   std::vector<int64_t> wanted = op.attributes().Ints("output_shape");
@@ -148,8 +153,16 @@ StatusOr<Window> TransposedWindow(const OpContext& op, std::span<const int64_t> 
     axis.pad_begin = mode == AutoPad::kSameUpper ? cropped / 2 : cropped - cropped / 2;
     axis.pad_end = total - axis.pad_begin;
   }
-  FERRITE_TRY(CheckSizes(op, window));
+  FERRITE_TRY(CheckSizes(op, shape, window));
   return window;
+}
+
+Expr TapsBetween(const WindowAxis& axis, const Expr& number, const Dim& begin, const Dim& end) {
+  auto taps_before = [&](const Dim& limit) {
+    Expr distance = Expr(limit) - axis.Position(number, 0);
+    return Min(Max((distance + (axis.dilation - 1)) / axis.dilation, 0), axis.kernel);
+  };
+  return taps_before(end) - taps_before(begin);
 }
 
 Shape OutputShape(const Window& window, const Dim& batch, const Dim& channels) {

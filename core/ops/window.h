@@ -30,9 +30,15 @@ using Window = std::vector<WindowAxis>;
 
 // The window of a convolution or a pool, from the node's attributes.
 StatusOr<Window> SlidingWindow(const OpContext& op, std::span<const int64_t> kernel);
+// The same over a tensor of `shape`, instead of input 0.
+StatusOr<Window> SlidingWindow(const OpContext& op, std::span<const int64_t> kernel,
+                               const Shape& shape);
 
 // The window of a transposed convolution, whose padding crops the output and may be negative.
 StatusOr<Window> TransposedWindow(const OpContext& op, std::span<const int64_t> kernel);
+
+// How many taps of window number `number` lie from `begin` up to `end`.
+Expr TapsBetween(const WindowAxis& axis, const Expr& number, const Dim& begin, const Dim& end);
 
 Shape OutputShape(const Window& window, const Dim& batch, const Dim& channels);
 
