@@ -3,6 +3,7 @@
 #include <asmjit/core.h>
 #include <gmock/gmock.h>
 
+#include <cstdio>
 #include <functional>
 #include <string>
 
@@ -98,6 +99,83 @@ TEST(HotLoops, RunDownTheRowsOfASingleColumn) {
   const Expr result = Sigmoid(b.Accumulator(kernel::Type::kF32));
   b.Store(b.AddBuffer(DType::kFloat32, true), b.GridIndex(0), result);
   EXPECT_THAT(StraightLoops(b.Finish()->kernel, {}, 1), testing::Contains(HasSubstr("vdivps ymm")));
+}
+
+// Keeps `count` values alive at once, by reading all before writing any.
+kernel::Kernel Crowded(int count) {
+  Builder b({Dim(kColumns)});
+  const int data = b.AddBuffer(DType::kFloat32, true);
+  const auto at = [&](int row) { return b.GridIndex(0) + row * kColumns; };
+  std::vector<Expr> rows;
+  for (int row = 0; row < count; ++row) rows.push_back(b.Load(data, at(row)));
+  Expr sum = rows[0];
+  for (int row = 1; row < count; ++row) sum = sum + rows[row];
+  for (int row = 0; row < count; ++row) b.Store(data, at(row), sum - rows[row]);
+  return b.Finish()->kernel;
+}
+
+struct Prologue {
+  int64_t frame = 0;
+  std::vector<int64_t> probes;  // Distances below the stack pointer on entry.
+  std::string text;
+};
+
+Prologue WindowsPrologue(const kernel::Kernel& kernel) {
+  asmjit::Environment windows = asmjit::Environment::host();
+  windows.setPlatform(asmjit::Platform::kWindows);
+  asmjit::StringLogger listing;
+  asmjit::CodeHolder code;
+  code.init(windows);
+  code.setLogger(&listing);
+  EXPECT_TRUE(EmitKernel(kernel, 0, {}, code).ok());
+  Prologue prologue = {.text = listing.data()};
+  for (const std::string line : absl::StrSplit(prologue.text, '\n')) {
+    int bytes = 0;
+    if (std::sscanf(line.c_str(), " test dword ptr [rsp-%d]", &bytes) == 1) {
+      EXPECT_EQ(prologue.frame, 0) << "a probe comes after the stack pointer has moved";
+      prologue.probes.push_back(bytes);
+    }
+    if (absl::StrContains(line, "push ")) prologue.frame += 8;
+    if (std::sscanf(line.c_str(), " sub rsp, %d", &bytes) == 1) prologue.frame += bytes;
+  }
+  return prologue;
+}
+
+TEST(WindowsFrames, AreUnderAPageForCommonKernels) {
+  for (const kernel::Kernel& kernel : {Epilogue(kernel::Gelu), Softmax()}) {
+    const Prologue prologue = WindowsPrologue(kernel);
+    EXPECT_LT(prologue.frame, 4096);
+    EXPECT_THAT(prologue.probes, testing::IsEmpty());
+  }
+}
+
+TEST(WindowsFrames, TouchEachPageInTurnWhenLarger) {
+  const Prologue prologue = WindowsPrologue(Crowded(400));
+  ASSERT_GT(prologue.frame, 2 * 4096);
+  int64_t touched = 0;
+  for (const int64_t probe : prologue.probes) {
+    EXPECT_EQ(probe, touched + 4096);
+    touched = probe;
+  }
+  EXPECT_LT(prologue.frame - touched, 4096);
+}
+
+TEST(WindowsFrames, SaveTheVectorRegistersThatTheCallerKeeps) {
+  const std::string listing = WindowsPrologue(Crowded(20)).text;
+  for (int id = 6; id < 16; ++id) {
+    EXPECT_THAT(listing, testing::ContainsRegex(absl::StrCat("vmovaps .*rsp.*, xmm", id, "\n")));
+  }
+}
+
+TEST_P(EveryWidth, AKernelWithALargeFrameRuns) {
+  constexpr int kRows = 400;
+  const int64_t begin[] = {0};
+  const int64_t end[] = {kColumns};
+  std::vector<float> data(kRows * kColumns, 1);
+  void* const buffers[] = {data.data()};
+  const KernelArguments arguments{buffers, nullptr, begin, end};
+  (*jit_.Compile(Crowded(kRows)))(&arguments);
+  EXPECT_THAT(data, testing::Each(kRows - 1));
 }
 
 TEST_P(EveryWidth, AnEpilogueFinishesItsTileAndNothingElse) {

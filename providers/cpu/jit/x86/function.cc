@@ -49,6 +49,29 @@ int64_t Identity(Op combine, Type type) {
   }
 }
 
+// Windows grows a stack only when the page just below it is touched, and AsmJit's prologue would
+// step over that page. So before it, a frame of a page or more touches each of its pages in turn.
+// The frame's size is known only once registers have been allocated.
+class ProbeStack : public asmjit::Pass {
+ public:
+  explicit ProbeStack(asmjit::FuncNode* function) : Pass("ProbeStack"), function_(function) {}
+
+  asmjit::Error run(asmjit::Zone*, asmjit::Logger*) override {
+    constexpr int32_t kPage = 4096;
+    constexpr int32_t kPushesAndAlignment = 256;
+    const int32_t size =
+        static_cast<int32_t>(function_->frame().finalStackSize()) + kPushesAndAlignment;
+    _cb->setCursor(function_);
+    for (int32_t depth = kPage; depth <= size; depth += kPage) {
+      ASMJIT_PROPAGATE(_cb->emit(Inst::kIdTest, x86::dword_ptr(x86::rsp, -depth), x86::eax));
+    }
+    return asmjit::kErrorOk;
+  }
+
+ private:
+  asmjit::FuncNode* function_;
+};
+
 class FunctionWriter {
  public:
   FunctionWriter(const Nest& nest, const Isa& isa, asmjit::CodeHolder& code)
@@ -63,6 +86,7 @@ class FunctionWriter {
     function->setArg(0, arguments_);
     WriteBlock(nest_.root);
     cc_.endFunc();
+    if (cc_.addPassT<ProbeStack>(function)) return Exhausted("out of memory for machine code");
     const asmjit::Error error = cc_.finalize();
     return error ? Internal(asmjit::DebugUtils::errorAsString(error)) : OkStatus();
   }
