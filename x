@@ -3,7 +3,7 @@
 
 ./x demo               run the bundled model on its sample input
 ./x test [--full]      run the tests; --full adds the zoo
-./x build [PRESET]     build everything (release or debug)
+./x build [PRESET]     build everything (release, debug or windows)
 ./x configure          only set up and configure the release preset
 ./x exec CMD...        run a command that can see the build and the Python environment
 ./x lint [PATH...]     check format, lint, types and the direction of includes

@@ -1,8 +1,9 @@
 #include "api/boundary.h"
 
-#include <cfenv>
 #include <exception>
 #include <new>
+
+#include "core/base/system.h"
 
 struct ferrite_error {
   int32_t code;
@@ -66,12 +67,8 @@ ferrite_error* Guard(absl::FunctionRef<Status()> body) noexcept {
 }
 
 ferrite_error* GuardArithmetic(absl::FunctionRef<Status()> body) noexcept {
-  std::fenv_t callers;
-  std::fegetenv(&callers);
-  std::fesetenv(FE_DFL_ENV);
-  ferrite_error* error = Guard(body);
-  std::fesetenv(&callers);
-  return error;
+  const DefaultArithmetic arithmetic;
+  return Guard(body);
 }
 
 Status CheckStructSize(size_t size, size_t first_size, std::string_view name) {

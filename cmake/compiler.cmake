@@ -15,9 +15,22 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 set(CMAKE_BUILD_RPATH_USE_ORIGIN ON)
 
+if(WIN32)
+  set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
+  set(CMAKE_SHARED_LIBRARY_PREFIX "")
+  add_compile_definitions(NOMINMAX WIN32_LEAN_AND_MEAN)
+endif()
+if(MINGW)
+  add_compile_options(-Wa,-mbig-obj)
+  add_link_options(-static LINKER:--gc-sections $<$<CONFIG:Release>:-s>)
+endif()
+
 if(NOT MSVC)
   # Contraction would make the interpreter's results depend on the compiler.
-  add_compile_options(-ffp-contract=off -ffunction-sections -fdata-sections)
+  add_compile_options(-ffp-contract=off -ffunction-sections)
+  if(NOT MINGW)  # There it would store zero-filled arrays in the file.
+    add_compile_options(-fdata-sections)
+  endif()
   add_compile_options(-Wall -Wextra -Wno-missing-field-initializers)
   find_program(FERRITE_LLD ld.lld)
   if(FERRITE_LLD AND NOT CMAKE_CROSSCOMPILING)

@@ -1,5 +1,17 @@
 # The functions that each module's CMakeLists.txt calls.
 
+# ferrite_keep_platform_sources(LIST)
+#
+# Drops NAME_posix.cc from the list when building for Windows, and NAME_windows.cc otherwise.
+function(ferrite_keep_platform_sources list)
+  if(WIN32)
+    list(FILTER ${list} EXCLUDE REGEX "_posix\\.cc$")
+  else()
+    list(FILTER ${list} EXCLUDE REGEX "_windows\\.cc$")
+  endif()
+  set(${list} ${${list}} PARENT_SCOPE)
+endfunction()
+
 # ferrite_module(NAME [DEPS targets...] [PRIVATE_DEPS targets...] [TEST_DEPS targets...])
 #
 # Makes the static library ferrite_NAME from the .cc files under the current folder, or a
@@ -11,6 +23,7 @@ function(ferrite_module name)
 
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.cc)
   list(FILTER sources EXCLUDE REGEX "^plugin\\.cc$|(^|/)tests/")
+  ferrite_keep_platform_sources(sources)
   file(GLOB nested RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */CMakeLists.txt)
   foreach(file IN LISTS nested)
     cmake_path(GET file PARENT_PATH folder)
@@ -57,6 +70,7 @@ endfunction()
 #
 # Makes a shared library or plugin self-contained: it exports only the symbols that match PATTERN,
 # leaves none undefined, and is never unloaded, because oneTBB's workers outlive a dlclose.
+# A DLL exports only what its source marks, and is pinned by core/base/shared_library.h.
 function(ferrite_export_only target pattern)
   if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
     set(script ${CMAKE_CURRENT_BINARY_DIR}/${target}.map)

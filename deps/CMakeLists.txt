@@ -47,6 +47,11 @@ dependency(abseil ARGS -DABSL_PROPAGATE_CXX_STD=ON)
 
 dependency(asmjit ARGS -DASMJIT_STATIC=ON)
 
+# With MinGW, a static oneTBB would have the DLL that links it export all of its functions.
+set(tbb_export ${SOURCES}/onetbb/include/oneapi/tbb/detail/_export.h)
+file(READ ${tbb_export} text)
+string(REPLACE "__declspec(dllexport)" "" text "${text}")
+file(WRITE ${tbb_export} "${text}")
 dependency(onetbb ARGS
   -DTBB_DISABLE_HWLOC_AUTOMATIC_SEARCH=ON -DTBB_ENABLE_IPO=OFF -DTBB_STRICT=OFF -DTBB_TEST=OFF
   -DTBBMALLOC_BUILD=OFF)

@@ -7,7 +7,7 @@ from tools.host import ROOT, prepare, say
 def configure(preset: str = "release") -> None:
     install.system_packages(install.BUILD_PACKAGES)
     install.python_environment()
-    prefix.ensure()
+    prefix.ensure(windows=preset == "windows")
     if not (ROOT / "build" / preset / "build.ninja").exists():
         say(f"configuring build/{preset}")
         prepare("cmake", "--preset", preset)

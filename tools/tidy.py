@@ -52,6 +52,8 @@ def check(files: Sequence[Path]) -> bool:
     database = json.loads((BUILD / "compile_commands.json").read_text())
     commands = {Path(entry["file"]): entry["command"] for entry in database}
     sources = [ROOT / file for file in files if file.suffix in (".c", ".cc")]
+    # Only the cross compiler reads these.
+    sources = [source for source in sources if not source.stem.endswith("_windows")]
     unbuilt = [source for source in sources if source not in commands]
     for source in unbuilt:
         print(f"{source}: no target builds this file", flush=True)

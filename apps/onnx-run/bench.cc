@@ -2,12 +2,12 @@
 #include <chrono>
 #include <climits>
 #include <cmath>
-#include <cstdlib>
 
 #include "apps/onnx-run/commands.h"
 #include "apps/onnx-run/files.h"
 #include "apps/onnx-run/inputs.h"
 #include "apps/onnx-run/results.h"
+#include "apps/onnx-run/system.h"
 
 namespace onnx_run {
 namespace {
@@ -27,15 +27,6 @@ double Quantile(std::vector<double> samples, double fraction) {
   const double below = std::floor(position);
   return std::lerp(samples[static_cast<size_t>(below)],
                    samples[static_cast<size_t>(std::ceil(position))], position - below);
-}
-
-// getrusage would give the parent's peak when that is higher.
-StatusOr<double> PeakResidentMegabytes() {
-  constexpr std::string_view kKey = "VmHWM:";
-  LET(status, ReadFile("/proc/self/status"));
-  const size_t at = status.find(kKey);
-  if (at == std::string::npos) return Failure("the system does not report ", kKey);
-  return std::strtod(&status[at + kKey.size()], nullptr) / 1024;
 }
 
 StatusOr<double> TimeOneRun(const Session& session, const Inputs& inputs) {

@@ -9,6 +9,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/strip.h"
 #include "apps/onnx-run/npy.h"
+#include "apps/onnx-run/system.h"
 
 namespace onnx_run {
 namespace {
@@ -22,7 +23,7 @@ Status Cannot(std::string_view verb, const std::string& path, std::error_code er
 }
 
 std::error_code WriteInPlace(const std::string& path, std::string_view bytes) {
-  std::FILE* file = std::fopen(path.c_str(), "wb");
+  std::FILE* file = OpenFile(path, "wb");
   if (file == nullptr) return LastError();
   const bool written = std::fwrite(bytes.data(), 1, bytes.size(), file) == bytes.size();
   return std::fclose(file) == 0 && written ? std::error_code() : LastError();
@@ -31,22 +32,22 @@ std::error_code WriteInPlace(const std::string& path, std::string_view bytes) {
 std::error_code Replace(const std::string& path, std::string_view bytes) {
   std::error_code error;
   // A link or a device, such as /dev/stdout, is written through and not replaced.
-  const fs::file_status old = fs::symlink_status(path, error);
+  const fs::file_status old = fs::symlink_status(ToPath(path), error);
   if (fs::exists(old) && !fs::is_regular_file(old)) return WriteInPlace(path, bytes);
 
-  fs::create_directories(fs::absolute(path, error).parent_path(), error);
+  fs::create_directories(fs::absolute(ToPath(path), error).parent_path(), error);
   if (error) return error;
   const std::string partial = absl::StrCat(path, ".partial-", std::random_device()());
   error = WriteInPlace(partial, bytes);
-  if (!error) fs::rename(partial, path, error);
-  if (error) std::remove(partial.c_str());
+  if (!error) fs::rename(ToPath(partial), ToPath(path), error);
+  if (std::error_code ignored; error) fs::remove(ToPath(partial), ignored);
   return error;
 }
 
 }  // namespace
 
 StatusOr<std::string> ReadFile(const std::string& path) {
-  std::FILE* file = std::fopen(path.c_str(), "rb");
+  std::FILE* file = OpenFile(path, "rb");
   if (file == nullptr) return Cannot("read", path, LastError());
   std::string bytes;
   char block[1 << 16];
@@ -77,13 +78,14 @@ StatusOr<std::vector<NumberedPath>> ListNumbered(const std::string& folder, std:
                                                  std::string_view suffix) {
   std::vector<NumberedPath> found;
   std::error_code error;
-  for (fs::directory_iterator entry(folder, error), end; entry != end; entry.increment(error)) {
-    const std::string name = entry->path().filename().string();
+  for (fs::directory_iterator entry(ToPath(folder), error), end; entry != end;
+       entry.increment(error)) {
+    const std::string name = ToText(entry->path().filename());
     std::string_view digits = name;
     size_t number = 0;
     if (absl::ConsumePrefix(&digits, prefix) && absl::ConsumeSuffix(&digits, suffix) &&
         absl::SimpleAtoi(digits, &number)) {
-      found.push_back({number, entry->path().string()});
+      found.push_back({number, ToText(entry->path())});
     }
   }
   if (error) return Cannot("read", folder, error);

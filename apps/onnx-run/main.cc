@@ -4,6 +4,7 @@
 #include "apps/onnx-run/commands.h"
 #include "apps/onnx-run/inputs.h"
 #include "apps/onnx-run/results.h"
+#include "apps/onnx-run/system.h"
 
 namespace onnx_run {
 namespace {
@@ -45,7 +46,7 @@ ExitStatus Execute(const Arguments& arguments) {
   return ExitStatus::kUsage;
 }
 
-ExitStatus Main(int argc, const char* const* argv) try {
+ExitStatus ParseAndExecute(int argc, const char* const* argv) try {
   const auto parsed = ParseCommandLine(argc, argv);
   if (const auto* status = std::get_if<ExitStatus>(&parsed)) return *status;
   const ExitStatus status = Execute(std::get<Arguments>(parsed));
@@ -56,6 +57,9 @@ ExitStatus Main(int argc, const char* const* argv) try {
 }
 
 }  // namespace
-}  // namespace onnx_run
 
-int main(int argc, char** argv) { return static_cast<int>(onnx_run::Main(argc, argv)); }
+int Main(int argc, const char* const* argv) {
+  return static_cast<int>(ParseAndExecute(argc, argv));
+}
+
+}  // namespace onnx_run

@@ -1,12 +1,12 @@
 #include <algorithm>
 #include <cmath>
-#include <filesystem>
 
 #include "apps/onnx-run/commands.h"
 #include "apps/onnx-run/files.h"
 #include "apps/onnx-run/inputs.h"
 #include "apps/onnx-run/npy.h"
 #include "apps/onnx-run/results.h"
+#include "apps/onnx-run/system.h"
 
 namespace onnx_run {
 namespace {
@@ -53,7 +53,7 @@ StatusOr<OutputSummary> Summarise(const NamedTensor& output) {
 // Returns the file's path.
 StatusOr<std::string> Save(const NamedTensor& output, size_t index, const Arguments& arguments) {
   const std::string name = absl::StrCat("output_", index, ".", arguments.output_format);
-  const std::string path = (std::filesystem::path(arguments.output_folder) / name).string();
+  const std::string path = ToText(ToPath(arguments.output_folder) / name);
   LET(bytes, arguments.output_format == "pb" ? EncodePb(output) : EncodeNpy(output.tensor));
   RETURN_IF_FAILED(WriteFile(path, bytes));
   return path;

@@ -5,6 +5,7 @@
 #include "apps/onnx-run/compare.h"
 #include "apps/onnx-run/files.h"
 #include "apps/onnx-run/results.h"
+#include "apps/onnx-run/system.h"
 
 namespace onnx_run {
 namespace {
@@ -13,7 +14,8 @@ namespace fs = std::filesystem;
 
 std::string FolderName(const std::string& folder) {
   std::error_code error;
-  return (fs::absolute(folder, error) / "").lexically_normal().parent_path().filename().string();
+  return ToText(
+      (fs::absolute(ToPath(folder), error) / "").lexically_normal().parent_path().filename());
 }
 
 Status CheckDataSet(const Session& session, const std::string& folder, const Tolerance& tolerance) {
@@ -35,7 +37,7 @@ Status CheckDataSet(const Session& session, const std::string& folder, const Tol
 }
 
 Status CheckFolder(const std::string& folder, const Arguments& arguments) {
-  LET(session, Session::Open((fs::path(folder) / "model.onnx").string(), arguments));
+  LET(session, Session::Open(ToText(ToPath(folder) / "model.onnx"), arguments));
   LET(tolerance, ReadTolerance(folder));
   LET(data_sets, ListNumbered(folder, "test_data_set_", ""));
   if (data_sets.empty()) return Failure("there is no test_data_set_K folder");

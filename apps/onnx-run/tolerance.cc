@@ -3,14 +3,15 @@
 #include <filesystem>
 
 #include "apps/onnx-run/files.h"
+#include "apps/onnx-run/system.h"
 #include "nlohmann/json.hpp"
 
 namespace onnx_run {
 
 StatusOr<Tolerance> ReadTolerance(const std::string& folder) {
-  const std::string path = (std::filesystem::path(folder) / "data.json").string();
+  const std::string path = ToText(ToPath(folder) / "data.json");
   Tolerance tolerance;
-  if (std::error_code error; !std::filesystem::exists(path, error)) return tolerance;
+  if (std::error_code error; !std::filesystem::exists(ToPath(path), error)) return tolerance;
   LET(text, ReadFile(path));
   try {
     const nlohmann::json json = nlohmann::json::parse(text);

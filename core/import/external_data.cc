@@ -4,6 +4,7 @@
 #include <system_error>
 
 #include "core/base/mapped_file.h"
+#include "core/base/path.h"
 #include "core/import/file_kind.h"
 
 namespace ferrite::importer {
@@ -11,33 +12,30 @@ namespace {
 
 namespace fs = std::filesystem;
 
-std::string ToUtf8(const fs::path& path) {
-  const std::u8string text = path.u8string();
-  return {text.begin(), text.end()};
-}
-
 bool Contains(const fs::path& folder, const fs::path& file) {
   return std::mismatch(folder.begin(), folder.end(), file.begin(), file.end()).first ==
          folder.end();
 }
 
-}  // namespace
+Status Outside(const std::string& location) {
+  return Invalid("external data '", location, "' lies outside the model's folder");
+}
 
-fs::path PathFromUtf8(const std::string& text) { return std::u8string(text.begin(), text.end()); }
+}  // namespace
 
 ExternalData ExternalData::InFolder(const std::string& folder) {
   ExternalData data;
   std::error_code error;
-  fs::path resolved = fs::canonical(PathFromUtf8(folder), error);
+  fs::path resolved = ResolveLinks(PathFromUtf8(folder), error);
   if (!error) data.folders_.push_back(std::move(resolved));
   return data;
 }
 
 ExternalData ExternalData::Beside(const std::string& model_path) {
   const fs::path model = PathFromUtf8(model_path);
-  ExternalData data = InFolder(model.has_parent_path() ? ToUtf8(model.parent_path()) : ".");
+  ExternalData data = InFolder(model.has_parent_path() ? PathToUtf8(model.parent_path()) : ".");
   std::error_code error;
-  const fs::path target = fs::canonical(model, error);
+  const fs::path target = ResolveLinks(model, error);
   if (!error) data.folders_.push_back(target.parent_path());
   return data;
 }
@@ -47,17 +45,22 @@ StatusOr<fs::path> ExternalData::Resolve(const std::string& location) const {
     return Invalid("its data is in the file '", location,
                    "', but no existing folder was given for external data");
   }
+  // ONNX's locations are relative. On Windows, merely opening another could contact a server.
+  if (PathFromUtf8(location).has_root_path()) return Outside(location);
   for (const fs::path& base : folders_) {
     std::error_code error;
-    fs::path file = fs::weakly_canonical(base / PathFromUtf8(location), error);
+    const fs::path named = base / PathFromUtf8(location);
+    fs::path file = ResolveLinks(named, error);
+    const bool exists = !error;
+    if (!exists) file = fs::weakly_canonical(named, error);
     if (error) return Invalid("cannot read external data '", location, "': ", error.message());
     if (std::none_of(folders_.begin(), folders_.end(),
                      [&](const fs::path& folder) { return Contains(folder, file); })) {
-      return Invalid("external data '", location, "' lies outside the model's folder");
+      return Outside(location);
     }
-    if (fs::exists(file, error)) return file;
+    if (exists) return file;
   }
-  return NotFound("external data '", location, "' is missing from '", ToUtf8(folders_[0]), "'");
+  return NotFound("external data '", location, "' is missing from '", PathToUtf8(folders_[0]), "'");
 }
 
 StatusOr<std::shared_ptr<Storage>> ExternalData::Read(const std::string& location, uint64_t offset,
@@ -67,7 +70,7 @@ StatusOr<std::shared_ptr<Storage>> ExternalData::Read(const std::string& locatio
   }
   FERRITE_ASSIGN(const fs::path path, Resolve(location));
   // Mapping anew for each tensor keeps the pages already copied out of the resident set.
-  FERRITE_ASSIGN(const MappedFile file, MappedFile::Open(ToUtf8(path)));
+  FERRITE_ASSIGN(const MappedFile file, MappedFile::Open(PathToUtf8(path)));
   const std::span<const std::byte> bytes = file.bytes();
   if (IsLfsPointer(bytes)) {
     return Invalid(location, " is a Git LFS pointer, not data; run 'git lfs pull'");

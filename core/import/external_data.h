@@ -11,8 +11,6 @@
 
 namespace ferrite::importer {
 
-std::filesystem::path PathFromUtf8(const std::string& text);
-
 // The files that a model may keep its weights in.
 class ExternalData {
  public:

@@ -6,6 +6,7 @@
 #include <new>
 
 #include "core/base/mapped_file.h"
+#include "core/base/path.h"
 #include "core/import/catalogue.h"
 #include "core/import/file_kind.h"
 #include "core/import/graph_reader.h"
@@ -99,7 +100,7 @@ StatusOr<Model> ImportModel(const std::string& path) {
     FERRITE_TRY(CheckFileKind(mapped.bytes(), path));
     // Parsing from the mapping would keep a second copy of the weights resident.
     constexpr int kBlockSize = 128 * 1024;
-    std::ifstream file(importer::PathFromUtf8(path), std::ios::binary);
+    std::ifstream file(PathFromUtf8(path), std::ios::binary);
     google::protobuf::io::IstreamInputStream blocks(&file, kBlockSize);
     CodedInputStream stream(&blocks);
     return Import(stream, path, ExternalData::Beside(path));

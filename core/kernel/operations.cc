@@ -5,6 +5,8 @@
 #include <iterator>
 #include <limits>
 
+#include "core/base/system.h"
+
 namespace ferrite::kernel {
 namespace {
 
@@ -185,7 +187,7 @@ Evaluator FloatEvaluator(Op op) {
     case Op::kAbs:
       return Lift<T>([](T a) { return std::abs(a); });
     case Op::kMulAdd:
-      return Lift<T>([](T a, T b, T c) { return std::fma(a, b, c); });
+      return Lift<T>([](T a, T b, T c) { return FusedMultiplyAdd(a, b, c); });
     case Op::kSqrt:
       return Lift<T>([](T a) { return std::sqrt(a); });
     case Op::kFloor:

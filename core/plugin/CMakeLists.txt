@@ -1,4 +1,4 @@
-ferrite_module(plugin DEPS ferrite_abi ferrite_base ferrite_tensor PRIVATE_DEPS ${CMAKE_DL_LIBS})
+ferrite_module(plugin DEPS ferrite_abi ferrite_base ferrite_tensor)
 
 if(FERRITE_BUILD_TESTS)
   set(fixtures ${CMAKE_CURRENT_BINARY_DIR}/fixtures)

@@ -1,9 +1,9 @@
 #include "core/session/environment.h"
 
 #include <algorithm>
-#include <filesystem>
 #include <utility>
 
+#include "core/base/path.h"
 #include "core/plugin/host.h"
 #include "core/plugin/loader.h"
 
@@ -14,9 +14,9 @@ StatusOr<std::shared_ptr<const Environment>> Environment::Create(
   std::shared_ptr<Environment> environment(new Environment());
   for (const std::string& folder : provider_folders) {
     std::error_code error;
-    const std::filesystem::path absolute = std::filesystem::canonical(folder, error);
+    const std::filesystem::path absolute = ResolveLinks(PathFromUtf8(folder), error);
     if (error) return NotFound("provider folder '", folder, "': ", error.message());
-    environment->provider_folders_.push_back(absolute.string());
+    environment->provider_folders_.push_back(PathToUtf8(absolute));
   }
   FERRITE_ASSIGN(std::string own_folder, plugin::LibraryFolder());
   environment->provider_folders_.push_back(std::move(own_folder));

@@ -1,16 +1,13 @@
 #include "core/session/options.h"
 
-#include <sys/resource.h>
-#include <unistd.h>
-
 #include <algorithm>
-#include <fstream>
 #include <string_view>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
+#include "core/base/system.h"
 #include "core/ops/registry.h"
 #include "core/session/names.h"
 
@@ -158,15 +155,6 @@ Status SessionOptions::Set(const std::string& key, const std::string& value) {
   return UnknownName("option", key, known);
 }
 
-size_t DefaultMemoryBudget() {
-  auto budget = static_cast<size_t>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));
-  if (rlimit limit = {}; getrlimit(RLIMIT_AS, &limit) == 0) {
-    budget = std::min<size_t>(budget, limit.rlim_cur);
-  }
-  if (size_t container = 0; std::ifstream("/sys/fs/cgroup/memory.max") >> container) {
-    budget = std::min(budget, container);
-  }
-  return budget;
-}
+size_t DefaultMemoryBudget() { return UsableMemoryBytes(); }
 
 }  // namespace ferrite

@@ -8,7 +8,6 @@ endif()
 add_subdirectory(spirv)
 ferrite_module(vulkan
   DEPS ferrite_gpu ferrite_spirv
-  PRIVATE_DEPS ${CMAKE_DL_LIBS}
   TEST_DEPS ferrite_differential ferrite_plugin)
 target_include_directories(ferrite_vulkan SYSTEM PUBLIC ${FERRITE_VULKAN_INCLUDE})
 ferrite_provider(vulkan DEPS ferrite_vulkan)

@@ -1,6 +1,6 @@
 #include "providers/vulkan/api.h"
 
-#include <dlfcn.h>
+#include "core/base/shared_library.h"
 
 namespace ferrite::vulkan {
 
@@ -17,10 +17,18 @@ DeviceFunctions::DeviceFunctions(PFN_vkGetDeviceProcAddr find, VkDevice owner) {
 }
 
 StatusOr<PFN_vkGetInstanceProcAddr> OpenLoader() {
-  void* library = dlopen("libvulkan.so.1", RTLD_NOW | RTLD_LOCAL);
-  void* entry = library != nullptr ? dlsym(library, "vkGetInstanceProcAddr") : nullptr;
-  if (entry != nullptr) return reinterpret_cast<PFN_vkGetInstanceProcAddr>(entry);
-  return absl::UnavailableError(absl::StrCat("no Vulkan driver is installed: ", dlerror()));
+#ifdef _WIN32
+  const StatusOr<SharedLibrary> library = SharedLibrary::OpenSystem("vulkan-1.dll");
+#else
+  const StatusOr<SharedLibrary> library = SharedLibrary::OpenSystem("libvulkan.so.1");
+#endif
+  if (!library.ok()) {
+    return absl::UnavailableError(
+        absl::StrCat("no Vulkan driver is installed: ", library.status().message()));
+  }
+  const auto entry = library->Find<PFN_vkGetInstanceProcAddr>("vkGetInstanceProcAddr");
+  if (entry != nullptr) return entry;
+  return absl::UnavailableError("no Vulkan driver is installed: the loader has no entry point");
 }
 
 Status ToStatus(VkResult result, std::string_view action) {

@@ -2,19 +2,14 @@
 
 #include <algorithm>
 
-#if __has_include(<unistd.h>)
-#include <unistd.h>
-#endif
+#include "core/base/system.h"
 
 namespace ferrite::cpu {
 namespace {
 
 // One core's data cache, or a size that is common where the system does not say.
 int64_t CacheFloats(int level) {
-  int64_t bytes = 0;
-#ifdef _SC_LEVEL2_CACHE_SIZE
-  bytes = sysconf(level == 1 ? _SC_LEVEL1_DCACHE_SIZE : _SC_LEVEL2_CACHE_SIZE);
-#endif
+  auto bytes = static_cast<int64_t>(DataCacheBytes(level));
   if (bytes <= 0) bytes = level == 1 ? 32 << 10 : 512 << 10;
   return bytes / kFloatBytes;
 }

@@ -1,5 +1,3 @@
-#include "core/base/mapped_file.h"
-
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -9,6 +7,7 @@
 #include <system_error>
 
 #include "absl/cleanup/cleanup.h"
+#include "core/base/mapped_file.h"
 
 namespace ferrite {
 namespace {

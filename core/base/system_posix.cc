@@ -1,0 +1,35 @@
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cmath>
+#include <fstream>
+
+#include "core/base/system.h"
+
+namespace ferrite {
+
+size_t UsableMemoryBytes() {
+  auto bytes = static_cast<size_t>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));
+  if (rlimit limit = {}; getrlimit(RLIMIT_AS, &limit) == 0) {
+    bytes = std::min<size_t>(bytes, limit.rlim_cur);
+  }
+  if (size_t container = 0; std::ifstream("/sys/fs/cgroup/memory.max") >> container) {
+    bytes = std::min(bytes, container);
+  }
+  return bytes;
+}
+
+size_t DataCacheBytes(int level) {
+  return std::max(sysconf(level == 1 ? _SC_LEVEL1_DCACHE_SIZE : _SC_LEVEL2_CACHE_SIZE), 0L);
+}
+
+float FusedMultiplyAdd(float a, float b, float c) { return std::fma(a, b, c); }
+double FusedMultiplyAdd(double a, double b, double c) { return std::fma(a, b, c); }
+
+DefaultArithmetic::DefaultArithmetic() {
+  std::fegetenv(&callers_);
+  std::fesetenv(FE_DFL_ENV);
+}
+
+}  // namespace ferrite
