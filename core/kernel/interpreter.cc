@@ -325,7 +325,9 @@ class Machine {
       for (int64_t j = 0; j < columns; ++j) {
         float& element = result[i * columns + j];
         if (in.op == Op::kMatrixLoad) {
-          element = FromBits<float>(Load(s.dtype, s.memory, r[s.a] + i * r[s.b] + j));
+          const int halves = s.dtype == DType::kFloat16 ? 1 : 2;  // In an element.
+          element =
+              FromBits<float>(Load(DType::kFloat16, s.memory, (r[s.a] + i * r[s.b]) * halves + j));
         } else if (in.op == Op::kMatrixStore) {
           Store(s.dtype, s.memory, r[s.a] + i * r[s.b] + j, ToBits(element));
         } else {

@@ -204,9 +204,9 @@ class Verifier {
       return Gives(Type::kQuad);
     }
     FERRITE_TRY(Use(1, Type::kIndex));
-    const DType element = in.op == Op::kMatrixLoad ? DType::kFloat16 : DType::kFloat32;
-    if (buffer.workgroup_elements == 0 || buffer.dtype != element)
-      return Invalid("needs workgroup memory of ", Name(element));
+    const bool halves = in.op == Op::kMatrixLoad && buffer.dtype == DType::kFloat16;
+    if (buffer.workgroup_elements == 0 || (buffer.dtype != DType::kFloat32 && !halves))
+      return Invalid("needs workgroup memory of ", in.op == Op::kMatrixLoad ? "floats" : "float32");
     if (in.op == Op::kMatrixLoad)
       return Gives(in.type == Type::kMatrixB ? in.type : Type::kMatrixA);
     FERRITE_TRY(Use(2, Type::kMatrixSum));

@@ -87,7 +87,7 @@ TEST(Workgroup, EachBrokenRuleIsNamed) {
       {"buffer 0 float32", "buffer 0 float32 written", "needs a read-only buffer"},
       {"lane 3", "lane 4", "there is no lane 4"},
       {"reduce add", "reduce max", "cannot reduce f32 with max"},
-      {"matrix_b matrix_load 1", "matrix_b matrix_load 2", "needs workgroup memory of float16"},
+      {"matrix_b matrix_load 1", "matrix_b matrix_load 0", "needs workgroup memory of floats"},
       {"%7 %8 %9", "%8 %7 %9", "expected matrix_a for %8"},
       {"matrix_sum constant 0", "matrix_sum constant 1", "not a constant of type matrix_sum"},
       {"f32 lane 3 %2", "quad add %2 %2", "the result cannot be quad"},

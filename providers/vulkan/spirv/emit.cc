@@ -71,12 +71,13 @@ class Emitter {
     Id entry = 0;
     Id header = 0;
     Id count = 0;
+    spv::LoopControlMask control = spv::LoopControlMaskNone;
     Module::OpenPhi counter;
   };
 
   Id Translate(const Instruction& in, std::span<const Operand> operands) {
     if (kernel::IsArithmetic(in.op)) return EmitArithmetic(module_, in.op, in.type, operands);
-    if (kernel::IsAccess(in.op)) return memory_.Access(in, operands);
+    if (kernel::IsAccess(in.op)) return memory_.Access(at_, operands, values_);
     switch (in.op) {
       case Op::kConstant:
         return module_.Constant(in.type, in.immediate);
@@ -184,6 +185,8 @@ class Emitter {
     loop.entry = module_.block();
     loop.header = module_.NewId();
     loop.count = count;
+    if (RepaysUnrolling(kernel_, static_cast<kernel::ValueIndex>(at_)))
+      loop.control = spv::LoopControlUnrollMask;
     Jump(loop.header, loop.header);
     return LoopPhi({module_.Constant(Type::kIndex, 0), Type::kIndex}).value;
   }
@@ -197,7 +200,7 @@ class Emitter {
     if (kernel_.instructions[at_ + 1].op != Op::kCarry) {
       const Id more = module_.Value(spv::OpSLessThan, module_.TypeOf(Type::kBool),
                                     {loop.counter.value, loop.count});
-      module_.Do(spv::OpLoopMerge, {loop.merge, loop.second, spv::LoopControlMaskNone});
+      module_.Do(spv::OpLoopMerge, {loop.merge, loop.second, loop.control});
       Branch(more, loop.merge);
     }
     return phi;

@@ -1,5 +1,7 @@
 #include "providers/vulkan/spirv/memory.h"
 
+#include <utility>
+
 namespace ferrite::spirv {
 namespace {
 
@@ -17,7 +19,19 @@ spv::Op Resize(DType dtype) {
 }  // namespace
 
 Memory::Memory(Module& module, const kernel::Kernel& kernel)
-    : module_(module), kernel_(kernel), variables_(kernel.buffers.size()) {}
+    : module_(module),
+      kernel_(kernel),
+      variables_(kernel.buffers.size()),
+      lanes_(FindQuadLanes(kernel)),
+      shared_views_(kernel.buffers.size(), kElements) {
+  for (size_t at = 0; at < lanes_.size(); ++at) {
+    const kernel::Instruction& in = kernel.instructions[at];
+    // A driver loads a matrix in wide pieces only from memory that it knows to be aligned.
+    const bool is_matrix = in.op == Op::kMatrixLoad || in.op == Op::kMatrixStore;
+    if (lanes_[at] || (is_matrix && kernel.buffers[in.immediate].dtype == DType::kFloat32))
+      shared_views_[in.immediate] = kQuads;
+  }
+}
 
 Id Memory::StoredType(int buffer, View view) {
   const DType dtype = kernel_.buffers[buffer].dtype;
@@ -48,7 +62,8 @@ Id Memory::Declare(int buffer, View view) {
   const kernel::Buffer& declared = kernel_.buffers[buffer];
   const Id element = StoredType(buffer, view);
   if (IsShared(buffer)) {
-    const Id length = module_.Word(declared.workgroup_elements);
+    const Id length = module_.Word(view == kQuads ? (declared.workgroup_elements + 3) / 4
+                                                  : declared.workgroup_elements);
     return module_.Variable(spv::StorageClassWorkgroup,
                             module_.Shared(spv::OpTypeArray, {element, length}));
   }
@@ -58,12 +73,19 @@ Id Memory::Declare(int buffer, View view) {
 }
 
 Id Memory::Address(int buffer, View view, Id index) {
-  Id& variable = variables_[buffer][view];
-  if (variable == 0) variable = Declare(buffer, view);
+  const View declared = IsShared(buffer) ? shared_views_[buffer] : view;
+  Id& variable = variables_[buffer][declared];
+  if (variable == 0) variable = Declare(buffer, declared);
   const Id element = StoredType(buffer, view);
   if (IsShared(buffer)) {
+    Words chain = {variable, index};
+    if (declared != view) {
+      const Id lane = module_.Value(spv::OpBitwiseAnd, module_.TypeOf(Type::kIndex),
+                                    {index, module_.Constant(Type::kIndex, 3)});
+      chain = {variable, QuadNumber(index), lane};
+    }
     return module_.Value(spv::OpAccessChain, module_.Pointer(spv::StorageClassWorkgroup, element),
-                         {variable, index});
+                         chain);
   }
   return module_.Value(spv::OpAccessChain, module_.Pointer(spv::StorageClassStorageBuffer, element),
                        {variable, module_.Word(0), index});
@@ -106,11 +128,13 @@ Id Memory::Load(int buffer, Id index) {
   return dtype == DType::kBool ? EmitConvert(module_, Type::kBool, {value, wide}) : value;
 }
 
-Id Memory::LoadQuad(int buffer, Id index) {
+Id Memory::QuadNumber(Id index) {
   const Id two = module_.Word(2);
-  const Id quad =
-      module_.Value(spv::OpShiftRightLogical, module_.TypeOf(Type::kIndex), {index, two});
-  const Id address = Address(buffer, kQuads, quad);
+  return module_.Value(spv::OpShiftRightLogical, module_.TypeOf(Type::kIndex), {index, two});
+}
+
+Id Memory::LoadQuad(int buffer, Id index) {
+  const Id address = Address(buffer, kQuads, QuadNumber(index));
   const Id stored = module_.Value(spv::OpLoad, StoredType(buffer, kQuads), {address});
   if (kernel_.buffers[buffer].dtype == DType::kFloat32) return stored;
   return module_.Value(spv::OpFConvert, module_.TypeOf(Type::kQuad), {stored});
@@ -151,10 +175,56 @@ Id Memory::Atomic(Op op, int buffer, std::span<const Operand> operands) {
   return module_.Value(instruction, type, {address, scope, relaxed, operands[1].id});
 }
 
-Id Memory::Access(const kernel::Instruction& instruction, std::span<const Operand> operands) {
+// The first load of four reads the quad, and the last store writes it.
+Id Memory::AccessLane(const kernel::Instruction& instruction, const QuadLane& lane,
+                      std::span<const Operand> values) {
+  const auto buffer = static_cast<int>(instruction.immediate);
+  const auto position = static_cast<uint32_t>(lane.offset % 4);
+  const Id type = StoredType(buffer, kQuads);
+  const auto address = [&] {
+    Id quad = module_.Constant(Type::kIndex, lane.offset / 4);
+    if (lane.base != kernel::kNoValue) {
+      const Id base = QuadNumber(values[lane.base].id);
+      quad = module_.Value(spv::OpIAdd, module_.TypeOf(Type::kIndex), {base, quad});
+    }
+    return Address(buffer, kQuads, quad);
+  };
+  if (instruction.op == Op::kLoad) {
+    if (position == 0)
+      loaded_quad_ = module_.Value(spv::OpLoad, type, WithAccessMask(buffer, {address()}));
+    return module_.Value(spv::OpCompositeExtract, module_.Float(32), {loaded_quad_, position});
+  }
+  stored_lanes_.push_back(values[instruction.operands[1]].id);
+  if (position < 3) return 0;
+  const Id quad = module_.Value(spv::OpCompositeConstruct, type, std::exchange(stored_lanes_, {}));
+  module_.Do(spv::OpStore, WithAccessMask(buffer, {address(), quad}));
+  return 0;
+}
+
+// The pointer and the stride count whatever the variable is made of.
+Id Memory::AccessMatrix(const kernel::Instruction& instruction, std::span<const Operand> operands) {
+  const auto buffer = static_cast<int>(instruction.immediate);
+  const View view = shared_views_[buffer];
+  const auto count = [&](const Operand& elements) {
+    return view == kQuads ? QuadNumber(elements.id) : elements.id;
+  };
+  const Id address = Address(buffer, view, count(operands[0]));
+  const Id stride = EmitConvert(module_, Type::kU32, {count(operands[1]), Type::kIndex});
+  const Id order = module_.Word(kRowMajor);
+  if (instruction.op == Op::kMatrixLoad) {
+    return module_.Value(kOpMatrixLoad, module_.TypeOf(instruction.type),
+                         WithAccessMask(buffer, {address, order, stride}));
+  }
+  module_.Do(kOpMatrixStore, WithAccessMask(buffer, {address, operands[2].id, order, stride}));
+  return 0;
+}
+
+Id Memory::Access(size_t at, std::span<const Operand> operands, std::span<const Operand> values) {
+  const kernel::Instruction& instruction = kernel_.instructions[at];
+  if (const std::optional<QuadLane>& lane = lanes_[at])
+    return AccessLane(instruction, *lane, values);
   const auto buffer = static_cast<int>(instruction.immediate);
   const Id index = operands[0].id;
-  const auto row_stride = [&] { return EmitConvert(module_, Type::kU32, operands[1]); };
   switch (instruction.op) {
     case Op::kLoad:
       return Load(buffer, index);
@@ -163,17 +233,9 @@ Id Memory::Access(const kernel::Instruction& instruction, std::span<const Operan
     case Op::kStore:
       Store(buffer, index, operands[1]);
       return 0;
-    case Op::kMatrixLoad: {
-      const Words words = {Address(buffer, kElements, index), module_.Word(kRowMajor),
-                           row_stride()};
-      return module_.Value(kOpMatrixLoad, module_.TypeOf(instruction.type),
-                           WithAccessMask(buffer, words));
-    }
+    case Op::kMatrixLoad:
     case Op::kMatrixStore:
-      module_.Do(kOpMatrixStore,
-                 WithAccessMask(buffer, {Address(buffer, kElements, index), operands[2].id,
-                                         module_.Word(kRowMajor), row_stride()}));
-      return 0;
+      return AccessMatrix(instruction, operands);
     default:
       return Atomic(instruction.op, buffer, operands);
   }
