@@ -27,6 +27,7 @@ struct Capabilities {
   // Subgroups are full and of exactly this size, and have arithmetic. 0 when that is not certain.
   int subgroup_size = 0;
   std::optional<MatrixShape> matrix;
+  int compute_units = 0;  // Each runs workgroups by itself. 0 when the device does not say.
 };
 
 }  // namespace ferrite::gpu

@@ -87,6 +87,8 @@ void Adapter::QueryProperties(const InstanceFunctions& vk) {
   if (Has(VK_EXT_SUBGROUP_SIZE_CONTROL_EXTENSION_NAME)) Chain(all, subgroup_sizes_);
   if (Has(VK_KHR_SHADER_FLOAT_CONTROLS_EXTENSION_NAME)) Chain(all, floats_);
   if (Has(VK_KHR_DRIVER_PROPERTIES_EXTENSION_NAME)) Chain(all, driver_);
+  if (Has(VK_NV_SHADER_SM_BUILTINS_EXTENSION_NAME)) Chain(all, nvidia_cores_);
+  if (Has(VK_AMD_SHADER_CORE_PROPERTIES_2_EXTENSION_NAME)) Chain(all, amd_cores_);
   vk.vkGetPhysicalDeviceProperties2(handle_, &all);
 }
 
@@ -156,6 +158,8 @@ void Adapter::UseLimits(Configuration& use) const {
       static_cast<int64_t>(std::min<uint64_t>(allocations_.maxMemoryAllocationSize, UINT32_MAX) /
                            gpu::kAlignment * gpu::kAlignment);
   device.binding_alignment = static_cast<int64_t>(limits.minStorageBufferOffsetAlignment);
+  device.compute_units =
+      static_cast<int>(std::max(nvidia_cores_.shaderSMCount, amd_cores_.activeComputeUnitCount));
   use.max_allocations = limits.maxMemoryAllocationCount;
 }
 

@@ -1,83 +1,53 @@
-// Attention without the score matrix. A workgroup takes a few queries of the heads that share one
-// key head, and goes through the keys a block at a time: it scores them, weighs them against the
-// greatest score so far, and rescales and adds to its sums of values.
+// Attention without the score matrix: its operands, and the choice of a kernel.
 
-#include <algorithm>
-#include <bit>
+#include "providers/gpu/kernels/attention.h"
+
 #include <limits>
 
 #include "core/kernel/math.h"
 #include "providers/gpu/kernels/product.h"
-#include "providers/gpu/kernels/tuning.h"
 
 namespace ferrite::gpu {
 namespace {
 
-using kernel::Op;
-using kernel::Type;
+using enum AttentionOperands::Input;
+using enum AttentionOperands::Axis;
 
-enum Input : uint8_t { kQuery, kKey, kValue, kMask };
-enum Axis : uint8_t { kBatchAxis, kHeadAxis, kTokenAxis, kFeatureAxis };
+// No more queries than this leave most of a tile empty.
+constexpr int64_t kFewRows = 8;
 
-// A count of keys that varies is tuned for as at least this.
-constexpr int64_t kVaryingKeys = 128;
-// Fewer queries than this in a workgroup read the keys too often, however idle the device.
-constexpr int kFewQueries = 4;
-
-struct Layout {
-  int Keys() const { return size * keys_each; }
-  // Longer than a block by 16 bytes, so that the queries' scores fall in different banks.
-  int ScoreStride() const { return Keys() + 4; }
-  int Bytes() const {
-    return queries * (depth + ScoreStride() + 1) * int{sizeof(float)} +
-           size * DispatchWriter::kReduceBytes;
-  }
-
-  int depth;  // Of a query, rounded up to quads.
-  int quads;  // In a value.
-  int size;
-  int queries;
-  int keys_each;
-};
-
-// Nothing unless a query and a value have fixed sizes that a workgroup can hold.
-std::optional<Layout> SmallestLayout(const NativeNode& node) {
-  const Dim depth = node.Input(kQuery).shape[kFeatureAxis];
-  const Dim quads = CeilDiv(node.Input(kValue).shape[kFeatureAxis], 4);
-  const int largest = WorkgroupSize(node.device());
-  if (!depth.is_constant() || !quads.is_constant() || quads.constant() > largest ||
-      depth.constant() > node.device().max_workgroup_bytes) {
-    return std::nullopt;
-  }
-  const int64_t size = std::max<int64_t>(quads.constant(), TuningFor(node.device()).attention_size);
-  const Layout layout{DivideUp(static_cast<int>(depth.constant()), 4) * 4,
-                      static_cast<int>(quads.constant()), PowerOfTwoFor(size, largest), 1, 1};
-  if (layout.Bytes() > node.device().max_workgroup_bytes) return std::nullopt;
-  return layout;
+Shape KeyHeads(const NativeNode& node) {
+  const Shape keys = node.Input(kKey).shape;
+  return {keys[kBatchAxis], keys[kHeadAxis]};
 }
 
-Layout ChooseLayout(const NativeNode& node, const Dim& matrices, const Dim& rows) {
-  const Tuning& tuning = TuningFor(node.device());
-  const int64_t keys = node.Typical(node.Input(kKey).shape[kTokenAxis], kVaryingKeys);
-  const int64_t typical_rows = node.Typical(rows, kVaryingWidth);
-  Layout layout = *SmallestLayout(node);
-  const auto grow = [&](int Layout::*field, int limit) {
-    for (Layout larger = layout; (larger.*field *= 2) <= limit; layout = larger) {
-      if (larger.Bytes() > node.device().max_workgroup_bytes) break;
-    }
-  };
-  const int64_t spread =
-      node.Typical(matrices) * typical_rows * layout.size / tuning.busy_invocations;
-  grow(&Layout::queries,
-       PowerOfTwoFor(std::min(typical_rows, std::max<int64_t>(spread, kFewQueries)),
-                     std::min(tuning.attention_queries, layout.size)));
-  // So few queries leave the device idle unless more invocations share their keys.
-  if (spread == 0) grow(&Layout::size, PowerOfTwoFor(keys, WorkgroupSize(node.device())));
-  grow(&Layout::keys_each, PowerOfTwoFor(DivideUp(keys, layout.size), tuning.attention_keys));
-  return layout;
+// The heads that share a key head, and their tokens.
+Shape RowAxes(const NativeNode& node) {
+  const Shape queries = node.Input(kQuery).shape;
+  return {queries[kHeadAxis] / KeyHeads(node)[1], queries[kTokenAxis]};
 }
 
-// The keys or the values, as one matrix for each key head.
+Shape QueryPosition(const NativeNode& node, const Dim& matrix, const Dim& row, const Dim& last) {
+  const Shape rows = RowAxes(node);
+  const Shape head = Unflatten(matrix, KeyHeads(node));
+  const Shape query = Unflatten(row, rows);
+  return {head[0], head[1] * rows[0] + query[0], query[1], last};
+}
+
+Factor QueriesOf(const NativeNode& node) {
+  const Tensor q = node.Input(kQuery);
+  return {q.dtype,
+          q.range,
+          ElementCount(KeyHeads(node)),
+          ElementCount(RowAxes(node)),
+          q.shape[kFeatureAxis],
+          [&node, q](const Dim& matrix, const Dim& row, const Dim& k) {
+            return Place{q.Address(QueryPosition(node, matrix, row, k))};
+          },
+          true,
+          q.HasQuads(kFeatureAxis)};
+}
+
 Factor HeadsOf(const Tensor& tensor, bool lines_are_tokens) {
   const Shape heads = {tensor.shape[kBatchAxis], tensor.shape[kHeadAxis]};
   return {tensor.dtype,
@@ -94,209 +64,9 @@ Factor HeadsOf(const Tensor& tensor, bool lines_are_tokens) {
           tensor.HasQuads(kFeatureAxis)};
 }
 
-class Attention {
- public:
-  explicit Attention(const NativeNode& node)
-      : node_(node),
-        q_(node.Input(kQuery)),
-        keys_(HeadsOf(node.Input(kKey), true)),
-        values_(HeadsOf(node.Input(kValue), false)),
-        key_heads_(node.Input(kKey).shape[kHeadAxis]),
-        sharing_(q_.shape[kHeadAxis] / key_heads_),
-        rows_(sharing_ * q_.shape[kTokenAxis]),
-        layout_(ChooseLayout(node, keys_.matrices, rows_)),
-        team_(layout_.size / layout_.queries),
-        slices_(static_cast<int>(
-            std::bit_floor<unsigned>(std::min(layout_.size / layout_.quads, layout_.Keys() / 4)))),
-        out_(node.device(), {keys_.matrices, CeilDiv(rows_, layout_.queries)}, layout_.size),
-        key_reader_(out_, keys_),
-        value_reader_(out_, values_),
-        queries_(out_.AddWorkgroupBuffer(DType::kFloat32, layout_.queries * layout_.depth)),
-        scores_(out_.AddWorkgroupBuffer(DType::kFloat32, layout_.queries * layout_.ScoreStride())),
-        scales_(out_.AddWorkgroupBuffer(DType::kFloat32, layout_.queries)) {
-    if (!sdk::HasInput(node.abi(), kMask)) return;
-    mask_.emplace(node.Input(kMask));
-    mask_buffer_ = out_.Bind(mask_->dtype, false, mask_->range);
-  }
-
-  StatusOr<Dispatch> Write() {
-    StageQueries();
-    out_.Barrier();
-    // The sums, then this invocation's query's greatest score and its share of that query's weight.
-    Values state = Zeros(layout_.queries * 4 + 2);
-    state.end()[-2] = Lowest(Type::kF32);
-    state =
-        out_.Fold(CeilDiv(keys_.width, layout_.Keys()), state, [&](const Expr& block, Values next) {
-          const Dim first_key = *block.AsDim() * layout_.Keys();
-          Score(first_key);
-          out_.Barrier();
-          Weigh(next.end()[-2], next.back());
-          out_.Barrier();
-          std::ranges::copy(AddValues(first_key, {next.begin(), next.end() - 2}), next.begin());
-          out_.Barrier();
-          return next;
-        });
-    ShareScale(out_.ReduceTeams(Op::kAdd, state.back(), {team_}));
-    StoreResults({state.begin(), state.end() - 2});
-    return out_.Conclude(node_.index_bits());
-  }
-
- private:
-  Dim Row(const Dim& query) const { return out_.Group(1) * layout_.queries + query; }
-
-  // The position of one of the workgroup's queries, followed by `last`. Spare ones repeat a row.
-  Shape Position(const Dim& query, const Dim& last) const {
-    const Shape head = Unflatten(out_.Group(0), {q_.shape[kBatchAxis], key_heads_});
-    const Shape row =
-        Unflatten(Min(Row(query), Max(rows_ - 1, 0)), {sharing_, q_.shape[kTokenAxis]});
-    return {head[0], head[1] * sharing_ + row[0], row[1], last};
-  }
-
-  void StageQueries() {
-    const int source = out_.Bind(q_.dtype, false, q_.range);
-    out_.ForEachShared(Dim(layout_.queries) * layout_.depth, [&](const Dim& at) {
-      const Dim feature = at % layout_.depth;
-      const Place place{q_.Address(Position(at / layout_.depth, feature)),
-                        Expr(feature) < keys_.depth};
-      out_.Store(queries_, at, LoadPlace(out_, source, place, false)[0]);
-    });
-  }
-
-  // Four neighbouring elements from each query's row of a workgroup buffer.
-  Values ReadRows(int buffer, int stride, const Dim& first) {
-    const Expr base = Base(first);
-    Values block;
-    for (int at = 0; at < layout_.queries * 4; ++at)
-      block.push_back(out_.Load(buffer, base + (at / 4 * stride + at % 4)));
-    return block;
-  }
-
-  void Score(const Dim& first_key) {
-    const auto key_at = [&](int j) { return out_.Local() + Dim(j) * layout_.size; };
-    const Values dots = out_.Fold(
-        layout_.depth / 4, Zeros(layout_.queries * layout_.keys_each),
-        [&](const Expr& step, const Values& sums) {
-          const Dim k = *step.AsDim() * 4;
-          Values keys;
-          for (int j = 0; j < layout_.keys_each; ++j) {
-            for (const Expr& x : key_reader_.Block(out_.Group(0), first_key + key_at(j), 1, k, 4))
-              keys.push_back(x);
-          }
-          return Accumulate(sums, ReadRows(queries_, layout_.depth, k), keys, 4);
-        });
-    const double scale = sdk::FloatsAttribute(node_.abi(), "scale")[0];
-    for (int at = 0; at < std::ssize(dots); ++at) {
-      const int query = at / layout_.keys_each;
-      const Dim own = key_at(at % layout_.keys_each);
-      const Dim key = first_key + own;
-      Expr score = dots[at] * scale;
-      if (mask_) {
-        const Shape position = Position(query, Min(key, Max(keys_.width - 1, 0)));
-        score = score + out_.Load(mask_buffer_, mask_->Address(position));
-      }
-      out_.Store(scores_, own + Dim(query) * layout_.ScoreStride(),
-                 Select(Expr(key) < keys_.width, score, Lowest(Type::kF32)));
-    }
-  }
-
-  // Turns the scores into weights, with a team of invocations for each query.
-  void Weigh(Expr& greatest, Expr& total) {
-    const int each = layout_.Keys() / team_;
-    const auto at = [&](const Expr& i) {
-      return i * team_ + (out_.Local() / team_ * layout_.ScoreStride() + out_.Local() % team_);
-    };
-    const Expr own =
-        out_.Reduce(Op::kMax, each, [&](const Expr& i) { return out_.Load(scores_, at(i)); });
-    const Expr peak = Max(greatest, out_.ReduceTeams(Op::kMax, own, {team_}));
-    // While every key so far is masked, the weights must come out as zeros and not as NaNs.
-    const Expr shift = Select(IsInf(peak) && peak < 0, 0.0, peak);
-    const Expr rescale = Exp(greatest - shift);
-    ShareScale(rescale);
-    total = out_.Fold(each, {total * rescale}, [&](const Expr& i, const Values& sum) {
-      const Expr weight = Exp(out_.Load(scores_, at(i)) - shift);
-      out_.Store(scores_, at(i), weight);
-      return Values{sum[0] + weight};
-    })[0];
-    greatest = peak;
-  }
-
-  void ShareScale(const Expr& value) {
-    out_.If(Expr(out_.Local() % team_) == 0,
-            [&] { out_.Store(scales_, out_.Local() / team_, value); });
-  }
-
-  // An invocation sums one quad of features over its slice of the keys, for every query.
-  Values AddValues(const Dim& first_key, Values sums) {
-    for (int query = 0; query < layout_.queries; ++query) {
-      const Expr rescale = out_.Load(scales_, query);
-      for (int i = 0; i < 4; ++i) sums[query * 4 + i] = sums[query * 4 + i] * rescale;
-    }
-    const Dim feature = out_.Local() % layout_.quads * 4;
-    const Dim slice = Min(out_.Local() / layout_.quads, slices_ - 1);
-    return out_.Fold(
-        layout_.Keys() / 4 / slices_, sums, [&](const Expr& round, const Values& state) {
-          const Dim start = *round.AsDim() * slices_ * 4;
-          out_.BreakIf(Expr(first_key + start) >= keys_.width);
-          const Dim key = start + slice * 4;
-          const Values values = value_reader_.Block(out_.Group(0), feature, 4, first_key + key, 4);
-          return Accumulate(state, ReadRows(scores_, layout_.ScoreStride(), key), values, 4);
-        });
-  }
-
-  // The slices meet in the scores' memory, one feature of each quad at a time.
-  void StoreResults(const Values& sums) {
-    const Tensor y = node_.Output(0);
-    const int target = out_.Bind(y.dtype, true, y.range);
-    const Expr unweighted =
-        Select(sdk::IntAttribute(node_.abi(), "zero_masked_rows", 0) != 0 || Expr(keys_.width) == 0,
-               0.0, std::numeric_limits<double>::quiet_NaN());
-    out_.For(4, [&](const Expr& lane) {
-      for (int query = 0; query < layout_.queries; ++query) {
-        out_.Store(scores_, out_.Local() + Dim(query) * layout_.ScoreStride(),
-                   Pick(std::span(sums).subspan(query * size_t{4}, 4), lane, 0, 1));
-      }
-      out_.Barrier();
-      out_.ForEachShared(Dim(layout_.queries) * layout_.quads, [&](const Dim& item) {
-        const Dim query = item / layout_.quads;
-        const Dim quad = item % layout_.quads;
-        const Dim feature = quad * 4 + *lane.AsDim();
-        out_.If(Expr(Row(query)) < rows_ && Expr(feature) < values_.width, [&] {
-          const Expr sum = out_.Sum(slices_, [&](const Expr& slice) {
-            return out_.Load(scores_,
-                             slice * layout_.quads + (query * layout_.ScoreStride() + quad));
-          });
-          const Expr total = out_.Load(scales_, query);
-          out_.Store(target, y.Address(Position(query, feature)),
-                     Select(total == 0, unweighted, sum / total));
-        });
-      });
-      out_.Barrier();
-    });
-  }
-
-  const NativeNode& node_;
-  Tensor q_;
-  Factor keys_;
-  Factor values_;
-  Dim key_heads_;
-  Dim sharing_;  // The heads for each key head.
-  Dim rows_;     // The queries of those heads.
-  Layout layout_;
-  int team_;
-  int slices_;
-  DispatchWriter out_;
-  FactorReader key_reader_;
-  FactorReader value_reader_;
-  int queries_;
-  int scores_;
-  int scales_;  // For each query, what its sums are multiplied or, at the end, divided by.
-  std::optional<Tensor> mask_;
-  int mask_buffer_ = -1;
-};
-
 Status Claim(const NativeNode& node, ferrite_claim& claim) {
   if (sdk::FloatsAttribute(node.abi(), "scale").empty()) return Unsupported("it has no scale");
-  if (!SmallestLayout(node)) return Unsupported("its heads are too large, or vary in size");
+  if (!FitsRowAttention(node)) return Unsupported("its heads are too large, or vary in size");
   claim.inputs[kQuery] = claim.inputs[kKey] = claim.inputs[kValue] = sdk::UnitAxis(kFeatureAxis);
   if (sdk::HasInput(node.abi(), kMask)) claim.inputs[kMask] = sdk::Strided();
   // The heads are merged next, which this order makes free.
@@ -305,11 +75,59 @@ Status Claim(const NativeNode& node, ferrite_claim& claim) {
 }
 
 StatusOr<StepDispatches> Compile(const NativeNode& node) {
-  FERRITE_ASSIGN(Dispatch dispatch, Attention(node).Write());
-  return StepDispatches{{std::move(dispatch)}};
+  const AttentionOperands operands(node);
+  std::vector<AttentionPlan> plans;
+  if (node.Typical(operands.rows(), kVaryingWidth) > kFewRows)
+    plans = PlanTiledAttention(node, operands);
+  if (node.choice() > std::ssize(plans)) return Invalid("there is no choice ", node.choice());
+  FERRITE_ASSIGN(StepDispatches step, node.choice() < std::ssize(plans)
+                                          ? TiledAttention(node, operands, plans[node.choice()])
+                                          : RowAttention(node, operands));
+  step.choices = static_cast<int>(plans.size()) + 1;
+  return step;
 }
 
 }  // namespace
+
+AttentionOperands::AttentionOperands(const NativeNode& node)
+    : queries(QueriesOf(node)),
+      keys(HeadsOf(node.Input(kKey), true)),
+      values(HeadsOf(node.Input(kValue), false)),
+      node_(node) {
+  if (sdk::HasInput(node.abi(), kMask)) mask_.emplace(node.Input(kMask));
+}
+
+int AttentionOperands::BindMask(DispatchWriter& out) const {
+  return mask_ ? out.Bind(mask_->dtype, false, mask_->range) : -1;
+}
+
+Expr AttentionOperands::Score(DispatchWriter& out, int mask, const Dim& matrix, const Dim& row,
+                              const Dim& key, const Expr& dot) const {
+  Expr score = dot * double{sdk::FloatsAttribute(node_.abi(), "scale")[0]};
+  if (mask_) {
+    const Shape position = QueryPosition(node_, matrix, Min(row, Max(rows() - 1, 0)),
+                                         Min(key, Max(keys.width - 1, 0)));
+    score = score + out.Load(mask, mask_->Address(position));
+  }
+  return Select(Expr(key) < keys.width, score, Lowest(kernel::Type::kF32));
+}
+
+int AttentionOperands::BindResult(DispatchWriter& out) const {
+  const Tensor y = node_.Output(0);
+  return out.Bind(y.dtype, true, y.range);
+}
+
+void AttentionOperands::StoreResult(DispatchWriter& out, int result, const Dim& matrix,
+                                    const Dim& row, const Dim& feature, const Expr& sum,
+                                    const Expr& total) const {
+  const Expr unweighted =
+      Select(sdk::IntAttribute(node_.abi(), "zero_masked_rows", 0) != 0 || Expr(keys.width) == 0,
+             0.0, std::numeric_limits<double>::quiet_NaN());
+  out.Store(result, node_.Output(0).Address(QueryPosition(node_, matrix, row, feature)),
+            Select(total == 0, unweighted, sum * (1 / total)));
+}
+
+Expr ShiftFor(const Expr& peak) { return Select(IsInf(peak) && peak < 0, 0.0, peak); }
 
 constinit const Implementation kAttention{"ferrite.ScaledAttention", Claim, nullptr, Compile};
 

@@ -46,7 +46,8 @@ StatusOr<StepDispatches> Compile(const NativeNode& node) {
   };
   const Factor filter = BoundFilter(node, Filter(node, 1));
   Product product{{conv.x.dtype, conv.x.range, conv.groups, ElementCount(windows), filter.depth,
-                   place, conv.x.strides[1] == 1, conv.x.HasQuads(1) && channels % 4 == 0},
+                   place, conv.x.strides[1] == 1, conv.x.HasQuads(1) && channels % 4 == 0,
+                   conv.x.HasRuns(1, 8) && channels % 8 == 0},
                   filter};
   product.bind_result = [&](DispatchWriter& out) {
     return [&, epilogue = std::make_shared<Epilogue>(out, node)](

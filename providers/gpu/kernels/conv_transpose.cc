@@ -110,7 +110,8 @@ StatusOr<StepDispatches> Compile(const NativeNode& node) {
   };
   const Factor filter = BoundFilter(node, Filter(node, 1));
   Product product{{conv.x.dtype, conv.x.range, filter.matrices, ElementCount(periods), filter.depth,
-                   place, true, conv.x.HasQuads(1) && phases.channels % 4 == 0},
+                   place, true, conv.x.HasQuads(1) && phases.channels % 4 == 0,
+                   conv.x.HasRuns(1, 8) && phases.channels % 8 == 0},
                   filter};
   product.bind_result = [&](DispatchWriter& out) {
     return [&, epilogue = std::make_shared<Epilogue>(out, node)](

@@ -52,8 +52,11 @@ StatusOr<StepDispatches> Compile(const NativeNode& node) {
   const Factor filter = BoundFilter(node, Filter(node, 1));
   // A software driver takes seconds to compile the many guarded loads of the unrolled form.
   const bool unrolls = node.device().device_class != DeviceClass::kSoftware;
-  const int64_t pixels =
-      unrolls ? std::min<int64_t>(kPixels, node.Typical(conv.output.back(), kPixels)) : 1;
+  // Sharing pays only once the device is full.
+  const int64_t quads = node.Typical(ElementCount(conv.y.shape)) / kChannels;
+  const int64_t spare = quads / TuningFor(node.device()).busy_invocations;
+  const int64_t pixels = PowerOfTwoFor(
+      std::min(spare / 2, node.Typical(conv.output.back(), kPixels)), unrolls ? kPixels : 1);
   const int64_t line = conv.kernel.back().constant();
   const int64_t unrolled = unrolls && line <= kMaxUnrolledTaps ? line : 1;
   Shape box = Joined({conv.y.shape[0]}, conv.output);
@@ -100,11 +103,13 @@ StatusOr<StepDispatches> Compile(const NativeNode& node) {
     out.For(pixels, [&](const Expr& offset) {
       Shape pixel = first;
       pixel.back() = pixel.back() + *offset.AsDim();
-      for (int c = 0; c < kChannels; ++c) {
-        out.If(Expr(pixel.back()) < conv.output.back() && Expr(channel + c) < conv.groups, [&] {
-          epilogue.Apply(conv.Row(image, pixel), channel + c, Pick(sums, offset, c, kChannels));
-        });
-      }
+      out.If(Expr(pixel.back()) < conv.output.back(), [&] {
+        for (int c = 0; c < kChannels; ++c) {
+          out.If(conv.groups % kChannels == 0 || Expr(channel + c) < conv.groups, [&] {
+            epilogue.Apply(conv.Row(image, pixel), channel + c, Pick(sums, offset, c, kChannels));
+          });
+        }
+      });
     });
   });
   FERRITE_ASSIGN(Dispatch dispatch, out.Conclude(node.index_bits()));

@@ -10,7 +10,10 @@ namespace {
 // Lines are copied this many elements at a time, so that a transposition stays in the cache.
 constexpr int64_t kPackDepth = 16;
 
-Dim PaddedWidth(const Factor& factor) { return CeilDiv(factor.width, 4) * 4; }
+Dim PaddedWidth(const Factor& factor) {
+  const int run = factor.dtype == DType::kFloat16 ? 8 : 4;
+  return CeilDiv(factor.width, run) * run;
+}
 
 int64_t PackedBytes(const Factor& factor) {
   return (factor.matrices * factor.depth * PaddedWidth(factor)).constant() *
@@ -64,7 +67,30 @@ Factor AsPacked(Factor factor) {
   };
   factor.along_lines = false;
   factor.quads = true;
+  factor.octets = factor.dtype == DType::kFloat16;
   return factor;
+}
+
+Factor AsPairs(Factor factor) {
+  Dim& halved = factor.along_lines ? factor.depth : factor.width;
+  halved = CeilDiv(halved, 2);
+  factor.place = [halves = factor.place, along = factor.along_lines](
+                     const Dim& matrix, const Dim& line, const Dim& k) {
+    const Place first = halves(matrix, along ? line : line * 2, along ? k * 2 : k);
+    return Place{first.index / 2, first.exists};
+  };
+  factor.dtype = DType::kFloat32;
+  factor.octets = false;
+  return factor;
+}
+
+Values Accumulate(Values sums, const Values& left, const Values& right, int depth) {
+  const size_t columns = right.size() / depth;
+  for (int k = 0; k < depth; ++k) {
+    for (size_t at = 0; at < sums.size(); ++at)
+      sums[at] = MulAdd(left[at / columns * depth + k], right[at % columns * depth + k], sums[at]);
+  }
+  return sums;
 }
 
 Values LoadPlace(DispatchWriter& out, int buffer, const Place& place, bool quad) {

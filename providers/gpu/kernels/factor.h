@@ -25,13 +25,19 @@ struct Factor {
   bool along_lines = true;
   // Whether each run of four in that direction is a quad, which exists or not as a whole.
   bool quads = false;
+  bool octets = false;  // The same for runs of eight.
 };
 
-// Packed, a factor is [matrices, depth, width rounded up to quads]. Its sizes must be fixed, and
+// Packed, a factor is [matrices, depth, width rounded up to 16 bytes]. Its sizes must be fixed, and
 // its lines evenly spaced and alike in what exists.
 ferrite_layout_request PackedLayout(const Factor& factor, const std::string& name);
 void Pack(const Factor& factor, const void* source, void* packed);
 Factor AsPacked(Factor factor);
+// A float16 factor with octets, as one of words that each hold two neighbours.
+Factor AsPairs(Factor factor);
+
+// Adds to sums[i][j] the products of lines i of `left` and j of `right`, of `depth` elements each.
+Values Accumulate(Values sums, const Values& left, const Values& right, int depth);
 
 // Loads a quad, or one element.
 Values LoadPlace(DispatchWriter& out, int buffer, const Place& place, bool quad);

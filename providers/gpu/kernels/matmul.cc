@@ -14,6 +14,7 @@ Factor Right(const NativeNode& node, int input) {
   const int row_axis = b.rank() - 2;
   const Shape batch = Slice(b.shape, 0, row_axis);
   const bool along_lines = b.strides[row_axis] == 1;
+  const int unit_axis = along_lines ? row_axis : row_axis + 1;
   return {b.dtype,
           b.range,
           ElementCount(batch),
@@ -25,7 +26,8 @@ Factor Right(const NativeNode& node, int input) {
             return Place{b.Address(at)};
           },
           along_lines,
-          b.HasQuads(along_lines ? row_axis : row_axis + 1)};
+          b.HasQuads(unit_axis),
+          b.HasRuns(unit_axis, 8)};
 }
 
 Status Claim(const NativeNode& node, ferrite_claim& claim) {
@@ -58,8 +60,9 @@ StatusOr<StepDispatches> Compile(const NativeNode& node) {
     return Place{a.Address(at)};
   };
   const bool along_lines = a.strides[a.rank() - 2] != 1;
+  const int unit_axis = a.rank() - (along_lines ? 1 : 2);
   Product product{{a.dtype, a.range, ElementCount(batch), ElementCount(rows), a.shape.back(), place,
-                   along_lines, a.HasQuads(a.rank() - (along_lines ? 1 : 2))},
+                   along_lines, a.HasQuads(unit_axis), a.HasRuns(unit_axis, 8)},
                   Right(node, 1)};
   if (sdk::IsPackable(sdk::Input(node.abi(), 1))) product.right = AsPacked(product.right);
   product.right_matrix = [&](const Dim& matrix) {

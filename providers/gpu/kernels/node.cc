@@ -24,9 +24,9 @@ Dim Tensor::Address(std::span<const Dim> position) const {
   return address;
 }
 
-bool Tensor::HasQuads(int axis) const {
-  return alignment >= 4 && strides[axis] == 1 && std::ranges::count(strides, Dim(1)) == 1 &&
-         shape[axis] % 4 == 0;
+bool Tensor::HasRuns(int axis, int length) const {
+  return alignment >= length && strides[axis] == 1 && std::ranges::count(strides, Dim(1)) == 1 &&
+         shape[axis] % length == 0;
 }
 
 NativeNode::NativeNode(const Capabilities& device, const abi::Node& node,

@@ -19,7 +19,8 @@ struct Tensor {
   // The element at `position`. Missing axes at the front, and axes of size 1, broadcast.
   Dim Address(std::span<const Dim> position) const;
   // Whether `axis` divides into runs of four elements that can each be loaded as a quad.
-  bool HasQuads(int axis) const;
+  bool HasQuads(int axis) const { return HasRuns(axis, 4); }
+  bool HasRuns(int axis, int length) const;
 
   DType dtype;
   Shape shape;

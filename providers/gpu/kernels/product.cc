@@ -13,6 +13,9 @@ constexpr int64_t kThin = 8;
 // A part of the depth has at least this many terms and steps, to repay storing its sums.
 constexpr int64_t kMinSplitDepth = 128;
 constexpr int64_t kMinSplitSteps = 4;
+constexpr int64_t kMostStagedSplits = 32;
+// The sums that an invocation stores at once, so that their epilogues' loads overlap.
+constexpr int kPutsAtOnce = 4;
 
 Dim Elements(const Product& product) {
   return product.batch() * product.rows() * product.columns();
@@ -22,51 +25,58 @@ Range Partials(const Product& product, const Dim& splits) {
   return {.bytes = splits * Elements(product) * int64_t{sizeof(float)}};
 }
 
-// The first that fills the device, and computes little beyond the edges of the product, or the
-// last.
-size_t SuggestTile(const NativeNode& node, const Product& product,
-                   std::span<const ProductKernel> kernels) {
-  const Tuning& tuning = TuningFor(node.device());
-  const int64_t rows = node.Typical(product.rows(), kVaryingWidth);
-  const int64_t columns = node.Typical(product.columns(), kVaryingWidth);
-  // A long depth can be split instead.
-  const int64_t copies = node.Typical(product.batch()) *
-                         std::clamp<int64_t>(node.Typical(product.depth()) / 512, 1, 4);
-  const auto suits = [&](const ProductKernel& kernel) {
-    const int64_t down = DivideUp(rows, kernel.blocking.rows);
-    const int64_t across = DivideUp(columns, kernel.blocking.columns);
-    return down * across * copies >= tuning.busy_invocations / tuning.workgroup_size &&
-           down * kernel.blocking.rows <= rows + rows / 4 &&
-           across * kernel.blocking.columns <= columns + columns / 4;
-  };
-  return std::find_if(kernels.begin(), kernels.end() - 1, suits) - kernels.begin();
+struct Choice {
+  ProductKernel kernel;
+  Estimate estimate;
+};
+
+Shape TilesOf(const Product& product, const Blocking& blocking) {
+  return {product.batch(), CeilDiv(product.rows(), blocking.rows),
+          CeilDiv(product.columns(), blocking.columns)};
 }
 
-// Every kernel worth timing, with the suggested one first.
-std::vector<ProductKernel> ListKernels(const NativeNode& node, const Product& product) {
-  std::vector<ProductKernel> kernels;
+Workload WorkloadOf(const NativeNode& node, const Product& product, const Blocking& blocking) {
+  const int64_t sums = int64_t{blocking.rows} * blocking.columns;
+  return {.tiles = node.Typical(product.batch()) *
+                   DivideUp(node.Typical(product.rows(), kVaryingWidth), blocking.rows) *
+                   DivideUp(node.Typical(product.columns(), kVaryingWidth), blocking.columns),
+          .steps = DivideUp(node.Typical(product.depth()), blocking.depth),
+          .step_products = sums * blocking.depth,
+          .tile_sums = sums};
+}
+
+// Splits the depth until the device is full.
+Choice DirectChoice(const NativeNode& node, const Product& product, int most_rows) {
+  const ProductKernel kernel = DirectKernel(node, product, most_rows);
+  const Blocking& blocking = kernel.blocking;
+  const int64_t wanted = TuningFor(node.device()).busy_invocations / blocking.invocations;
+  const int64_t splits = std::min(
+      wanted / node.Typical(ElementCount(TilesOf(product, blocking))),
+      node.Typical(product.depth()) / std::max(kMinSplitDepth, kMinSplitSteps * blocking.depth));
+  return {kernel, {.splits = splits}};
+}
+
+// Every kernel worth timing, with the likely fastest first.
+std::vector<Choice> ListChoices(const NativeNode& node, const Product& product) {
+  std::vector<ProductKernel> staged;
   if (node.Typical(product.rows(), kVaryingWidth) > kThin &&
       node.Typical(product.columns(), kVaryingWidth) > kThin) {
-    kernels = MatrixKernels(node.device(), product.left.dtype);
-    if (kernels.empty()) kernels = StagedKernels(node.device());
-    if (!kernels.empty()) std::swap(kernels[0], kernels[SuggestTile(node, product, kernels)]);
+    staged = MatrixKernels(node.device(), product);
+    if (staged.empty()) staged = StagedKernels(node.device(), product);
   }
+  std::vector<Choice> choices;
+  for (const ProductKernel& kernel : staged) {
+    const Workload work = WorkloadOf(node, product, kernel.blocking);
+    choices.push_back({kernel, BestSplit(node.device(), kernel.pace, work, kMostStagedSplits)});
+  }
+  std::ranges::stable_sort(choices, {},
+                           [](const Choice& each) { return each.estimate.nanoseconds; });
   const int rows = TuningFor(node.device()).direct_rows;
   for (const int most_rows : {rows, rows / 2}) {
     if (most_rows == rows || most_rows < node.Typical(product.rows(), kVaryingWidth))
-      kernels.push_back(DirectKernel(node, product, most_rows));
+      choices.push_back(DirectChoice(node, product, most_rows));
   }
-  return kernels;
-}
-
-// Falls to 1 in runs that have workgroups enough, which bounds the scratch memory.
-Dim ChooseSplits(const NativeNode& node, const Product& product, const Blocking& blocking,
-                 const Dim& groups) {
-  const int64_t wanted = TuningFor(node.device()).busy_invocations / blocking.invocations;
-  const int64_t most = std::min(
-      wanted / node.Typical(groups),
-      node.Typical(product.depth()) / std::max(kMinSplitDepth, kMinSplitSteps * blocking.depth));
-  return most < 2 ? Dim(1) : Max(Min(wanted / Max(groups, 1), most), 1);
+  return choices;
 }
 
 StatusOr<Dispatch> SumPartials(const NativeNode& node, const Product& product, const Dim& splits) {
@@ -90,16 +100,14 @@ StatusOr<Dispatch> SumPartials(const NativeNode& node, const Product& product, c
 ProductPart::ProductPart(DispatchWriter& out, const Product& product, const Blocking& blocking,
                          const Dim& splits)
     : out(out),
-      left(out, product.left),
-      right(out, product.right),
+      product(product),
       left_matrix(out.Group(0) / splits),
       right_matrix(product.right_matrix(left_matrix)),
       row(out.Group(1) * blocking.rows),
       column(out.Group(2) * blocking.columns),
       steps(CeilDiv(product.depth(), splits * blocking.depth)),
-      product_(product),
       split_(out.Group(0) % splits),
-      step_depth_(blocking.depth) {
+      blocking_(blocking) {
   if (splits == 1) {
     sink_ = product.bind_result(out);
     return;
@@ -113,9 +121,40 @@ ProductPart::ProductPart(DispatchWriter& out, const Product& product, const Bloc
   };
 }
 
+Expr ProductPart::Exists(const Dim& i, const Dim& j) const {
+  return Expr(row + i) < product.rows() && Expr(column + j) < product.columns();
+}
+
 void ProductPart::Put(const Dim& i, const Dim& j, const Expr& sum) const {
-  out.If(Expr(row + i) < product_.rows() && Expr(column + j) < product_.columns(),
-         [&] { sink_(left_matrix, row + i, column + j, sum); });
+  out.If(Exists(i, j), [&] { sink_(left_matrix, row + i, column + j, sum); });
+}
+
+void ProductPart::PutBand(int rows, int columns,
+                          const std::function<Sum(const Dim&, const Dim&)>& sum_at) const {
+  const int each = rows * columns / blocking_.invocations;
+  const int together = std::min(each, kPutsAtOnce);
+  out.For(each / together, [&](const Expr& batch) {
+    const auto sum = [&](const Dim& k) {
+      const Dim item = (*batch.AsDim() * together + k) * blocking_.invocations + out.Local();
+      return sum_at(item / columns, item % columns);
+    };
+    std::vector<Sum> sums;
+    Expr whole = true;
+    for (int k = 0; k < together; ++k) {
+      sums.push_back(sum(k));
+      whole = whole && Exists(sums.back().i, sums.back().j);
+    }
+    const auto put_all = [&] {
+      for (const auto& [i, j, value] : sums) sink_(left_matrix, row + i, column + j, value);
+    };
+    out.If(whole, put_all, [&] {
+      if (together == 1) return;
+      out.For(together, [&](const Expr& k) {
+        const auto [i, j, value] = sum(*k.AsDim());
+        Put(i, j, value);
+      });
+    });
+  });
 }
 
 void ProductPart::PutRows(const Values& sums, int count,
@@ -126,27 +165,23 @@ void ProductPart::PutRows(const Values& sums, int count,
   });
 }
 
-Values Accumulate(Values sums, const Values& left, const Values& right, int depth) {
-  const size_t columns = right.size() / depth;
-  for (size_t at = 0; at < sums.size(); ++at) {
-    for (int k = 0; k < depth; ++k)
-      sums[at] = MulAdd(left[at / columns * depth + k], right[at % columns * depth + k], sums[at]);
-  }
-  return sums;
+Dim LimitSplits(const NativeNode& node, int64_t splits, const Dim& tiles) {
+  if (splits < 2) return 1;
+  return Max(Min(2 * splits * node.Typical(tiles) / Max(tiles, 1), splits), 1);
 }
 
 StatusOr<StepDispatches> CompileProduct(const NativeNode& node, const Product& product) {
-  const std::vector<ProductKernel> kernels = ListKernels(node, product);
-  if (node.choice() >= std::ssize(kernels)) return Invalid("there is no choice ", node.choice());
-  const auto& [blocking, write] = kernels[node.choice()];
-  Shape groups = {product.batch(), CeilDiv(product.rows(), blocking.rows),
-                  CeilDiv(product.columns(), blocking.columns)};
-  const Dim splits = ChooseSplits(node, product, blocking, ElementCount(groups));
+  const std::vector<Choice> choices = ListChoices(node, product);
+  if (node.choice() >= std::ssize(choices)) return Invalid("there is no choice ", node.choice());
+  const auto& [chosen, estimate] = choices[node.choice()];
+  const Blocking& blocking = chosen.blocking;
+  Shape groups = TilesOf(product, blocking);
+  const Dim splits = LimitSplits(node, estimate.splits, ElementCount(groups));
   groups[0] = groups[0] * splits;
 
   DispatchWriter out(node.device(), groups, blocking.invocations);
-  write(ProductPart(out, product, blocking, splits));
-  StepDispatches step{.choices = static_cast<int>(kernels.size())};
+  chosen.write(ProductPart(out, product, blocking, splits));
+  StepDispatches step{.choices = static_cast<int>(choices.size())};
   FERRITE_ASSIGN(step.dispatches.emplace_back(), out.Conclude(node.index_bits()));
   if (splits == 1) return step;
   FERRITE_ASSIGN(step.dispatches.emplace_back(), SumPartials(node, product, splits));

@@ -3,6 +3,7 @@
 #include <functional>
 #include <vector>
 
+#include "providers/gpu/kernels/estimate.h"
 #include "providers/gpu/kernels/factor.h"
 
 // The batched matrix product that MatMul and the convolutions are written as.
@@ -45,16 +46,24 @@ class ProductPart {
               const Dim& splits);
 
   // The first term of a step.
-  Dim DepthAt(const Dim& step) const { return (split_ * steps + step) * step_depth_; }
+  Dim DepthAt(const Dim& step) const { return (split_ * steps + step) * blocking_.depth; }
   // Stores the sum at this position in the part, if the product has one there.
   void Put(const Dim& i, const Dim& j, const Expr& sum) const;
   // Puts `sums`, which has `count` for each row, with one copy of the code for each column.
   void PutRows(const Values& sums, int count, const std::function<Dim(const Dim&)>& row_at,
                const std::function<Dim(int)>& column_at) const;
 
+  struct Sum {
+    Dim i;
+    Dim j;
+    Expr value;
+  };
+  // Deals out a band of `rows` by `columns` sums to the invocations, which it fills evenly.
+  void PutBand(int rows, int columns,
+               const std::function<Sum(const Dim& row, const Dim& column)>& sum_at) const;
+
   DispatchWriter& out;
-  FactorReader left;
-  FactorReader right;
+  const Product& product;
   Dim left_matrix;
   Dim right_matrix;
   Dim row;
@@ -62,25 +71,28 @@ class ProductPart {
   Dim steps;  // Possibly beyond the depth, where the factors are zero.
 
  private:
-  const Product& product_;
+  Expr Exists(const Dim& i, const Dim& j) const;
+
   Dim split_;
-  int step_depth_;
+  Blocking blocking_;
   Product::Sink sink_;
 };
 
 struct ProductKernel {
   Blocking blocking;
   std::function<void(const ProductPart& part)> write;
+  Pace pace = {};  // Of one that stages its tiles.
 };
 
-// Those that fit the device, largest first.
-std::vector<ProductKernel> MatrixKernels(const Capabilities& device, DType dtype);
-std::vector<ProductKernel> StagedKernels(const Capabilities& device);
+// Those that fit the device.
+std::vector<ProductKernel> MatrixKernels(const Capabilities& device, const Product& product);
+std::vector<ProductKernel> StagedKernels(const Capabilities& device, const Product& product);
 // An invocation has at most `most_rows` rows of sums.
 ProductKernel DirectKernel(const NativeNode& node, const Product& product, int most_rows);
 
-// Adds to sums[i][j] the products of lines i of `left` and j of `right`, of `depth` elements each.
-Values Accumulate(Values sums, const Values& left, const Values& right, int depth);
+// `splits` at the typical count of `tiles`. It falls to 1 as they grow, which bounds scratch
+// memory.
+Dim LimitSplits(const NativeNode& node, int64_t splits, const Dim& tiles);
 
 // A count of rows or columns that varies is tuned for as at least this.
 inline constexpr int64_t kVaryingWidth = 32;

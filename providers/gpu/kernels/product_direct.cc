@@ -57,6 +57,8 @@ Layout ChooseLayout(const NativeNode& node, const Product& product, int most_row
 
 void Write(const Layout& layout, const ProductPart& part) {
   DispatchWriter& out = part.out;
+  const FactorReader rows(out, part.product.left);
+  const FactorReader columns(out, part.product.right);
   const int grid = layout.down * layout.across;
   const Dim slice = layout.slices_fastest ? out.Local() % layout.slices : out.Local() / grid;
   const Dim cell = layout.slices_fastest ? out.Local() / layout.slices : out.Local() % grid;
@@ -66,9 +68,9 @@ void Write(const Layout& layout, const ProductPart& part) {
   const Values sums = out.Fold(
       part.steps, Zeros(layout.rows * layout.columns), [&](const Expr& step, const Values& state) {
         const Dim k = part.DepthAt(*step.AsDim()) + slice * kRun;
-        const Values left = part.left.Block(part.left_matrix, part.row + row, layout.rows, k, kRun);
+        const Values left = rows.Block(part.left_matrix, part.row + row, layout.rows, k, kRun);
         const Values right =
-            part.right.Block(part.right_matrix, part.column + column, layout.columns, k, kRun);
+            columns.Block(part.right_matrix, part.column + column, layout.columns, k, kRun);
         return Accumulate(state, left, right, kRun);
       });
   if (layout.slices == 1) {

@@ -175,7 +175,7 @@ TEST_P(Tiled, ConvTransposeInterleavesItsPhases) {
 
 TEST_P(Tiled, AttentionSpansBlocksOfQueries) { CheckAttention(Between(2, 20), Between(1, 30)); }
 
-TEST_P(Tiled, AttentionSpansBlocksOfKeys) { CheckAttention(2, Between(260, 600)); }
+TEST_P(Tiled, AttentionSpansBlocksOfKeys) { CheckAttention(OneOf({2, 9}), Between(260, 600)); }
 
 TEST_P(Tiled, AttentionDecodesOneToken) { CheckAttention(1, Between(1, 150)); }
 
@@ -190,10 +190,9 @@ class EveryChoice : public Tiled {
                               0, choice);
       ASSERT_EQ(compiled.step.status(), OkStatus());
       ASSERT_FALSE(Simulate(*compiled.step, {}, compiled.buffers));
-      EXPECT_EQ(
-          compiled.places.back().Mismatch(expected[0], 0, dtype == DType::kFloat16 ? 0x1p-11f : 0),
-          "")
-          << choice;
+      const float error = node.op == "MatMul" ? 0 : 2e-5f;
+      const float rounding = dtype == DType::kFloat16 ? 0x1p-11f : 0;
+      EXPECT_EQ(compiled.places.back().Mismatch(expected[0], error, rounding), "") << choice;
       choices = compiled.step->choices;
     }
   }
@@ -203,7 +202,18 @@ TEST_P(EveryChoice, CoversAProductThatOverlapsItsTiles) {
   CheckMatMul({133, 36}, {36, 130}, {133, 130});
 }
 
+TEST_P(EveryChoice, CoversAProductWhoseRowsAreAligned) {
+  CheckMatMul({20, 72}, {72, 40}, {20, 40});
+}
+
 INSTANTIATE_TEST_SUITE_P(Devices, EveryChoice, ::testing::Range(0, 12));
+
+// Float16 cannot hold these masks.
+class EveryFloat32Choice : public EveryChoice {};
+
+TEST_P(EveryFloat32Choice, CoversAttentionThatOverlapsItsTiles) { CheckAttention(35, 70); }
+
+INSTANTIATE_TEST_SUITE_P(Devices, EveryFloat32Choice, ::testing::Range(2, 6));
 
 StepDispatches Product(const Capabilities& device, int64_t m, int64_t k, int64_t n, DType dtype) {
   return Compiled(device, {"MatMul", {Zeros({m, k}), Zeros({k, n})}}, Zeros({m, n}), dtype)
