@@ -24,6 +24,15 @@ class Buffer {
   // No other buffer of its allocator has had this number, although one may have had its address.
   uint64_t serial() const { return serial_; }
 
+  // A copy of its start in readback memory. Whoever may write the buffer may use this; readers
+  // take the lock of the device's Transfers.
+  struct Mirror {
+    std::unique_ptr<Buffer> copy;
+    int64_t current = 0;     // The bytes of it that are up to date.
+    int64_t downloaded = 0;  // How far the host has read since a run last wrote the buffer.
+  };
+  Mirror& mirror() const { return mirror_; }
+
  private:
   friend class Allocator;
   Buffer(Allocator& owner, std::shared_ptr<Memory> memory, int64_t offset, int64_t bytes,
@@ -33,6 +42,7 @@ class Buffer {
   std::shared_ptr<Memory> memory_;
   Slice slice_;
   uint64_t serial_;
+  mutable Mirror mirror_;
 };
 
 // Carves buffers out of a few large allocations, since a driver may allow only 4,096. Thread-safe.

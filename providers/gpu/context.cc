@@ -16,7 +16,9 @@ Status Context::Submit(const ferrite_submission& submission) {
   if (!recording_.Matches(submission)) FERRITE_TRY(recording_.Record(submission));
   timed_ = submission.record_timings != 0;
   FERRITE_TRY(program_.device().transfers.Flush());
+  read_ahead_.Prepare(submission.buffers);
   Status status = SubmitBatches(submission);
+  if (status.ok()) status = read_ahead_.Submit();
   // The host may release the buffers as soon as it hears of a failure.
   if (!status.ok()) status.Update(WaitForBatches());
   return status;
@@ -34,7 +36,7 @@ Status Context::SubmitBatches(const ferrite_submission& submission) {
 
 Status Context::WaitForBatches() {
   ++program_.device().counters.waits;
-  Status status;
+  Status status = read_ahead_.Wait();
   for (Recording::Batch& batch : recording_.batches()) status.Update(batch.list->Wait());
   return status;
 }

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "api/abi/ferrite_provider.h"
+#include "providers/gpu/read_ahead.h"
 #include "providers/gpu/recording.h"
 
 namespace ferrite::gpu {
@@ -11,7 +12,8 @@ namespace ferrite::gpu {
 // Runs a program, one run at a time, replaying its commands until a size or a buffer changes.
 class Context {
  public:
-  explicit Context(const Program& program) : program_(program), recording_(program) {}
+  explicit Context(const Program& program)
+      : program_(program), recording_(program), read_ahead_(program) {}
 
   // Returns while the last batches run. After a failure, nothing is running.
   Status Submit(const ferrite_submission& submission);
@@ -28,6 +30,7 @@ class Context {
 
   const Program& program_;
   Recording recording_;
+  ReadAhead read_ahead_;
   bool timed_ = false;
   std::vector<uint64_t> nanoseconds_;
 };

@@ -19,6 +19,7 @@ Status Transfers::Upload(const Buffer& buffer, int64_t offset, const void* sourc
     return target.memory->Flush(target.offset, bytes);
   }
   const std::lock_guard lock(mutex_);
+  buffer.mirror().current = 0;
   for (int64_t done = 0; done < bytes;) {
     FERRITE_ASSIGN(Stage * stage, OpenStage());
     if (stage->used == kStageBytes || stage->recorder.size() >= kMaxCopies) {
@@ -48,6 +49,14 @@ Status Transfers::Download(const Buffer& buffer, int64_t offset, void* destinati
   const Slice source = buffer.slice().Part(offset, bytes);
   if (source.memory->mapped() != nullptr) return read(source, 0);
   const std::lock_guard lock(mutex_);
+  if (const int64_t end = offset + bytes; end <= kStageBytes) {
+    Buffer::Mirror& mirror = buffer.mirror();
+    if (mirror.copy == nullptr) {
+      FERRITE_ASSIGN(mirror.copy, readbacks_.Allocate(std::min(buffer.slice().bytes, kStageBytes)));
+    }
+    mirror.downloaded = std::max(mirror.downloaded, end);
+    if (end <= mirror.current) return read(mirror.copy->slice().Part(offset, bytes), 0);
+  }
   if (readback_ == nullptr) {
     FERRITE_ASSIGN(readback_, backend_.Allocate(MemoryKind::kReadback, kStageBytes));
   }

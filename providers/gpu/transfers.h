@@ -14,11 +14,12 @@ namespace ferrite::gpu {
 // otherwise through staging memory. Thread-safe.
 class Transfers {
  public:
-  explicit Transfers(Backend& backend) : backend_(backend) {}
+  Transfers(Backend& backend, Allocator& readbacks) : backend_(backend), readbacks_(readbacks) {}
 
   // `source` is free on return, but the copy may only be queued. Call Flush before submitting
   // commands that read it.
   Status Upload(const Buffer& buffer, int64_t offset, const void* source, int64_t bytes);
+  // Also asks ReadAhead to fetch these bytes after the next run that writes them.
   Status Download(const Buffer& buffer, int64_t offset, void* destination, int64_t bytes);
   // Submits the queued uploads without waiting. After a failure they are still queued.
   Status Flush();
@@ -40,6 +41,7 @@ class Transfers {
   Status SubmitStage();
 
   Backend& backend_;
+  Allocator& readbacks_;
   std::mutex mutex_;
   std::shared_ptr<Memory> readback_;
   std::array<Stage, 2> stages_;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <chrono>
 #include <cmath>
 #include <vector>
 
@@ -14,6 +15,8 @@ namespace ferrite::vulkan {
 namespace {
 
 constexpr std::string_view kRecord = "record commands";
+// Waking from the driver's sleep takes as long as a small model runs, so a wait begins by polling.
+constexpr std::chrono::milliseconds kPolling{3};
 
 VkDescriptorBufferInfo RangeOf(const gpu::Slice& slice) {
   return {static_cast<const Memory*>(slice.memory)->buffer(),
@@ -96,6 +99,14 @@ class CommandList final : public gpu::CommandList {
   VkResult WaitForFence() {
     if (!std::exchange(running_, false)) return VK_SUCCESS;
     VkFence fence = fence_.get();
+    // A software device needs the processor for itself.
+    if (device_.adapter().device_class() != gpu::DeviceClass::kSoftware) {
+      const auto end = std::chrono::steady_clock::now() + kPolling;
+      while (std::chrono::steady_clock::now() < end) {
+        const VkResult result = vk_.vkWaitForFences(device_.handle(), 1, &fence, VK_TRUE, 0);
+        if (result != VK_TIMEOUT) return result;
+      }
+    }
     return vk_.vkWaitForFences(device_.handle(), 1, &fence, VK_TRUE, UINT64_MAX);
   }
 

@@ -327,6 +327,32 @@ TEST_F(Runtime, ThousandsOfWeightsTakeFewAllocationsAndSubmissions) {
   for (const int k : {0, 511, 512, 4999}) EXPECT_THAT(Read(k, 500), Each(k));
 }
 
+TEST_F(Runtime, ResultsThatWereDownloadedBeforeArriveWithTheRunAndAreNeverStale) {
+  for (int k = 0; k < 3; ++k) Add(Floats(4));
+  const auto overwrite = [&](size_t buffer, const Floats& values) {
+    ASSERT_EQ(device().transfers.Upload(*buffers_[buffer], 0, values.data(), 16), OkStatus());
+  };
+  Load({Increment(4, {0}, {1}), Increment(4, {1}, {2})});
+  for (int run = 0; run < 3; ++run) {
+    overwrite(0, Floats(4, static_cast<float>(run)));
+    Succeed();
+    const uint64_t submissions = device().counters.submissions;
+    EXPECT_THAT(Read(1, 4), Each(run + 1));
+    EXPECT_THAT(Read(2, 4), Each(run + 2));
+    EXPECT_EQ(device().counters.submissions - submissions, run == 0 ? 2 : 0);
+  }
+  overwrite(1, Floats(4, 9));
+  EXPECT_THAT(Read(1, 4), Each(9));
+
+  // Nothing is fetched after the second of these runs.
+  Succeed();
+  overwrite(0, Floats(4, 20));
+  Succeed();
+  EXPECT_THAT(Read(2, 2), Each(22));
+  Succeed();
+  EXPECT_THAT(Read(2, 4), Each(22));
+}
+
 TEST_F(Runtime, ACopyLargerThanStagingArrivesWhole) {
   const Floats values = Counting(5'000'001);
   Add(values);
