@@ -41,10 +41,13 @@ def measure(
         file = stack.enter_context(tempfile.NamedTemporaryFile())
         pickle.dump(case, file)
         file.flush()
-        for runtime in runtimes:
-            contestant = Contestant(command(runtime, threads, file.name), CORES[:threads])
+        loading = [
+            stack.enter_context(Contestant(command(runtime, threads, file.name), CORES[:threads]))
+            for runtime in runtimes
+        ]
+        for runtime, contestant in zip(runtimes, loading):
             try:
-                stack.enter_context(contestant).wait_until_ready()
+                contestant.wait_until_ready()
                 ready.append((runtime, contestant))
             except ContestantError as error:
                 result.errors[runtime] = str(error)

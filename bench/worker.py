@@ -4,6 +4,7 @@ It first prints "ready", or why it cannot race. Each line of input then gives th
 in seconds, and is answered with the median seconds of a run during that turn.
 """
 
+import fcntl
 import os
 import pickle
 import statistics
@@ -55,8 +56,11 @@ def main() -> None:
     case: Case = pickle.loads(Path(case_file).read_bytes())
     try:
         run = (RUNTIMES | GPU_RUNTIMES)[runtime](case.model, int(threads))
-        case.check(run(case.inputs))
-        median_seconds(run, case.inputs, WARM_UP_SECONDS)
+        # Contestants load together but warm up in turn, since some choose kernels by timing them.
+        with Path(case_file).open() as turn:
+            fcntl.flock(turn, fcntl.LOCK_EX)
+            case.check(run(case.inputs))
+            median_seconds(run, case.inputs, WARM_UP_SECONDS)
     except Exception as error:  # Each runtime has exceptions of its own.
         print(" ".join(f"{type(error).__name__}: {error}".split()), file=answers)
         return
