@@ -1,10 +1,13 @@
-// Conv and ConvTranspose. Expansion leaves them without a bias and with every attribute explicit.
+// Conv, ConvTranspose and ConvInteger. Expansion leaves them without a bias and with every
+// attribute explicit.
 
 #include <algorithm>
 
 #include "core/ops/expansion.h"
 #include "core/ops/families.h"
 #include "core/ops/indexing.h"
+#include "core/ops/quantising.h"
+#include "core/ops/reducing.h"
 #include "core/ops/window.h"
 
 namespace ferrite::ops {
@@ -21,11 +24,23 @@ struct Convolution {
   Dim outputs() const { return group_outputs * groups; }
 };
 
+// Inputs 2 and 3 are then zero points.
+bool IsQuantised(const OpContext& op) { return op.node().op == "ConvInteger"; }
+bool HasBias(const OpContext& op) { return op.HasInput(2) && !IsQuantised(op); }
+
+Status CheckTypes(const OpContext& op) {
+  if (!IsQuantised(op)) {
+    FERRITE_TRY(RequireFloat(op, 0));
+    return RequireSameType(op, {0, 1, 2});
+  }
+  for (int k = 0; k < 4; ++k) FERRITE_TRY(RequireByteIntegers(op, k));
+  return RequireScalar(op, 2);
+}
+
 // W is [outputs, group inputs, ...], or when `transposed` [inputs, group outputs, ...].
 StatusOr<Convolution> ReadConvolution(const OpContext& op, bool transposed) {
   FERRITE_TRY(RequireInputs(op, 2));
-  FERRITE_TRY(RequireFloat(op, 0));
-  FERRITE_TRY(RequireSameType(op, {0, 1, 2}));
+  FERRITE_TRY(CheckTypes(op));
   FERRITE_TRY(RequireRankAtLeast(op, 0, 3));
   FERRITE_TRY(RequireRank(op, 1, op.InputType(0).rank()));
   ShapeContext& shapes = op.shapes();
@@ -44,7 +59,7 @@ StatusOr<Convolution> ReadConvolution(const OpContext& op, bool transposed) {
                    " channels, but weights of shape ", shapes.Describe(w), " with group=", groups,
                    " need ", shapes.Sample(conv.group_inputs * groups));
   }
-  if (op.HasInput(2)) {
+  if (HasBias(op)) {
     const Shape& bias = op.InputType(2).shape;
     if (bias.size() != 1 || !shapes.Equal(bias[0], conv.outputs())) {
       return Invalid("the bias has shape ", shapes.Describe(bias), ", but there are ",
@@ -105,9 +120,11 @@ template <bool kTransposed>
 Status ExpandConvolution(Expansion& op) {
   FERRITE_ASSIGN(Convolution conv, ReadConvolution(op, kTransposed));
   Attributes attributes = ExplicitAttributes(op, conv, kTransposed);
-  if (!op.HasInput(2) && HasAttributes(op, attributes)) return OkStatus();
-  ValueId y = op.Emit(op.node().op, {op.Input(0), op.Input(1)}, std::move(attributes));
-  if (op.HasInput(2)) {
+  if (!HasBias(op) && HasAttributes(op, attributes)) return OkStatus();
+  std::vector<ValueId> inputs = op.node().inputs;
+  if (!IsQuantised(op)) inputs.resize(2);
+  ValueId y = op.Emit(op.node().op, std::move(inputs), std::move(attributes));
+  if (HasBias(op)) {
     std::vector<int64_t> unit_axes = {0};
     for (int axis = 2; axis < op.InputType(0).rank(); ++axis) unit_axes.push_back(axis);
     y = op.Emit("Add", {y, op.Emit("Unsqueeze", {op.Input(2), op.Ints(unit_axes)})});
@@ -155,8 +172,54 @@ Status LowerConvolution(Lowering& op) {
   });
 }
 
+// W less its zero points, as [..., group inputs, outputs].
+Operand CentredFilters(Lowering& op) {
+  std::vector<int> order = AxisRange(2, op.InputType(1).rank());
+  order.insert(order.end(), {1, 0});
+  const Operand w = op.Input(1).Transposed(order);
+  const Operand zero_point = op.HasInput(3) ? op.Input(3).BroadcastTo(w.shape()) : Operand();
+  Operand centred = op.Scratch(DType::kInt16, w.shape());
+  op.Launch(w.shape(), [=](const Index& i) { centred.Store(i, Centred(w, zero_point, i)); });
+  return centred;
+}
+
+// The result is channels-last, so that each element of X meets a contiguous row of weights.
+Status LowerConvInteger(Lowering& op) {
+  FERRITE_ASSIGN(Convolution conv, ReadConvolution(op, false));
+  if (op.HasInput(3) && op.InputType(3).rank() > 1) return RequireRank(op, 3, 1);
+  const Operand x = op.Input(0), w = CentredFilters(op);
+  const Operand zero_point =
+      op.HasInput(2) ? op.Input(2).Reshaped({}).BroadcastTo(x.shape()) : Operand();
+  Shape shape = OutputShape(conv.window, x.size(0), conv.outputs());
+  std::rotate(shape.begin() + 1, shape.begin() + 2, shape.end());
+  const Operand y = op.Compute(DType::kInt32, shape, [=](const Index& i) {
+    Body& body = i.body();
+    const Expr group = conv.groups == 1 ? 0 : i.back() / conv.group_outputs;
+    return ReduceTaps(body, conv.window, Op::kAdd, false, [&](const std::vector<Expr>& tap) {
+      Index source = i;
+      Expr inside = true;
+      for (size_t k = 0; k < tap.size(); ++k) {
+        source[k + 2] = conv.window[k].Position(i[k + 1], tap[k]);
+        inside = inside && source[k + 2] >= 0 && source[k + 2] < conv.window[k].input;
+      }
+      auto product = [&](const Expr& c) {
+        Index weight = i.At(tap);
+        weight.insert(weight.end(), {c, i.back()});
+        return Centred(x, zero_point, source.With(1, group * conv.group_inputs + c)) * w[weight];
+      };
+      return body.Choose(
+          inside, [&] { return body.Sum(conv.group_inputs, product); },
+          [&] { return kernel::Convert(0, kernel::Type::kI32); });
+    });
+  });
+  std::vector<int> order = AxisRange(0, x.rank());
+  std::rotate(order.begin() + 1, order.end() - 1, order.end());
+  return op.SetOutput(0, y.Transposed(order));
+}
+
 constexpr Operator kOperators[] = {
     {"Conv", LowerConvolution<false>, ExpandConvolution<false>},
+    {"ConvInteger", LowerConvInteger, ExpandConvolution<false>},
     {"ConvTranspose", LowerConvolution<true>, ExpandConvolution<true>},
 };
 

@@ -9,12 +9,13 @@ namespace ferrite::ops {
 namespace {
 
 constexpr std::span<const Operator> (*kFamilies[])() = {
-    ActivationOperators,    AttentionOperators, BinaryOperators,    CastOperators,
-    ConvolutionOperators,   GatherOperators,    GeneratorOperators, MatMulOperators,
-    NormalisationOperators, PaddingOperators,   PoolingOperators,   RecurrentOperators,
-    ReductionOperators,     ReshapeOperators,   ResizeOperators,    ScanOperators,
-    ScatterOperators,       SelectionOperators, SliceOperators,     SortingOperators,
-    UnaryOperators,
+    ActivationOperators,     AttentionOperators,  BinaryOperators,         CastOperators,
+    ConvolutionOperators,    GatherOperators,     GeneratorOperators,      MatMulOperators,
+    NormalisationOperators,  PaddingOperators,    PoolingOperators,        RecurrentOperators,
+    ReductionOperators,      ReshapeOperators,    ResizeOperators,         ScanOperators,
+    ScatterOperators,        SelectionOperators,  SliceOperators,          SortingOperators,
+    UnaryOperators,          BitPackingOperators, BlockQuantisedOperators, GgufOperators,
+    IntegerProductOperators, QLinearOperators,    QuantiseOperators,
 };
 
 }  // namespace

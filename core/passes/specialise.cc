@@ -192,6 +192,7 @@ class Specialiser {
   // Folding never makes a large constant larger, so it neither widens nor expands a weight.
   bool ShouldFold(const Node& node, const std::vector<TensorType>& types) const {
     if (node.op == "ferrite.Sizes") return false;
+    if (node.op == "DequantizeLinear" && types[0].rank() > 1) return false;  // However small.
     double input_bytes = 0;
     for (const ValueId input : node.inputs) {
       if (!input.valid()) continue;

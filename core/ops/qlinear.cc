@@ -1,0 +1,113 @@
+// The operators of com.microsoft that are a float operator on dequantised inputs.
+
+#include <string_view>
+
+#include "core/ops/families.h"
+#include "core/ops/indexing.h"
+#include "core/ops/quantising.h"
+
+namespace ferrite::ops {
+namespace {
+
+// Input `k`, which its scale and zero point follow.
+ValueId Real(Expansion& op, int k) {
+  return op.Emit("DequantizeLinear", {op.Input(k), op.Input(k + 1), op.Input(k + 2)});
+}
+
+// Makes `real` the output, by the scale and zero point at `k`, in the type of input `like`.
+Status SetQuantised(Expansion& op, ValueId real, int k, int like = 0) {
+  const auto dtype = static_cast<int64_t>(op.InputType(like).dtype);
+  op.SetOutput(0, op.Emit("QuantizeLinear", {real, op.Input(k), op.Input(k + 1)},
+                          {{"output_dtype", dtype}}));
+  return OkStatus();
+}
+
+std::string FloatName(const Expansion& op) {
+  return op.node().op.substr(std::string_view("com.microsoft.QLinear").size());
+}
+
+Status ExpandUnary(Expansion& op) {
+  Attributes attributes = op.attributes();
+  attributes.Erase("channels_last");
+  const ValueId x = EmitChannelsFirst(op, Real(op, 0));
+  return SetQuantised(op, EmitChannelsLast(op, op.Emit(FloatName(op), {x}, attributes)), 3);
+}
+
+Status ExpandBinary(Expansion& op) {
+  return SetQuantised(op, op.Emit(FloatName(op), {Real(op, 0), Real(op, 3)}), 6);
+}
+
+Status ExpandWhere(Expansion& op) {
+  return SetQuantised(op, op.Emit("Where", {op.Input(0), Real(op, 1), Real(op, 4)}), 7, 1);
+}
+
+Status ExpandConcat(Expansion& op) {
+  if (op.input_count() % 3 != 2) {
+    return Invalid("each tensor needs a scale and a zero point, but there are ",
+                   op.input_count() - 2, " inputs for them all");
+  }
+  FERRITE_TRY(RequireInputs(op, op.input_count()));
+  std::vector<ValueId> parts;
+  for (int k = 2; k < op.input_count(); k += 3) parts.push_back(Real(op, k));
+  return SetQuantised(op, op.Emit("Concat", parts, op.attributes()), 0, 1);
+}
+
+Status ExpandReduceMean(Expansion& op) {
+  const ValueId mean = op.Emit("ReduceMean", {Real(op, 0), op.Ints(op.attributes().Ints("axes"))},
+                               {{"keepdims", op.attributes().Int("keepdims", 1)}});
+  return SetQuantised(op, mean, 3);
+}
+
+// Before opset 13, a Softmax covered its axis and all that follow.
+Status ExpandSoftmax(Expansion& op) {
+  constexpr int kFirstSingleAxisOpset = 13;
+  const Attributes axis = {{"axis", op.attributes().Int("axis", -1)}};
+  const ValueId x = Real(op, 0);
+  if (op.attributes().Int("opset") >= kFirstSingleAxisOpset) {
+    return SetQuantised(op, op.Emit("Softmax", {x}, axis), 3);
+  }
+  const ValueId rows = op.Emit("Softmax", {op.Emit("Flatten", {x}, axis)});
+  const ValueId y = op.Emit("Reshape", {rows, op.Emit("Shape", {x})}, {{"allowzero", int64_t{1}}});
+  return SetQuantised(op, y, 3);
+}
+
+// LSTM's inputs with W and R transposed and quantised, then the scale and zero point of each: one
+// for each direction, or for each of its gates' columns. X and the state are not quantised.
+Status ExpandDynamicQuantizeLstm(Expansion& op) {
+  constexpr int kLstmInputs = 8;
+  std::vector<ValueId> inputs(op.node().inputs.begin(), op.node().inputs.begin() + kLstmInputs);
+  for (const int k : {1, 2}) {
+    FERRITE_TRY(RequireRank(op, k, 3));
+    const auto columns = [&](int input) {
+      const bool is_one = op.InputType(input).rank() == 0;
+      return is_one ? op.Input(input) : op.Emit("Reshape", {op.Input(input), op.Ints({0, 1, -1})});
+    };
+    const int scale = kLstmInputs + (2 * (k - 1));
+    const ValueId real = EmitDequantised(op, inputs[k], columns(scale), columns(scale + 1));
+    inputs[k] = EmitTranspose(op, real, {0, 2, 1});
+  }
+  const std::vector<ValueId> outputs =
+      op.EmitMany("LSTM", inputs, op.output_count(), op.attributes());
+  for (int k = 0; k < op.output_count(); ++k) op.SetOutput(k, outputs[k]);
+  return OkStatus();
+}
+
+constexpr Operator kOperators[] = {
+    {"com.microsoft.DynamicQuantizeLSTM", nullptr, ExpandDynamicQuantizeLstm},
+    {"com.microsoft.QLinearAdd", nullptr, ExpandBinary},
+    {"com.microsoft.QLinearAveragePool", nullptr, ExpandUnary},
+    {"com.microsoft.QLinearConcat", nullptr, ExpandConcat},
+    {"com.microsoft.QLinearGlobalAveragePool", nullptr, ExpandUnary},
+    {"com.microsoft.QLinearLeakyRelu", nullptr, ExpandUnary},
+    {"com.microsoft.QLinearMul", nullptr, ExpandBinary},
+    {"com.microsoft.QLinearReduceMean", nullptr, ExpandReduceMean},
+    {"com.microsoft.QLinearSigmoid", nullptr, ExpandUnary},
+    {"com.microsoft.QLinearSoftmax", nullptr, ExpandSoftmax},
+    {"com.microsoft.QLinearWhere", nullptr, ExpandWhere},
+};
+
+}  // namespace
+
+std::span<const Operator> QLinearOperators() { return kOperators; }
+
+}  // namespace ferrite::ops

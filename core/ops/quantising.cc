@@ -1,0 +1,50 @@
+#include "core/ops/quantising.h"
+
+#include <algorithm>
+#include <numeric>
+#include <utility>
+
+namespace ferrite::ops {
+namespace {
+
+ValueId MoveChannels(Expansion& op, ValueId value, bool to_front) {
+  std::vector<int64_t> order(op.InputType(0).rank());
+  if (op.attributes().Int("channels_last") == 0 || order.size() < 3) return value;
+  std::iota(order.begin(), order.end(), 0);
+  std::rotate(order.begin() + 1, to_front ? order.end() - 1 : order.begin() + 2, order.end());
+  return EmitTranspose(op, value, std::move(order));
+}
+
+}  // namespace
+
+Expr Centred(const Operand& x, const Operand& zero_point, const Index& i) {
+  const kernel::Type type = IsFloat(x.dtype()) ? x.compute_type() : kernel::Type::kI32;
+  Expr value = Convert(x[i], type);
+  return zero_point.defined() ? value - Convert(zero_point[i], type) : value;
+}
+
+Status RequireByteIntegers(const OpContext& op, int input) {
+  if (!op.HasInput(input)) return OkStatus();
+  const DType dtype = op.InputType(input).dtype;
+  if (dtype == DType::kInt8 || dtype == DType::kUint8) return OkStatus();
+  return Invalid("input ", input, " is ", std::string(Name(dtype)), ", but must be int8 or uint8");
+}
+
+ValueId EmitCast(Expansion& op, ValueId value, DType dtype) {
+  return value.valid() ? op.Emit("Cast", {value}, {{"to", static_cast<int64_t>(dtype)}}) : value;
+}
+
+ValueId EmitTranspose(Expansion& op, ValueId value, std::vector<int64_t> permutation) {
+  return value.valid() ? op.Emit("Transpose", {value}, {{"perm", std::move(permutation)}}) : value;
+}
+
+ValueId EmitDequantised(Expansion& op, ValueId x, ValueId scale, ValueId zero_point) {
+  ValueId real = EmitCast(op, x, DType::kFloat32);
+  if (zero_point.valid()) real = op.Emit("Sub", {real, EmitCast(op, zero_point, DType::kFloat32)});
+  return op.Emit("Mul", {real, EmitCast(op, scale, DType::kFloat32)});
+}
+
+ValueId EmitChannelsFirst(Expansion& op, ValueId value) { return MoveChannels(op, value, true); }
+ValueId EmitChannelsLast(Expansion& op, ValueId value) { return MoveChannels(op, value, false); }
+
+}  // namespace ferrite::ops
