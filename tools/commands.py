@@ -23,6 +23,7 @@ def test(full: bool) -> None:
     data.published()
     if full:
         data.zoo()
+        build.build("windows")
     with vulkan.test_environment(full) as env:
         try:
             run("ctest", "--preset", "release", "--parallel", str(CORES), "--progress", env=env)

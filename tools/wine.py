@@ -26,7 +26,7 @@ IDLE_SECONDS = 120
 DEFAULTS = {"VKD3D_DEBUG": "none", "VKD3D_SHADER_DEBUG": "none", "WINEDEBUG": "-all"}
 SETTINGS = {
     "LC_ALL": "C.UTF-8",  # Wine decodes file names and arguments by the locale.
-    "WINEDLLOVERRIDES": "mscoree,mshtml=;winemenubuilder.exe=d;d3dcompiler_47=n",
+    "WINEDLLOVERRIDES": "mscoree,mshtml=;winedbg.exe,winemenubuilder.exe=d;d3dcompiler_47=n",
     "WINEPREFIX": str(PREFIX),
     "WINE_D3D_CONFIG": "renderer=vulkan",
 }
