@@ -38,20 +38,20 @@ function(dependency name)
       ${arg_ARGS})
 endfunction()
 
+function(patch file pattern replacement)
+  file(READ ${SOURCES}/${file} text)
+  string(REGEX REPLACE "${pattern}" "${replacement}" text "${text}")
+  file(WRITE ${SOURCES}/${file} "${text}")
+endfunction()
+
 # Debian pins Abseil to its own string_view, optional and variant. Ferrite uses the standard ones.
-set(absl_options ${SOURCES}/abseil/absl/base/options.h)
-file(READ ${absl_options} text)
-string(REGEX REPLACE "(#define ABSL_OPTION_USE_STD_[A-Z_]+) [02]" "\\1 1" text "${text}")
-file(WRITE ${absl_options} "${text}")
+patch(abseil/absl/base/options.h "(#define ABSL_OPTION_USE_STD_[A-Z_]+) [02]" "\\1 1")
 dependency(abseil ARGS -DABSL_PROPAGATE_CXX_STD=ON)
 
 dependency(asmjit ARGS -DASMJIT_STATIC=ON)
 
 # With MinGW, a static oneTBB would have the DLL that links it export all of its functions.
-set(tbb_export ${SOURCES}/onetbb/include/oneapi/tbb/detail/_export.h)
-file(READ ${tbb_export} text)
-string(REPLACE "__declspec(dllexport)" "" text "${text}")
-file(WRITE ${tbb_export} "${text}")
+patch(onetbb/include/oneapi/tbb/detail/_export.h "__declspec.dllexport." "")
 dependency(onetbb ARGS
   -DTBB_DISABLE_HWLOC_AUTOMATIC_SEARCH=ON -DTBB_ENABLE_IPO=OFF -DTBB_STRICT=OFF -DTBB_TEST=OFF
   -DTBBMALLOC_BUILD=OFF)
@@ -66,6 +66,10 @@ dependency(protobuf
   COMMAND ${CMAKE_COMMAND} -E copy ${CMAKE_CURRENT_SOURCE_DIR}/protobuf-config.cmake
           ${CMAKE_INSTALL_PREFIX}/lib/cmake/protobuf/protobuf-config.cmake
   ARGS -Dprotobuf_BUILD_PROTOC_BINARIES=OFF -Dprotobuf_BUILD_TESTS=OFF -Dprotobuf_WITH_ZLIB=OFF)
+
+# MinGW's C runtime has no locale objects. ONNX's parser wants one only for literals that underflow.
+patch(onnx/onnx/defs/parser.cc "_create_locale\\([^)]*\\)|_free_locale\\(loc\\)" "{}")
+patch(onnx/onnx/defs/parser.cc "_strtof_l" "_strtod_l")
 
 # ONNX runs only while a model is imported, so it is built for size.
 dependency(onnx DEPENDS protobuf ARGS
