@@ -335,7 +335,10 @@ Status AppendUpgraded(Node node, int version, Graph& graph) {
   for (const Rule& rule : kRules) {
     if (rule.Covers(node.op, version)) FERRITE_TRY(rule.apply(upgrade));
   }
-  for (std::string_view name : kRetiredAttributes) node.attributes.Erase(name);
+  // Other domains may give the same names a meaning.
+  if (node.op.find('.') == std::string::npos) {
+    for (std::string_view name : kRetiredAttributes) node.attributes.Erase(name);
+  }
   node.op = std::string(NewestName(node.op));
   graph.nodes.push_back(std::move(node));
   return OkStatus();

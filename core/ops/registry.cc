@@ -9,13 +9,15 @@ namespace ferrite::ops {
 namespace {
 
 constexpr std::span<const Operator> (*kFamilies[])() = {
-    ActivationOperators,     AttentionOperators,  BinaryOperators,         CastOperators,
-    ConvolutionOperators,    GatherOperators,     GeneratorOperators,      MatMulOperators,
-    NormalisationOperators,  PaddingOperators,    PoolingOperators,        RecurrentOperators,
-    ReductionOperators,      ReshapeOperators,    ResizeOperators,         ScanOperators,
-    ScatterOperators,        SelectionOperators,  SliceOperators,          SortingOperators,
-    UnaryOperators,          BitPackingOperators, BlockQuantisedOperators, GgufOperators,
-    IntegerProductOperators, QLinearOperators,    QuantiseOperators,
+    ActivationOperators,      AttentionOperators,     BinaryOperators,       BitPackingOperators,
+    BlockQuantisedOperators,  CastOperators,          ConvolutionOperators,  EltwiseOperators,
+    GatherOperators,          GeneratorOperators,     GgufOperators,         GroupOperators,
+    IntegerProductOperators,  LocalResponseOperators, MatMulOperators,       NormalisationOperators,
+    OptimiserOperators,       PaddingOperators,       PhiloxRandomOperators, PoolingOperators,
+    PoolingGradientOperators, QLinearOperators,       QuantiseOperators,     RearrangementOperators,
+    RecurrentOperators,       ReductionOperators,     ResampleOperators,     ReshapeOperators,
+    ResizeOperators,          RoiResampleOperators,   ScanOperators,         ScatterOperators,
+    SelectionOperators,       SliceOperators,         SortingOperators,      UnaryOperators,
 };
 
 }  // namespace
