@@ -35,6 +35,8 @@ class NativeCases {
   // `same` is the value of auto_pad, if there is one.
   void CheckConv(const ConvShape& shape, bool transposed = false, const std::string& same = "");
   void CheckAttention(int64_t queries, int64_t keys);
+  // `op` is RNN, GRU or LSTM.
+  void CheckRecurrence(const std::string& op, int64_t steps, int64_t batch, int64_t units);
 
  private:
   std::mt19937 random_;

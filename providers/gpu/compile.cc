@@ -1,9 +1,8 @@
 #include "providers/gpu/compile.h"
 
-#include <limits>
-
 #include "api/abi/steps_generated.h"
 #include "core/kernel/serialise.h"
+#include "providers/gpu/kernels/writer.h"
 #include "providers/sdk/program.h"
 
 namespace ferrite::gpu {
@@ -68,11 +67,8 @@ StatusOr<Step> CompileStep(const Capabilities& device, const std::vector<kernel:
   if (const abi::Launch* launch = source.work_as_Launch()) {
     FERRITE_TRY(spread(*launch));
   } else if (const abi::Repeat* repeat = source.work_as_Repeat()) {
-    const abi::Size& count = *repeat->count();
-    step.count = count.slot() < 0 ? Dim(count.value())
-                                  : Dim::Symbol(count.slot(), std::numeric_limits<int64_t>::min(),
-                                                std::numeric_limits<int64_t>::max());
-    step.counter_slot = repeat->counter_slot();
+    step.work.repetition = {0, repeat->launches()->size(), NumberOf(*repeat->count()),
+                            repeat->counter_slot()};
     for (const abi::Launch* each : *repeat->launches()) FERRITE_TRY(spread(*each));
   } else if (const abi::Native* native = source.work_as_Native()) {
     const abi::Launch* epilogue = native->epilogue();
@@ -101,7 +97,7 @@ StatusOr<std::unique_ptr<Program>> Compile(Device& device, ferrite_bytes steps) 
     compiled[k] = *std::move(step);
     return OkStatus();
   }));
-  TypicalSizes typical(source->size_count());
+  TypicalSizes typical(source->size_count() + 1);
   typical.Add(source->steps());
   for (size_t k = 0; device.tuner && k < compiled.size(); ++k) {
     const auto compile = [&](int choice) -> StatusOr<StepDispatches> {

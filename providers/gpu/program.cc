@@ -66,7 +66,9 @@ Program::Program(Device& device, std::vector<Step> steps, size_t size_count, siz
       size_count_(size_count),
       buffer_count_(buffer_count) {
   for (size_t step = 0; step < steps_.size(); ++step) {
-    for (Dispatch& dispatch : steps_[step].work.dispatches) {
+    const Repetition& repetition = steps_[step].work.repetition;
+    for (size_t k = 0; k < steps_[step].work.dispatches.size(); ++k) {
+      Dispatch& dispatch = steps_[step].work.dispatches[k];
       if (RecordFaults(dispatch.kernel)) {
         dispatch.ranges.push_back(
             {kFaults, std::ssize(faulting_steps_) * kAlignment, int64_t{sizeof(FaultRecord)}});
@@ -76,7 +78,8 @@ Program::Program(Device& device, std::vector<Step> steps, size_t size_count, siz
       for (const kernel::Instruction& in : dispatch.kernel.instructions) {
         if (in.op == kernel::Op::kLoadQuad) loads_quads[in.immediate] = true;
       }
-      sites_.push_back({&dispatch, step, std::move(loads_quads)});
+      const bool repeats = k >= repetition.first && k < repetition.end;
+      sites_.push_back({&dispatch, step, repeats ? repetition.count : 1, std::move(loads_quads)});
     }
   }
 }
@@ -92,8 +95,7 @@ Status Program::Specialise(std::span<const int64_t> sizes,
   for (size_t n = 0; n < sites_.size(); ++n) {
     Site& site = sites_[n];
     const Dispatch& dispatch = *site.dispatch;
-    if (is_empty(steps_[site.step].count) || std::ranges::any_of(dispatch.groups, is_empty))
-      continue;
+    if (is_empty(site.count) || std::ranges::any_of(dispatch.groups, is_empty)) continue;
     FERRITE_TRY(FindForms(limits, dispatch, site.loads_quads, sizes, forms));
     const auto serves = [&](const Variant* variant) {
       return Serves(limits, *variant, dispatch, sizes, forms);

@@ -10,11 +10,8 @@
 
 namespace ferrite::gpu {
 
-// Runs `work` `count` times, with sizes[counter_slot] counting if that is not negative.
 struct Step {
   StepDispatches work;
-  Dim count = 1;
-  int counter_slot = -1;
 };
 
 // A range at one run's sizes, and the aligned span that is bound for it.
@@ -40,6 +37,7 @@ class Program {
   Program(Device& device, std::vector<Step> steps, size_t size_count, size_t buffer_count);
 
   // Gives the built variant of each dispatch, in order, or null for one with nothing to do.
+  // `sizes` has one more than size_count(), for a repetition's counter.
   // Pipelines are made only for sizes that change how buffers are bound.
   Status Specialise(std::span<const int64_t> sizes, std::vector<const Variant*>& variants) const;
 
@@ -54,6 +52,7 @@ class Program {
   struct Site {
     const Dispatch* dispatch;
     size_t step;
+    Dim count;                      // Of its launches in a run.
     std::vector<bool> loads_quads;  // For each range.
     std::vector<Variant*> built;
   };

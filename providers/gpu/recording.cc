@@ -1,6 +1,7 @@
 #include "providers/gpu/recording.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "providers/sdk/program.h"
 
@@ -27,7 +28,7 @@ Status Grow(Allocator& allocator, std::unique_ptr<Buffer>& buffer, int64_t bytes
 
 bool Recording::Matches(const ferrite_submission& submission) const {
   return valid_ && timed_ == (submission.record_timings != 0) &&
-         std::equal(sizes_.begin(), sizes_.end(), submission.sizes) &&
+         std::equal(sizes_.begin(), sizes_.end() - 1, submission.sizes) &&
          std::equal(
              serials_.begin(), serials_.end(), submission.buffers,
              [](uint64_t serial, void* handle) { return BufferOf(handle).serial() == serial; });
@@ -38,6 +39,7 @@ Status Recording::Record(const ferrite_submission& submission) {
   valid_ = false;
   timed_ = submission.record_timings != 0;
   sizes_.assign(submission.sizes, submission.sizes + program_.size_count());
+  sizes_.push_back(0);
   serials_.clear();
   buffers_.clear();
   for (void* handle : std::span(submission.buffers, program_.buffer_count())) {
@@ -98,24 +100,27 @@ Status Recording::Reserve() {
 Status Recording::AddSteps(const ferrite_submission& submission) {
   size_t first_variant = 0;
   for (step_ = 0; step_ < program_.steps().size(); ++step_) {
-    const Step& step = program_.steps()[step_];
-    const std::vector<Dispatch>& dispatches = step.work.dispatches;
-    const int64_t count = step.count.Evaluate(sizes_);
-    for (int64_t iteration = 0; iteration < count; ++iteration) {
-      if (step.counter_slot >= 0) {
-        FERRITE_TRY(sdk::CheckCancelled(submission));
-        sizes_[step.counter_slot] = iteration;
-      }
-      for (size_t k = 0; k < dispatches.size(); ++k) {
+    const StepDispatches& work = program_.steps()[step_].work;
+    const auto add = [&](size_t first, size_t end) {
+      for (size_t k = first; k < end; ++k) {
         const Variant* variant = variants_[first_variant + k];
-        if (variant != nullptr) AddDispatch(dispatches[k], *variant);
+        if (variant != nullptr) AddDispatch(work.dispatches[k], *variant);
       }
+    };
+    const Repetition& repetition = work.repetition;
+    add(0, repetition.first);
+    const int64_t count = repetition.count.Evaluate(sizes_);
+    for (int64_t iteration = 0; iteration < count; ++iteration) {
+      FERRITE_TRY(sdk::CheckCancelled(submission));
+      const int64_t own = std::exchange(sizes_[repetition.counter_slot], iteration);
+      add(repetition.first, repetition.end);
+      sizes_[repetition.counter_slot] = own;
       if (std::ssize(words_) > device_.capabilities().max_allocation_bytes / 4) {
         return Exhausted("step ", step_, " repeats ", count, " times, which is too many to record");
       }
     }
-    if (step.counter_slot >= 0) sizes_[step.counter_slot] = submission.sizes[step.counter_slot];
-    first_variant += dispatches.size();
+    add(repetition.end, work.dispatches.size());
+    first_variant += work.dispatches.size();
     AddTimestamp();
   }
   return OkStatus();

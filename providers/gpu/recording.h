@@ -51,7 +51,7 @@ class Recording {
   // What was recorded.
   bool valid_ = false;
   bool timed_ = false;
-  std::vector<int64_t> sizes_;
+  std::vector<int64_t> sizes_;  // The last is spare, for a repetition's counter.
   std::vector<uint64_t> serials_;
 
   // Scratch memory is the steps' own, then the gathered ranges, then one block for empty ranges.

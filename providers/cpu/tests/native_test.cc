@@ -1,6 +1,5 @@
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 
 #include "providers/cpu/tests/native_harness.h"
 
@@ -90,40 +89,8 @@ TEST_P(Native, AttentionSpansBlocksOfKeys) { CheckAttention(Between(1, 5), Betwe
 TEST_P(Native, AttentionDecodesOneToken) { CheckAttention(1, Between(1, 150)); }
 
 TEST_P(Native, LstmRunsInEachDirection) {
-  const std::string direction = std::vector{"forward", "reverse", "bidirectional"}[GetParam() % 3];
-  const int64_t directions = direction == "bidirectional" ? 2 : 1;
-  const int64_t steps = Between(1, 6), batch = Between(1, 7), inputs = Between(1, 9),
-                units = OneOf({1, 5, 16, 45});
-  const auto maybe = [&](const Ints& shape) { return Between(0, 2) ? Random(shape) : Array{}; };
-  const Array x = Random({steps, batch, inputs});
-  const Array w = Random({directions, 4 * units, inputs}, true);
-  Array r = Random({directions, 4 * units, units}, true);
-  for (float& value : r.values) value /= 4;
-  const Array bias = maybe({directions, 8 * units});
-  const Ints state{directions, batch, units};
-  const Array h0 = maybe(state), c0 = maybe(state);
-
-  Array y = Zeros({steps, directions, batch, units});
-  Array h = h0.values.empty() ? Zeros(state) : h0;
-  Array c = c0.values.empty() ? Zeros(state) : c0;
-  ForEachIndex({directions, batch, steps}, [&](const Ints& at) {
-    const int64_t d = at[0], n = at[1];
-    const int64_t t = d == 1 || direction == "reverse" ? steps - 1 - at[2] : at[2];
-    std::vector<double> gates(4 * units);
-    for (int64_t g = 0; g < 4 * units; ++g) {
-      gates[g] = std::inner_product(&x[{t, n, 0}], &x[{t, n, 0}] + inputs, &w[{d, g, 0}], 0.0) +
-                 std::inner_product(&h[{d, n, 0}], &h[{d, n, 0}] + units, &r[{d, g, 0}], 0.0);
-      if (!bias.values.empty()) gates[g] += bias[{d, g}] + bias[{d, 4 * units + g}];
-    }
-    for (int64_t u = 0; u < units; ++u) {
-      const auto sigmoid = [&](int gate) { return 1 / (1 + std::exp(-gates[gate * units + u])); };
-      float& cell = c[{d, n, u}];
-      cell = static_cast<float>(sigmoid(2) * cell + sigmoid(0) * std::tanh(gates[3 * units + u]));
-      y[{t, d, n, u}] = h[{d, n, u}] = static_cast<float>(sigmoid(1) * std::tanh(cell));
-    }
-  });
-  ExpectOutputs({"LSTM", {x, w, r, bias, {}, h0, c0}, {}, {}, {{"direction", direction}}},
-                {Between(0, 3) ? y : Array{}, h, Between(0, 1) ? c : Array{}});
+  const int64_t steps = Between(1, 6), batch = Between(1, 7);
+  CheckRecurrence("LSTM", steps, batch, OneOf({1, 5, 16, 45}));
 }
 
 INSTANTIATE_TEST_SUITE_P(Seeds, Native, ::testing::Range(0, 24));

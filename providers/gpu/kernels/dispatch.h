@@ -37,11 +37,22 @@ struct Dispatch {
   Dim work_per_group;
 };
 
+// Dispatches [first, end) of a step run `count` times, with sizes[counter_slot] counting from 0.
+// The slot may be one past the run's sizes, or one that only other steps use. It may change a
+// dispatch's parameters, and its offsets by multiples of 256 bytes.
+struct Repetition {
+  size_t first = 0;
+  size_t end = 0;
+  Dim count = 0;
+  int counter_slot = -1;
+};
+
 // Dispatches that run in order. Scratch memory is uninitialised, and lasts only for the step.
 struct StepDispatches {
   std::vector<Dispatch> dispatches;
   Dim scratch_bytes;
   int choices = 1;  // The ways that CompileNative has to do this step.
+  Repetition repetition;
 };
 
 // Spreads a plain kernel's points, and its loops where that pays, over workgroups.

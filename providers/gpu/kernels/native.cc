@@ -9,8 +9,8 @@ namespace ferrite::gpu {
 namespace {
 
 // Those of one operator are tried in this order.
-constexpr const Implementation* kImplementations[] = {&kMatMul, &kDepthwiseConv, &kConv,
-                                                      &kConvTranspose, &kAttention};
+constexpr const Implementation* kImplementations[] = {
+    &kMatMul, &kDepthwiseConv, &kConv, &kConvTranspose, &kAttention, &kRnn, &kGru, &kLstm};
 
 Status CheckOperands(const abi::Node& node) {
   const auto common = static_cast<DType>(sdk::Input(node, 0).dtype());

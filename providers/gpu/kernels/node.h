@@ -87,5 +87,8 @@ extern const Implementation kDepthwiseConv;
 extern const Implementation kConv;
 extern const Implementation kConvTranspose;
 extern const Implementation kAttention;
+extern const Implementation kRnn;
+extern const Implementation kGru;
+extern const Implementation kLstm;
 
 }  // namespace ferrite::gpu

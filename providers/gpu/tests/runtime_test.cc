@@ -218,13 +218,12 @@ TEST_F(Runtime, ARepeatCountsFromZeroHoweverManySubmissionsItTakes) {
     const int y = b.AddBuffer(DType::kFloat32, true);
     b.Store(y, 0, b.Load(y, 0) + Size(1));
   });
-  step.count = Size(0);
-  step.counter_slot = 1;
-  Load({step}, 2);
-  Succeed({0, 0});
-  Succeed({5000, 0});
+  step.work.repetition = {0, 1, Size(0), 1};
+  Load({step}, 1);
+  Succeed({0});
+  Succeed({5000});
   EXPECT_THAT(Read(0, 1), ElementsAre(4999 * 5000 / 2));
-  Succeed({5000, 0});
+  Succeed({5000});
   EXPECT_EQ(device().counters.recordings, 2U);
 }
 

@@ -37,10 +37,22 @@ flatbuffers::Offset<abi::Launch> WriteLaunch(flatbuffers::FlatBufferBuilder& bui
   return abi::CreateLaunchDirect(builder, 0, &axes, &parameters, &bindings);
 }
 
-std::optional<kernel::Fault> Simulate(const StepDispatches& step, std::span<const int64_t> sizes,
+std::optional<kernel::Fault> Simulate(const StepDispatches& step, std::span<const int64_t> given,
                                       std::span<void* const> buffers) {
+  std::vector<int64_t> sizes(given.begin(), given.end());
+  sizes.push_back(0);
+  const Repetition& repetition = step.repetition;
+  std::vector<std::pair<size_t, int64_t>> launches;  // A dispatch, and its iteration.
+  for (size_t k = 0; k < repetition.first; ++k) launches.emplace_back(k, 0);
+  for (int64_t iteration = 0; iteration < repetition.count.Evaluate(sizes); ++iteration) {
+    for (size_t k = repetition.first; k < repetition.end; ++k) launches.emplace_back(k, iteration);
+  }
+  for (size_t k = repetition.end; k < step.dispatches.size(); ++k) launches.emplace_back(k, 0);
+
   const std::shared_ptr<void> scratch = differential::Fenced(step.scratch_bytes.Evaluate(sizes));
-  for (const Dispatch& dispatch : step.dispatches) {
+  for (const auto& [number, iteration] : launches) {
+    const Dispatch& dispatch = step.dispatches[number];
+    if (repetition.counter_slot >= 0) sizes[repetition.counter_slot] = iteration;
     std::vector<int64_t> groups, parameters;
     std::vector<void*> memory;
     for (const Dim& count : dispatch.groups) groups.push_back(count.Evaluate(sizes));

@@ -22,7 +22,7 @@ flatbuffers::Offset<abi::Launch> WriteLaunch(flatbuffers::FlatBufferBuilder& bui
                                              const std::vector<int>& buffers,
                                              std::span<const int64_t> typical = {});
 
-std::optional<kernel::Fault> Simulate(const StepDispatches& step, std::span<const int64_t> sizes,
+std::optional<kernel::Fault> Simulate(const StepDispatches& step, std::span<const int64_t> given,
                                       std::span<void* const> buffers);
 
 bool Uses(const Dispatch& dispatch, kernel::Op op);
