@@ -2,12 +2,15 @@
 
 #include <algorithm>
 
+#include "providers/gpu/footprint.h"
+
 namespace ferrite::gpu {
 namespace {
 
 // Blocks double between these sizes, so a small model takes little, and a large one few.
 constexpr int64_t kSmallestBlock = int64_t{1} << 20;
 constexpr int64_t kLargestSharedBlock = int64_t{1} << 26;
+constexpr int64_t kMostParts = 256;
 
 }  // namespace
 
@@ -18,13 +21,24 @@ Buffer::Buffer(Allocator& owner, std::shared_ptr<Memory> memory, int64_t offset,
       slice_{memory_.get(), offset, bytes},
       serial_(serial) {}
 
-Buffer::~Buffer() { owner_.Free(slice_); }
+Buffer::~Buffer() {
+  if (memory_ != nullptr) owner_.Free(slice_);
+}
+
+Slice Buffer::At(int64_t offset, int64_t bytes) const {
+  if (parts_.empty()) return slice_.Part(offset, bytes);
+  const int64_t part = parts_.front()->size();
+  return parts_[offset / part]->slice().Part(offset % part, std::min(bytes, part - offset % part));
+}
+
+int64_t MaxBufferBytes(const Capabilities& device) { return kMostParts * PartBytes(device); }
 
 StatusOr<std::unique_ptr<Buffer>> Allocator::Allocate(int64_t bytes) {
-  if (const int64_t limit = backend_.capabilities().max_allocation_bytes; bytes > limit) {
+  if (const int64_t limit = MaxBufferBytes(backend_.capabilities()); bytes > limit) {
     return Exhausted("a buffer of ", bytes, " bytes is above the device's limit of ", limit);
   }
   bytes = RoundUp(std::max<int64_t>(bytes, 1), kAlignment);
+  if (bytes > PartBytes(backend_.capabilities())) return AllocateParts(bytes);
   const std::lock_guard lock(mutex_);
   for (auto block = blocks_.begin();; ++block) {
     if (block == blocks_.end()) {
@@ -41,8 +55,19 @@ StatusOr<std::unique_ptr<Buffer>> Allocator::Allocate(int64_t bytes) {
   }
 }
 
+StatusOr<std::unique_ptr<Buffer>> Allocator::AllocateParts(int64_t bytes) {
+  const int64_t part = PartBytes(backend_.capabilities());
+  std::unique_ptr<Buffer> whole(new Buffer(*this, nullptr, 0, bytes, 0));
+  for (int64_t done = 0; done < bytes; done += part) {
+    FERRITE_ASSIGN(whole->parts_.emplace_back(), Allocate(std::min(part, bytes - done)));
+  }
+  whole->serial_ = whole->parts_.front()->serial();
+  return whole;
+}
+
 Status Allocator::AddBlock(int64_t bytes) {
-  const int64_t shared = std::clamp(reserved_bytes_, kSmallestBlock, kLargestSharedBlock);
+  const int64_t shared = std::min(std::clamp(reserved_bytes_, kSmallestBlock, kLargestSharedBlock),
+                                  PartBytes(backend_.capabilities()));
   StatusOr<std::shared_ptr<Memory>> memory = backend_.Allocate(kind_, std::max(bytes, shared));
   if (absl::IsResourceExhausted(memory.status()) && bytes < shared) {
     memory = backend_.Allocate(kind_, bytes);

@@ -4,6 +4,8 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <span>
+#include <vector>
 
 #include "providers/gpu/backend.h"
 
@@ -11,7 +13,7 @@ namespace ferrite::gpu {
 
 class Allocator;
 
-// A part of an allocation, which it returns when destroyed.
+// A part of an allocation, which it returns when destroyed, or else a row of such buffers.
 class Buffer {
  public:
   Buffer(const Buffer&) = delete;
@@ -19,6 +21,12 @@ class Buffer {
   ~Buffer();
 
   // Its start and size are multiples of kAlignment, so a kernel may touch whole words.
+  int64_t size() const { return slice_.bytes; }
+  // As many of the `bytes` from `offset` as lie in one allocation.
+  Slice At(int64_t offset, int64_t bytes) const;
+  // For a buffer above PartBytes, the buffers that it is made of, each but the last of that size.
+  std::span<const std::unique_ptr<Buffer>> parts() const { return parts_; }
+  // These two are for a buffer without parts.
   const Slice& slice() const { return slice_; }
   const std::shared_ptr<Memory>& memory() const { return memory_; }
   // No other buffer of its allocator has had this number, although one may have had its address.
@@ -43,7 +51,11 @@ class Buffer {
   Slice slice_;
   uint64_t serial_;
   mutable Mirror mirror_;
+  std::vector<std::unique_ptr<Buffer>> parts_;
 };
+
+// The largest that an Allocator makes.
+int64_t MaxBufferBytes(const Capabilities& device);
 
 // Carves buffers out of a few large allocations, since a driver may allow only 4,096. Thread-safe.
 class Allocator {
@@ -59,6 +71,7 @@ class Allocator {
     std::map<int64_t, int64_t> gaps;  // From offset to size. No two touch.
   };
 
+  StatusOr<std::unique_ptr<Buffer>> AllocateParts(int64_t bytes);
   Status AddBlock(int64_t bytes);
   void Free(const Slice& slice);
 

@@ -54,9 +54,11 @@ Value WriteFault(Rewriter& out, int64_t check, Value value, int record) {
 }
 
 // Repeats `access` in a branch for each of the `count` pieces that start at its buffer.
-Value AccessPieces(Rewriter& out, Access access, int count, int64_t elements) {
+Value AccessPieces(Rewriter& out, Access access, int count, Value first_elements,
+                   int64_t later_elements) {
   std::vector<Value> results;
   for (int piece = 1; piece < count; ++piece) {
+    const Value elements = piece == 1 ? first_elements : Value(later_elements);
     out.Emit(Op::kIf, Type::kVoid, {access.operands[0] < elements});
     results.push_back(access.Emit(out));
     out.Emit(Op::kElse, Type::kVoid);
@@ -77,6 +79,10 @@ Kernel Relocate(Kernel kernel, std::span<const BufferForm> forms, int64_t piece_
   const int64_t first_start = kernel.parameter_count;
   const int64_t first_group = first_start + std::ssize(forms);
   kernel.parameter_count = static_cast<int>(first_group) + kernel.grid_rank;
+  std::vector<int> first_piece(forms.size());
+  for (size_t k = 0; k < forms.size(); ++k) {
+    if (forms[k].pieces > 1) first_piece[k] = kernel.parameter_count++;
+  }
   Rewriter out(kernel);
   out.buffers().clear();
   std::vector<int64_t> first_binding(kernel.buffers.size());
@@ -99,7 +105,7 @@ Kernel Relocate(Kernel kernel, std::span<const BufferForm> forms, int64_t piece_
     const int64_t k = std::exchange(access.buffer, first_binding[access.buffer]);
     if (k >= std::ssize(forms)) return access.Emit(out);
     access.operands[0] = access.operands[0] + parameters[first_start + k];
-    return AccessPieces(out, access, forms[k].pieces,
+    return AccessPieces(out, access, forms[k].pieces, parameters[first_piece[k]],
                         piece_bytes / static_cast<int64_t>(ByteSize(kernel.buffers[k].dtype)));
   };
   // Such a load is dropped, and each of its lanes loaded alone.
@@ -187,6 +193,28 @@ bool RecordFaults(Kernel& kernel) {
     return out.Copy(in);
   });
   return true;
+}
+
+// Such a driver has one budget for all loops, so a last loop of two rounds shows if it is spent.
+void GuardLoops(Dispatch& dispatch) {
+  Kernel source = dispatch.kernel;
+  if (std::ranges::count(source.instructions, Op::kLoop, &Instruction::op) == 0) return;
+  // A constant count would be unrolled.
+  dispatch.parameters.emplace_back(2);
+  const int parameter = source.parameter_count++;
+  Rewriter out(source);
+  for (ValueIndex at = 0; at < std::ssize(source.instructions); ++at)
+    out[at] = out.Copy(source.instructions[at]);
+  const Value count = out.Emit(Op::kParameter, Type::kIndex, {}, parameter);
+  const Value zero = out.Constant(Type::kIndex, 0);
+  out.Emit(Op::kLoop, Type::kIndex, {count}, static_cast<int64_t>(kernel::LoopKind::kSerial));
+  const Value rounds = out.Emit(Op::kCarry, Type::kIndex, {zero});
+  out.Emit(Op::kNext, Type::kVoid, {rounds, rounds + 1});
+  out.Emit(Op::kEnd, Type::kVoid);
+  out.Emit(Op::kIf, Type::kVoid, {rounds < count});
+  out.Emit(Op::kFault, Type::kVoid, {out.Constant(Type::kI64, 0)}, kLoopWasCut);
+  out.Emit(Op::kEnd, Type::kVoid);
+  dispatch.kernel = out.Finish();
 }
 
 StatusOr<Kernel> Bind(const Kernel& kernel, std::span<const BufferForm> forms, int64_t piece_bytes,

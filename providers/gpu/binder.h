@@ -6,6 +6,7 @@
 #include "core/base/status.h"
 #include "core/kernel/kernel.h"
 #include "core/kernel/legalise.h"
+#include "providers/gpu/kernels/dispatch.h"
 
 // Rewrites workgroup kernels for what a device can really bind and launch.
 namespace ferrite::gpu {
@@ -21,9 +22,15 @@ struct FaultRecord {
 // returns true.
 bool RecordFaults(kernel::Kernel& kernel);
 
+// The check that fails when the driver has ended a loop early.
+inline constexpr int32_t kLoopWasCut = INT32_MAX;
+
+// For a device that `cuts_long_loops`: makes a kernel with loops fault if that has happened.
+void GuardLoops(Dispatch& dispatch);
+
 // How one of a kernel's buffers reaches it.
 struct BufferForm {
-  // A range too long for one binding is cut into this many, each of `piece_bytes`.
+  // A range too long for one binding is cut into this many. All but the first have `piece_bytes`.
   int pieces = 1;
   // Whether it may start where four elements cannot be loaded at once.
   bool misaligned = false;
@@ -37,7 +44,8 @@ struct BufferForm {
 //
 // Its bindings are the pieces of each buffer that is not gathered, in order, and then one for all
 // that are. After its own parameters come, for each buffer, the number of elements between the
-// start of its first binding and its first element; and for each axis, the first group launched.
+// start of its first binding and its first element, which may be negative; for each axis, the first
+// group launched; and for each buffer with several pieces, the number of elements in the first.
 StatusOr<kernel::Kernel> Bind(const kernel::Kernel& kernel, std::span<const BufferForm> forms,
                               int64_t piece_bytes, const kernel::Features& features);
 

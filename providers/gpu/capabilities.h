@@ -24,6 +24,8 @@ struct Capabilities {
   int64_t max_binding_bytes = int64_t{1} << 27;
   int64_t max_allocation_bytes = int64_t{1} << 30;
   int64_t binding_alignment = 256;
+  // Whether the driver ends all loops of an invocation once they have run some number of times.
+  bool cuts_long_loops = false;
   // Subgroups are full and of exactly this size, and have arithmetic. 0 when that is not certain.
   int subgroup_size = 0;
   std::optional<MatrixShape> matrix;

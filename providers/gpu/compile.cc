@@ -109,8 +109,8 @@ StatusOr<std::unique_ptr<Program>> Compile(Device& device, ferrite_bytes steps) 
   }
   auto program = std::make_unique<Program>(device, std::move(compiled), source->size_count(),
                                            source->buffer_count());
-  std::vector<const Variant*> variants;
-  FERRITE_TRY(program->Specialise(typical.values(), variants));
+  std::vector<Fit> fits;
+  FERRITE_TRY(program->Specialise(typical.values(), fits));
   return program;
 }
 

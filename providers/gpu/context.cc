@@ -67,6 +67,12 @@ StatusOr<ferrite_fault> Context::ReadFault() {
     std::memcpy(&record, next, sizeof(record));
     next += kAlignment;
     if (record.check_plus_one == 0) continue;
+    if (record.check_plus_one - 1 == kLoopWasCut) {
+      return Unsupported(
+          "the device's driver stops long loops early, as old versions of lavapipe "
+          "do, and step ",
+          step, " has one; use a newer driver or another provider");
+    }
     const uint64_t value = uint64_t{record.value_high} << 32 | record.value_low;
     return ferrite_fault{step, static_cast<int32_t>(record.check_plus_one - 1),
                          static_cast<int64_t>(value)};

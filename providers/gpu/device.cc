@@ -45,7 +45,7 @@ Device::Device(std::unique_ptr<Backend> opened, const DeviceOptions& options)
       submission_work(options.submission_work > 0
                           ? options.submission_work
                           : SubmissionWork(opened->capabilities().device_class)),
-      backend(Observe(std::move(opened), counters, options.check)),
+      backend(Observe(std::move(opened), counters, options.check, options.binding_bytes)),
       tensors(*backend, MemoryKind::kTensors),
       parameters(*backend, MemoryKind::kParameters),
       readbacks(*backend, MemoryKind::kReadback),

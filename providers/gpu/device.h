@@ -18,6 +18,8 @@ struct DeviceOptions {
   bool check = false;
   // The most Dispatch::work_per_group in one submission, or 0 for what suits the device.
   int64_t submission_work = 0;
+  // If positive, lowers the limit on a binding to this, and that on an allocation to four times it.
+  int64_t binding_bytes = 0;
   // Lends threads. Without it, everything is compiled on the calling thread.
   const ferrite_services* services = nullptr;
 };

@@ -31,10 +31,18 @@ class ObservedList final : public CommandList {
 
 class ObservedBackend final : public Backend {
  public:
-  ObservedBackend(std::unique_ptr<Backend> backend, Counters& counters, bool check)
-      : backend_(std::move(backend)), counters_(counters), check_(check) {}
+  ObservedBackend(std::unique_ptr<Backend> backend, Counters& counters, bool check,
+                  int64_t binding_bytes)
+      : backend_(std::move(backend)),
+        limits_(backend_->capabilities()),
+        counters_(counters),
+        check_(check) {
+    if (binding_bytes <= 0) return;
+    limits_.max_binding_bytes = std::min(limits_.max_binding_bytes, binding_bytes);
+    limits_.max_allocation_bytes = std::min(limits_.max_allocation_bytes, 4 * binding_bytes);
+  }
 
-  const Capabilities& capabilities() const override { return backend_->capabilities(); }
+  const Capabilities& capabilities() const override { return limits_; }
 
   StatusOr<std::shared_ptr<Memory>> Allocate(MemoryKind kind, int64_t bytes) override {
     ++counters_.allocations;
@@ -60,14 +68,16 @@ class ObservedBackend final : public Backend {
 
  private:
   std::unique_ptr<Backend> backend_;
+  Capabilities limits_;
   Counters& counters_;
   bool check_;
 };
 
 }  // namespace
 
-std::unique_ptr<Backend> Observe(std::unique_ptr<Backend> backend, Counters& counters, bool check) {
-  return std::make_unique<ObservedBackend>(std::move(backend), counters, check);
+std::unique_ptr<Backend> Observe(std::unique_ptr<Backend> backend, Counters& counters, bool check,
+                                 int64_t binding_bytes) {
+  return std::make_unique<ObservedBackend>(std::move(backend), counters, check, binding_bytes);
 }
 
 }  // namespace ferrite::gpu

@@ -1,15 +1,8 @@
 #include "providers/gpu/pipelines.h"
 
-#include <algorithm>
-#include <bit>
+#include "providers/gpu/footprint.h"
 
 namespace ferrite::gpu {
-
-int64_t PieceBytes(const Capabilities& device) {
-  constexpr uint64_t kFitsAnIndex = uint64_t{1} << 30;
-  return static_cast<int64_t>(
-      std::min(std::bit_floor(static_cast<uint64_t>(device.max_binding_bytes)), kFitsAnIndex));
-}
 
 Status Variant::Build(Backend& backend) {
   const std::lock_guard lock(mutex_);

@@ -10,9 +10,6 @@
 
 namespace ferrite::gpu {
 
-// The size of each piece of a range that is too long for one binding.
-int64_t PieceBytes(const Capabilities& device);
-
 // A kernel with the forms of its buffers, and its pipeline once that has been built.
 class Variant {
  public:

@@ -2,11 +2,12 @@
 
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <span>
 #include <vector>
 
 #include "providers/gpu/device.h"
-#include "providers/gpu/kernels/dispatch.h"
+#include "providers/gpu/footprint.h"
 
 namespace ferrite::gpu {
 
@@ -14,18 +15,11 @@ struct Step {
   StepDispatches work;
 };
 
-// A range at one run's sizes, and the aligned span that is bound for it.
-struct Extent {
-  Extent(const Range& range, std::span<const int64_t> sizes);
-
-  int64_t lead() const { return offset % kAlignment; }
-  // Ends on a whole vector, since a kernel may touch all of its last word.
-  int64_t bound_bytes() const { return RoundUp(lead() + bytes, 16); }
-  // The room that it takes among gathered ranges.
-  int64_t gathered_bytes() const { return RoundUp(bytes + 1, kAlignment); }
-
-  int64_t offset;
-  int64_t bytes;
+// How a dispatch runs at one run's sizes.
+struct Fit {
+  const Variant* variant = nullptr;  // Null if there is nothing to do.
+  std::optional<Groups> box;         // As Fitter gives it.
+  int64_t gathered_bytes = 0;
 };
 
 // Steps, ready for any sizes. Thread-safe.
@@ -36,10 +30,10 @@ class Program {
 
   Program(Device& device, std::vector<Step> steps, size_t size_count, size_t buffer_count);
 
-  // Gives the built variant of each dispatch, in order, or null for one with nothing to do.
+  // Gives the fit of each dispatch, in order, with its variant built.
   // `sizes` has one more than size_count(), for a repetition's counter.
   // Pipelines are made only for sizes that change how buffers are bound.
-  Status Specialise(std::span<const int64_t> sizes, std::vector<const Variant*>& variants) const;
+  Status Specialise(std::span<const int64_t> sizes, std::vector<Fit>& fits) const;
 
   Device& device() const { return device_; }
   const std::vector<Step>& steps() const { return steps_; }
@@ -52,7 +46,7 @@ class Program {
   struct Site {
     const Dispatch* dispatch;
     size_t step;
-    Dim count;                      // Of its launches in a run.
+    const Repetition* repetition;   // Null if it runs once.
     std::vector<bool> loads_quads;  // For each range.
     std::vector<Variant*> built;
   };

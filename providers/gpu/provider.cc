@@ -117,6 +117,11 @@ std::string_view Option(const ferrite_services& services, const char* key, const
   return value != nullptr ? value : fallback;
 }
 
+int64_t LoweredBindingBytes() {
+  const char* value = std::getenv("FERRITE_GPU_BINDING_KIB");
+  return value != nullptr ? std::strtoll(value, nullptr, 10) * 1024 : 0;
+}
+
 std::optional<DeviceClass> ClassNamed(std::string_view name) {
   if (name == "software") return DeviceClass::kSoftware;
   if (name == "integrated") return DeviceClass::kIntegrated;
@@ -149,13 +154,15 @@ void Describe(const Capabilities& device, ferrite_device_info& info) {
   info.features = FERRITE_FEATURE_INT64 | FERRITE_FEATURE_FLOAT64 | FERRITE_FEATURE_NARROW_STORAGE;
   info.max_bindings =
       std::clamp(device.max_bindings - kSpareBindings, kFewestFusedBindings, kMostFusedBindings);
-  info.max_buffer_bytes = device.max_allocation_bytes;
+  info.max_buffer_bytes = MaxBufferBytes(device);
 }
 
 ferrite_device* NewDevice(std::unique_ptr<Backend> backend, const ferrite_services& services,
                           const char* fingerprint) {
-  auto* opened = new ferrite_device{Device(
-      std::move(backend), {.check = IsSwitchedOn("FERRITE_GPU_CHECK"), .services = &services})};
+  auto* opened =
+      new ferrite_device{Device(std::move(backend), {.check = IsSwitchedOn("FERRITE_GPU_CHECK"),
+                                                     .binding_bytes = LoweredBindingBytes(),
+                                                     .services = &services})};
   if (const std::string_view path = Option(services, "tuning_file", ""); !path.empty())
     opened->device.tuner.emplace(std::string(path), fingerprint);
   return opened;

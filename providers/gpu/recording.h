@@ -34,12 +34,12 @@ class Recording {
  private:
   Status Reserve();
   Status AddSteps(const ferrite_submission& submission);
-  void AddDispatch(const Dispatch& dispatch, const Variant& variant);
-  void BindRanges(const Dispatch& dispatch, const Variant& variant);
-  void AddLaunches(const Dispatch& dispatch, const Pipeline& pipeline);
-  int64_t AddParameters(const Dispatch& dispatch, const Pipeline& pipeline,
-                        std::span<const int64_t> first_groups);
-  Slice MemoryOf(const Range& range) const;
+  void AddDispatch(const Dispatch& dispatch, const Fit& fit, int counter_slot);
+  void BindExtents(const Dispatch& dispatch, const Variant& variant);
+  void Gather(const Buffer& home, const Extent& extent, int64_t at, bool written);
+  void AddLaunches(const Dispatch& dispatch, const Pipeline& pipeline, const Box& groups);
+  int64_t AddParameters(const Dispatch& dispatch, const Pipeline& pipeline, const Box& groups);
+  const Buffer& BufferOf(const Range& range) const;
 
   Batch& batch() { return batches_[batch_count_ - 1]; }
   void StartBatch();
@@ -54,19 +54,20 @@ class Recording {
   std::vector<int64_t> sizes_;  // The last is spare, for a repetition's counter.
   std::vector<uint64_t> serials_;
 
-  // Scratch memory is the steps' own, then the gathered ranges, then one block for empty ranges.
   std::unique_ptr<Buffer> scratch_;
-  Slice gathering_;
-  Slice nothing_;
+  std::unique_ptr<Buffer> gathering_;
+  std::unique_ptr<Buffer> nothing_;  // Bound for an empty range.
   std::unique_ptr<Buffer> parameters_;
   std::unique_ptr<Buffer> faults_;
   std::unique_ptr<Buffer> host_faults_;
 
   // Used only while recording.
-  std::vector<const Variant*> variants_;
-  std::vector<Slice> buffers_;
+  std::vector<Fit> fits_;
+  std::vector<const Buffer*> buffers_;
+  std::vector<Extent> extents_;
   std::vector<Slice> bindings_;
   std::vector<int64_t> starts_;
+  std::vector<int64_t> first_pieces_;
   std::vector<Copy> scatters_;
   std::vector<uint32_t> words_;
   size_t step_ = 0;

@@ -10,9 +10,29 @@ constexpr int64_t kStageBytes = int64_t{8} << 20;
 // Finding hazards takes time in the square of this.
 constexpr size_t kMaxCopies = 512;
 
+// Calls `transfer` with each part that the bytes lie in, their offset and count there, and the
+// count before them.
+template <typename Transfer>
+Status ForEachPart(const Buffer& buffer, int64_t offset, int64_t bytes, const Transfer& transfer) {
+  const int64_t part = buffer.parts().front()->size();
+  for (int64_t done = 0; done < bytes;) {
+    const int64_t at = offset + done;
+    const int64_t count = buffer.At(at, bytes - done).bytes;
+    FERRITE_TRY(transfer(*buffer.parts()[at / part], at % part, count, done));
+    done += count;
+  }
+  return OkStatus();
+}
+
 }  // namespace
 
 Status Transfers::Upload(const Buffer& buffer, int64_t offset, const void* source, int64_t bytes) {
+  if (!buffer.parts().empty()) {
+    return ForEachPart(
+        buffer, offset, bytes, [&](const Buffer& part, int64_t at, int64_t count, int64_t done) {
+          return Upload(part, at, static_cast<const std::byte*>(source) + done, count);
+        });
+  }
   const Slice target = buffer.slice().Part(offset, bytes);
   if (target.memory->mapped() != nullptr) {
     std::memcpy(target.mapped(), source, bytes);
@@ -41,6 +61,12 @@ Status Transfers::Upload(const Buffer& buffer, int64_t offset, const void* sourc
 }
 
 Status Transfers::Download(const Buffer& buffer, int64_t offset, void* destination, int64_t bytes) {
+  if (!buffer.parts().empty()) {
+    return ForEachPart(
+        buffer, offset, bytes, [&](const Buffer& part, int64_t at, int64_t count, int64_t done) {
+          return Download(part, at, static_cast<std::byte*>(destination) + done, count);
+        });
+  }
   const auto read = [&](const Slice& from, int64_t at) -> Status {
     FERRITE_TRY(from.memory->Invalidate(from.offset, from.bytes));
     std::memcpy(static_cast<std::byte*>(destination) + at, from.mapped(), from.bytes);

@@ -38,8 +38,8 @@ struct Dispatch {
 };
 
 // Dispatches [first, end) of a step run `count` times, with sizes[counter_slot] counting from 0.
-// The slot may be one past the run's sizes, or one that only other steps use. It may change a
-// dispatch's parameters, and its offsets by multiples of 256 bytes.
+// The slot may be one past the run's sizes, or one that only other steps use. Parameters may
+// depend on it, and offsets on whether it is odd, by multiples of 256 bytes.
 struct Repetition {
   size_t first = 0;
   size_t end = 0;

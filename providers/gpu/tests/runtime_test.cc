@@ -144,7 +144,59 @@ TEST_F(Runtime, ARangeLongerThanABindingIsCutIntoPiecesOnlyWhenItIs) {
     EXPECT_EQ(Read(1, count), Floats(all.begin() + 4, all.end()));
   }
   EXPECT_EQ(device().counters.pipelines, 2U);
-  EXPECT_THAT(Execute({1900}).status().message(), HasSubstr("7 bindings of 1024 bytes"));
+}
+
+TEST_F(Runtime, EachBoxOfGroupsBindsItsOwnWindowsWhenThePiecesAreTooMany) {
+  hardware_.capabilities.max_binding_bytes = 1024;
+  for (int k = 0; k < 5; ++k) Add(Counting(3000));
+  Add(Floats(3000));
+  std::vector<Range> ranges(6);
+  for (int k = 0; k < 6; ++k) ranges[k] = {k, 0, 3000 * 4};
+  Load({MakeStep({60, 50}, ranges, [](Builder& b) {
+    const Expr i = b.GridIndex(0) * 50 + b.GridIndex(1);
+    Expr sum = 0.0;
+    for (const Expr& at : {i, 2999 - i, Min(i + 7, 2999), i / 3, i % 100})
+      sum = sum + b.Load(b.AddBuffer(DType::kFloat32, false), at);
+    b.Store(b.AddBuffer(DType::kFloat32, true), i, sum);
+  })});
+  Succeed();
+  const Floats sums = Read(5, 3000);
+  for (int i = 0; i < 3000; ++i) ASSERT_EQ(sums[i], 2999 + std::min(i + 7, 2999) + i / 3 + i % 100);
+}
+
+TEST_F(Runtime, AnIndexFromDataNeedsItsWholeRangeBound) {
+  hardware_.capabilities.max_binding_bytes = 1024;
+  Add(std::vector<int32_t>(1000, 500));
+  Add(Counting(2000));
+  Add(Floats(1000));
+  Load({MakeStep({1000}, {{0, 0, 4000}, {1, 0, Size(0) * 4}, {2, 0, 4000}},
+                 [](Builder& b) {
+                   const Expr at = b.Load(b.AddBuffer(DType::kInt32, false), b.GridIndex(0));
+                   const Expr value =
+                       b.Load(b.AddBuffer(DType::kFloat32, false), Convert(at, Type::kIndex));
+                   b.Store(b.AddBuffer(DType::kFloat32, true), b.GridIndex(0), value);
+                 })},
+       1);
+  Succeed({700});
+  EXPECT_THAT(Read(2, 1000), Each(500));
+  EXPECT_THAT(Execute({2000}).status().message(), HasSubstr("4 bindings of 1024 bytes"));
+}
+
+TEST_F(Runtime, ABufferSpansAllocationsAndARangeMayLieAcrossTwo) {
+  hardware_.capabilities.max_allocation_bytes = 1 << 13;
+  hardware_.capabilities.max_binding_bytes = 1 << 12;
+  constexpr int kCount = 8000;
+  Add(Counting(kCount));
+  EXPECT_EQ(buffers_[0]->parts().size(), 4U);
+  Add(Floats(kCount));
+  Load({Increment(Size(0), {0, Size(1) * 4}, {1, Size(2) * 4})}, 3);
+  Floats expected(kCount);
+  for (const auto& [count, from, to] :
+       {std::tuple(10, 2043, 4090), {900, 3500, 2047}, {7000, 999, 3}, {5, 7995, 0}}) {
+    Succeed({count, from, to});
+    std::iota(expected.begin() + to, expected.begin() + to + count, static_cast<float>(from + 1));
+    ASSERT_EQ(Read(1, kCount), expected);
+  }
 }
 
 TEST_F(Runtime, QuadsAreLoadedFromPiecesAndFromMisalignedRanges) {
