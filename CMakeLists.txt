@@ -34,6 +34,7 @@ set(modules
   providers/gpu
   providers/cpu
   providers/vulkan
+  providers/d3d12
   providers/reference
   api
   apps/onnx-run
@@ -47,6 +48,8 @@ endforeach()
 # What a user runs, without the tests.
 add_custom_target(ferrite_product)
 add_dependencies(ferrite_product ferrite onnx-run ferrite_provider_cpu ferrite_provider_reference)
-if(TARGET ferrite_provider_vulkan)
-  add_dependencies(ferrite_product ferrite_provider_vulkan)
-endif()
+foreach(provider vulkan d3d12)
+  if(TARGET ferrite_provider_${provider})
+    add_dependencies(ferrite_product ferrite_provider_${provider})
+  endif()
+endforeach()

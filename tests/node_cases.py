@@ -12,10 +12,10 @@ from zlib import crc32
 
 import onnx
 
-from tests.onnx_run import CRASH, run_folders
+from tests.onnx_run import CRASH, GPUS, run_folders
 from tools import data
 
-PROVIDERS = ("cpu", "reference", "vulkan")
+PROVIDERS = ("cpu", "reference", *GPUS)
 HERE = Path(__file__).parent
 DEFERRED_TYPES = re.compile(r"STRING|FLOAT[468].*|U?INT[24]")
 HEADER = """\

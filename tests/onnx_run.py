@@ -17,7 +17,10 @@ TARGETS = {
     "reference": ("-p", "reference"),
     "vulkan": ("-p", "vulkan", "--no-fallback"),
     "vulkan-masked": ("-p", "vulkan", "--no-fallback", "--option", "mask_features=all"),
+    "d3d12": ("-p", "d3d12", "--no-fallback"),
+    "d3d12-masked": ("-p", "d3d12", "--no-fallback", "--option", "mask_features=all"),
 }
+GPUS = ("vulkan", "d3d12")
 
 
 def run_batch(folders: Sequence[Path], target: str) -> dict[str, str]:

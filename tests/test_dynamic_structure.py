@@ -9,9 +9,10 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import ferrite
+from tests.onnx_run import GPUS
 
 
-@pytest.fixture(params=["cpu", "reference", "vulkan"])
+@pytest.fixture(params=["cpu", "reference", *GPUS])
 def load(request):
     def make(text):
         model = onnx.parser.parse_model('<ir_version: 10, opset_import: ["" : 21]>' + text)

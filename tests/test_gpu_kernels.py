@@ -1,4 +1,4 @@
-"""The tiled kernels of every class of device, on the Vulkan device, against the CPU provider."""
+"""The tiled kernels of every class of device, on each GPU provider, against the CPU provider."""
 
 import numpy as np
 import onnx.parser
@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from onnx import numpy_helper
 
 import ferrite
+from tests.onnx_run import GPUS
 
 # Each is a body that gives y, the shapes of its inputs, and those of its constants.
 PRODUCT = ("p = MatMul(x, w)  y = Add(p, b)", {"x": [70, 300]}, {"w": [300, 52], "b": [52]})
@@ -32,7 +33,7 @@ CASES = {
 }
 
 
-def run(case, options=None, dtype=np.float32):
+def run(case, options=None, dtype=np.float32, gpu="vulkan"):
     """On the CPU without options. Values are multiples of 1/16, so sums of products are exact."""
     body, inputs, constants = case
     random = np.random.default_rng(0)
@@ -50,7 +51,7 @@ def run(case, options=None, dtype=np.float32):
     session = ferrite.InferenceSession(
         model.SerializeToString(),
         ferrite.SessionOptions(entries=[("no_fallback", "1"), *(options or {}).items()]),
-        providers=["cpu" if options is None else "vulkan"],
+        providers=["cpu" if options is None else gpu],
     )
     return session.run(None, {name: values(shape) for name, shape in inputs.items()})[0]
 
@@ -61,8 +62,9 @@ def run(case, options=None, dtype=np.float32):
     [{"device_class": "discrete"}, {"device_class": "integrated", "mask_features": "all"}],
     ids=["discrete", "weakest"],
 )
-def test_the_kernels_for_hardware_agree_with_the_cpu(name, options):
-    assert_allclose(run(CASES[name], options), run(CASES[name]), rtol=1e-5, atol=1e-6)
+@pytest.mark.parametrize("gpu", GPUS)
+def test_the_kernels_for_hardware_agree_with_the_cpu(name, options, gpu):
+    assert_allclose(run(CASES[name], options, gpu=gpu), run(CASES[name]), rtol=1e-5, atol=1e-6)
 
 
 @pytest.mark.parametrize("matrices", ["on", "off"])

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.onnx_run import run_folders
+from tests.onnx_run import GPUS, run_folders
 from tools import data
 
 
@@ -22,11 +22,13 @@ def slow_unless(name, quick):
 
 
 @pytest.mark.parametrize("name", [slow_unless(n, "ppocr_orient") for n in data.PUBLISHED_MODELS])
-def test_published_model_matches_on_vulkan(name):
-    assert run_folders([data.published([name]) / name], "vulkan") == {}
+@pytest.mark.parametrize("gpu", GPUS)
+def test_published_model_matches_on_a_gpu(name, gpu):
+    assert run_folders([data.published([name]) / name], gpu) == {}
 
 
 @pytest.mark.full
 @pytest.mark.parametrize("name", data.FLOAT_ZOO_MODELS)
-def test_zoo_model_matches_on_vulkan(name):
-    assert run_folders([data.zoo([name]) / name], "vulkan") == {}
+@pytest.mark.parametrize("gpu", GPUS)
+def test_zoo_model_matches_on_a_gpu(name, gpu):
+    assert run_folders([data.zoo([name]) / name], gpu) == {}

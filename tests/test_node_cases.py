@@ -3,6 +3,7 @@ import functools
 import pytest
 
 from tests import node_cases
+from tests.onnx_run import GPUS
 
 REWRITE = "rewrite the file with: ./x exec python -m tests.node_cases"
 failures = functools.cache(node_cases.failures)
@@ -14,8 +15,10 @@ every_run = pytest.mark.parametrize(
         ("reference", 1),
         ("vulkan", 7),
         ("vulkan-masked", 11),
-        pytest.param("vulkan", 1, marks=pytest.mark.full),
-        pytest.param("vulkan-masked", 1, marks=pytest.mark.full),
+        ("d3d12", 13),
+        ("d3d12-masked", 29),
+        *(pytest.param(gpu, 1, marks=pytest.mark.full) for gpu in GPUS),
+        *(pytest.param(f"{gpu}-masked", 1, marks=pytest.mark.full) for gpu in GPUS),
     ],
 )
 
@@ -35,8 +38,9 @@ def test_known_failures_still_fail_for_the_recorded_reason(target, one_in):
     assert {name: now.get(name, "passes") for name in known} == known, REWRITE
 
 
-def test_vulkan_fails_no_case_that_the_cpu_passes():
-    assert node_cases.known_failures("vulkan").keys() <= node_cases.known_failures("cpu").keys()
+@pytest.mark.parametrize("gpu", GPUS)
+def test_a_gpu_fails_no_case_that_the_cpu_passes(gpu):
+    assert node_cases.known_failures(gpu).keys() <= node_cases.known_failures("cpu").keys()
 
 
 @every_provider

@@ -6,6 +6,7 @@ import pytest
 from onnx import numpy_helper
 
 import ferrite
+from tests.onnx_run import GPUS
 
 WIDTH, HEADS, VOCABULARY, MAX_LENGTH = 32, 4, 50, 128
 WEIGHT_SHAPES = {
@@ -61,7 +62,7 @@ def encode(w, tokens):
     return x + np.maximum(x @ w["up"], 0) @ w["down"]
 
 
-@pytest.mark.parametrize("provider", ["cpu", "vulkan"])
+@pytest.mark.parametrize("provider", ["cpu", *GPUS])
 @pytest.mark.parametrize("lengths", [range(1, 101), range(101, 1, -1)], ids=["up", "down"])
 def test_a_hundred_lengths_compile_nothing_after_the_first_few(lengths, provider):
     random = np.random.default_rng(0)

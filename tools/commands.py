@@ -7,7 +7,7 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from tools import build, data, gpu, install, lint, vulkan
+from tools import build, d3d12, data, gpu, install, lint, vulkan, wine
 from tools.host import BUILD, CORES, run, say
 
 
@@ -25,6 +25,8 @@ def test(full: bool) -> None:
         data.zoo()
         build.build("windows")
     with vulkan.test_environment(full) as env:
+        env |= d3d12.find_compiler()
+        wine.environment()  # Otherwise the first shader would install Wine, and show no progress.
         try:
             run("ctest", "--preset", "release", "--parallel", str(CORES), "--progress", env=env)
         finally:
@@ -36,7 +38,7 @@ def execute(command: Sequence[str]) -> None:
         install.python_environment()
     else:
         build.build()
-    os.execvpe(command[0], list(command), vulkan.interactive_environment())
+    os.execvpe(command[0], list(command), vulkan.interactive_environment() | d3d12.find_compiler())
 
 
 def bench(arguments: Sequence[str]) -> None:

@@ -65,7 +65,7 @@ def race(arguments: Sequence[str]) -> None:
 
 def run_tests() -> bool:
     """Run every test of the Vulkan provider, the slow ones too, and tell whether all passed."""
-    selection = "(vulkan or gpu_kernels)" + (" and not published" if BUNDLED else "")
+    selection = "(vulkan or gpu_kernels) and not d3d12" + (" and not published" if BUNDLED else "")
     commands: list[list[str | Path]] = [[file, "--gtest_brief=1"] for file in test_programs()]
     commands.append([sys.executable, "-m", "pytest", "-q", "-m", "", "-k", selection, "tests"])
     with vulkan.test_environment(full=True) as env:

@@ -27,14 +27,14 @@ Status CheckPossible(const Kernel& kernel, const Features& features, bool soft_f
 }  // namespace
 
 StatusOr<Kernel> Legalise(const Kernel& kernel, const Features& features) {
-  // A float64 that is the target's own could not be cast to or from a pair of words.
   const bool soft_float64 = !features.float64 || !features.int64;
   FERRITE_TRY(CheckPossible(kernel, features, soft_float64));
   Kernel result = legalise::SerialiseLoops(kernel);
   result = legalise::WidenStorage(result, features);
   result = legalise::DefineCornerCases(result);
   if (!features.exact_division) result = legalise::RoundDivisions(result);
-  if (soft_float64) result = legalise::SoftenFloat64(legalise::RollFloat64(result));
+  if (!features.float64) result = legalise::RollFloat64(result);
+  if (soft_float64) result = legalise::SoftenFloat64(result, features.float64);
   if (!features.int64) result = legalise::SplitInt64(result);
   if (const Status status = Verify(result); !status.ok())
     return Internal("mistake in a legalised kernel: ", status.message());

@@ -115,7 +115,12 @@ constexpr Key kKeys[] = {
     {"memory_budget", SetMemoryBudget},
     // The CPU provider reads and checks this one.
     {"max_isa", [](const Setting&) { return OkStatus(); }},
-    // GPU providers read these four.
+    // GPU providers read these, down to `cooperative_matrix`.
+    {"shader_cache", [](const Setting&) { return OkStatus(); }},
+    {"optimise_shaders",
+     [](const Setting& s) {
+       return OneOf(s, {"0", "1"});
+     }},
     {"device_class",
      [](const Setting& s) {
        return OneOf(s, {"auto", "software", "integrated", "discrete"});

@@ -35,12 +35,6 @@ class Checker {
   }
 
  private:
-  struct Access {
-    Slice slice;
-    bool written;
-    size_t command;
-  };
-
   Status Touch(const Slice& slice, bool written) {
     if (slice.memory == nullptr || slice.offset < 0 || slice.bytes <= 0 ||
         slice.offset + slice.bytes > slice.memory->size()) {
@@ -100,30 +94,7 @@ class Checker {
 
   static Status Check(const Timestamp&) { return OkStatus(); }
 
-  // Sweeps through memory over all that ran unordered before this barrier.
-  Status Check(const Barrier&) {
-    std::ranges::sort(accesses_, [](const Access& a, const Access& b) {
-      return a.slice.memory != b.slice.memory ? std::less()(a.slice.memory, b.slice.memory)
-                                              : a.slice.offset < b.slice.offset;
-    });
-    std::vector<Access> open;
-    for (const Access& access : accesses_) {
-      std::erase_if(open, [&](const Access& earlier) {
-        return earlier.slice.memory != access.slice.memory ||
-               earlier.slice.offset + earlier.slice.bytes <= access.slice.offset;
-      });
-      for (const Access& other : open) {
-        if (other.command == access.command || !(other.written || access.written)) continue;
-        return Internal("a barrier is missing between commands ",
-                        std::min(other.command, access.command), " and ",
-                        std::max(other.command, access.command), ", which both touch byte ",
-                        access.slice.offset);
-      }
-      open.push_back(access);
-    }
-    accesses_.clear();
-    return OkStatus();
-  }
+  Status Check(const Barrier&) { return CheckUnordered(std::exchange(accesses_, {})); }
 
   const Capabilities& device_;
   const Commands& commands_;
@@ -132,6 +103,29 @@ class Checker {
 };
 
 }  // namespace
+
+Status CheckUnordered(std::vector<Access> accesses) {
+  std::ranges::sort(accesses, [](const Access& a, const Access& b) {
+    return a.slice.memory != b.slice.memory ? std::less()(a.slice.memory, b.slice.memory)
+                                            : a.slice.offset < b.slice.offset;
+  });
+  std::vector<Access> open;
+  for (const Access& access : accesses) {
+    std::erase_if(open, [&](const Access& earlier) {
+      return earlier.slice.memory != access.slice.memory ||
+             earlier.slice.offset + earlier.slice.bytes <= access.slice.offset;
+    });
+    for (const Access& other : open) {
+      if (other.command == access.command || !(other.written || access.written)) continue;
+      return Internal("a barrier is missing between commands ",
+                      std::min(other.command, access.command), " and ",
+                      std::max(other.command, access.command), ", which both touch byte ",
+                      access.slice.offset);
+    }
+    open.push_back(access);
+  }
+  return OkStatus();
+}
 
 Status CheckCommands(const Capabilities& device, const Commands& commands) {
   return Within("the command checker failed", Checker(device, commands).Run());

@@ -134,11 +134,15 @@ std::optional<DeviceClass> ClassNamed(std::string_view name) {
 BackendOptions ReadOptions(const ferrite_services& services) {
   using Matrices = BackendOptions::Matrices;
   const std::string_view matrices = Option(services, "cooperative_matrix", "auto");
-  return BackendOptions{.minimal = Option(services, "mask_features", "none") == "all",
-                        .matrices = matrices == "on"    ? Matrices::kWhereOffered
-                                    : matrices == "off" ? Matrices::kNever
-                                                        : Matrices::kWhereNative,
-                        .device_class = ClassNamed(Option(services, "device_class", "auto"))};
+  const char* cache = services.option(services.self, "shader_cache");
+  return BackendOptions{
+      .minimal = Option(services, "mask_features", "none") == "all",
+      .matrices = matrices == "on"    ? Matrices::kWhereOffered
+                  : matrices == "off" ? Matrices::kNever
+                                      : Matrices::kWhereNative,
+      .device_class = ClassNamed(Option(services, "device_class", "auto")),
+      .optimise_shaders = Option(services, "optimise_shaders", "1") == "1",
+      .shader_cache = cache != nullptr ? std::optional<std::string>(cache) : std::nullopt};
 }
 
 bool IsSwitchedOn(const char* variable) {

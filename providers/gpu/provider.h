@@ -2,6 +2,7 @@
 
 #include <memory>
 #include <optional>
+#include <string>
 
 #include "api/abi/ferrite_provider.h"
 #include "providers/gpu/backend.h"
@@ -18,6 +19,9 @@ struct BackendOptions {
   Matrices matrices = Matrices::kWhereNative;
   // Chooses kernels as for this class, whatever the device is.
   std::optional<DeviceClass> device_class;
+  // These two are for a backend that compiles shaders from text.
+  bool optimise_shaders = true;
+  std::optional<std::string> shader_cache;  // A folder, or empty for none. By default the user's.
 };
 
 BackendOptions ReadOptions(const ferrite_services& services);

@@ -6,16 +6,12 @@ if(NOT FERRITE_VULKAN_INCLUDE OR NOT FERRITE_SPIRV_INCLUDE)
 endif()
 
 add_subdirectory(spirv)
-ferrite_module(vulkan
-  DEPS ferrite_gpu ferrite_spirv
-  TEST_DEPS ferrite_differential ferrite_plugin)
+ferrite_module(vulkan DEPS ferrite_gpu ferrite_spirv)
 target_include_directories(ferrite_vulkan SYSTEM PUBLIC ${FERRITE_VULKAN_INCLUDE})
 ferrite_provider(vulkan DEPS ferrite_vulkan)
+ferrite_gpu_driver_test(vulkan)
 
 if(FERRITE_BUILD_TESTS)
-  target_sources(ferrite_vulkan_test PRIVATE ${PROJECT_SOURCE_DIR}/core/kernel/tests/weak_device.cc)
-  add_dependencies(ferrite_vulkan_test ferrite_provider_vulkan)
-
   set(fixtures ${CMAKE_CURRENT_BINARY_DIR}/fixtures)
   add_library(faulty_layer MODULE tests/faulty_layer.c)
   set_target_properties(faulty_layer PROPERTIES

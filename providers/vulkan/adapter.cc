@@ -193,7 +193,8 @@ void Adapter::UseTypes(Configuration& use) const {
   FeatureSet& on = use.features;
   kernel::Features& has = use.capabilities.features;
   has.int64 = take(features_.core.features.shaderInt64, on.core.features.shaderInt64);
-  has.float64 = take(features_.core.features.shaderFloat64, on.core.features.shaderFloat64);
+  has.float64 =
+      has.int64 && take(features_.core.features.shaderFloat64, on.core.features.shaderFloat64);
   has.int64_atomics = has.int64 && take(features_.atomics.shaderBufferInt64Atomics,
                                         on.atomics.shaderBufferInt64Atomics,
                                         VK_KHR_SHADER_ATOMIC_INT64_EXTENSION_NAME);

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "providers/gpu/capabilities.h"
+#include "providers/gpu/probe.h"
 #include "providers/gpu/provider.h"
 #include "providers/vulkan/api.h"
 #include "providers/vulkan/spirv/emit.h"
@@ -51,12 +52,6 @@ struct Configuration {
 // A physical device, and what it offers.
 class Adapter {
  public:
-  // What probing found, once it has run.
-  struct Float64Verdict {
-    std::mutex mutex;
-    std::optional<bool> accurate;
-  };
-
   // Fails, with the reason, for a device that cannot run the provider.
   static StatusOr<std::unique_ptr<Adapter>> Examine(const InstanceFunctions& vk,
                                                     VkPhysicalDevice device);
@@ -73,7 +68,7 @@ class Adapter {
   uint32_t queue_family() const { return queue_family_; }
   // 0 when the queue has no timestamps.
   uint32_t timestamp_bits() const { return timestamp_bits_; }
-  Float64Verdict& float64_verdict() const { return float64_verdict_; }
+  gpu::Verdict& float64_verdict() const { return float64_verdict_; }
 
  private:
   Adapter() = default;
@@ -98,7 +93,7 @@ class Adapter {
   std::set<std::string> extensions_;
   FeatureSet features_;
   std::optional<gpu::MatrixShape> matrix_;
-  mutable Float64Verdict float64_verdict_;
+  mutable gpu::Verdict float64_verdict_;
   // Zeros where the extension is missing.
   VkPhysicalDeviceMaintenance3Properties allocations_ = {
       VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_MAINTENANCE_3_PROPERTIES};

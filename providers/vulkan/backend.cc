@@ -42,13 +42,8 @@ StatusOr<Configuration> Configure(const Adapter& adapter, const gpu::BackendOpti
   Configuration configuration = adapter.Configure(options);
   bool& float64 = configuration.capabilities.features.float64;
   if (!float64) return configuration;
-  Adapter::Float64Verdict& verdict = adapter.float64_verdict();
-  const std::lock_guard lock(verdict.mutex);
-  if (!verdict.accurate) {
-    FERRITE_ASSIGN(std::unique_ptr<gpu::Backend> backend, OpenBackend(adapter, configuration));
-    FERRITE_ASSIGN(verdict.accurate, gpu::ProbeFloat64(std::move(backend)));
-  }
-  float64 = verdict.accurate == true;
+  const auto open = [&] { return OpenBackend(adapter, configuration); };
+  FERRITE_ASSIGN(float64, adapter.float64_verdict().Get(gpu::ProbeFloat64, open));
   return configuration;
 }
 

@@ -1,63 +1,34 @@
 // The Vulkan provider's devices. providers/gpu has the rest of the ABI.
 
-#include <cstdio>
-#include <string>
-
-#include "api/abi/ferrite_provider.h"
-#include "providers/gpu/provider.h"
-#include "providers/sdk/errors.h"
+#include "providers/gpu/entry.h"
 #include "providers/vulkan/backend.h"
 #include "providers/vulkan/instance.h"
 
 namespace ferrite::vulkan {
 namespace {
 
-std::string FingerprintOf(const Adapter& adapter) {
-  const VkPhysicalDeviceProperties& device = adapter.properties();
-  return absl::StrCat("vulkan-1-", absl::Hex(device.vendorID), "-", absl::Hex(device.deviceID), "-",
-                      absl::Hex(device.driverVersion));
+StatusOr<std::vector<gpu::Offer>> ListOffers() {
+  FERRITE_ASSIGN(const Instance* instance, Instance::Get());
+  std::vector<gpu::Offer> offers;
+  for (const std::unique_ptr<Adapter>& adapter : instance->adapters()) {
+    const VkPhysicalDeviceProperties& device = adapter->properties();
+    offers.push_back({adapter->Description(), device.vendorID, device.deviceID,
+                      device.driverVersion, adapter->Configure({}).capabilities});
+  }
+  return offers;
 }
 
-ferrite_provider_error* CountDevices(uint32_t* count) {
-  return sdk::Guard([&]() -> Status {
-    FERRITE_ASSIGN(const Instance* instance, Instance::Get());
-    *count = static_cast<uint32_t>(instance->adapters().size());
-    return OkStatus();
-  });
+StatusOr<std::unique_ptr<gpu::Backend>> Open(size_t index, const gpu::BackendOptions& options) {
+  FERRITE_ASSIGN(const Adapter* adapter, FindAdapter(static_cast<uint32_t>(index)));
+  FERRITE_ASSIGN(Configuration configuration, Configure(*adapter, options));
+  return OpenBackend(*adapter, std::move(configuration));
 }
 
-ferrite_provider_error* DescribeDevice(uint32_t index, ferrite_device_info* info) {
-  return sdk::Guard([&]() -> Status {
-    FERRITE_ASSIGN(const Adapter* adapter, FindAdapter(index));
-    std::snprintf(info->name, sizeof(info->name), "%s", adapter->Description().c_str());
-    std::snprintf(info->fingerprint, sizeof(info->fingerprint), "%s",
-                  FingerprintOf(*adapter).c_str());
-    gpu::Describe(adapter->Configure({}).capabilities, *info);
-    return OkStatus();
-  });
-}
-
-ferrite_provider_error* Open(const ferrite_open_info* info, ferrite_device** device) {
-  return sdk::Guard([&]() -> Status {
-    FERRITE_ASSIGN(const Adapter* adapter, FindAdapter(info->device_index));
-    FERRITE_ASSIGN(Configuration configuration,
-                   Configure(*adapter, gpu::ReadOptions(*info->services)));
-    FERRITE_ASSIGN(std::unique_ptr<gpu::Backend> backend,
-                   OpenBackend(*adapter, std::move(configuration)));
-    *device = gpu::NewDevice(std::move(backend), *info->services, FingerprintOf(*adapter).c_str());
-    return OkStatus();
-  });
-}
+constexpr gpu::Api kApi = {"vulkan", ListOffers, Open};
 
 }  // namespace
 }  // namespace ferrite::vulkan
 
 const ferrite_provider* ferrite_provider_entry(const ferrite_host* host) {
-  using namespace ferrite;
-  static const ferrite_provider table =
-      gpu::CompleteTable({.name = "vulkan",
-                          .count_devices = vulkan::CountDevices,
-                          .describe_device = vulkan::DescribeDevice,
-                          .open = vulkan::Open});
-  return sdk::Connect(host) ? &table : nullptr;
+  return ferrite::gpu::Enter<ferrite::vulkan::kApi>(host);
 }

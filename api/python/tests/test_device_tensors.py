@@ -17,7 +17,7 @@ DECODER = onnx.parser.parse_model("""
 TOKENS = np.arange(48, dtype=np.float32).reshape(6, 8) % 7
 
 
-@pytest.fixture(params=["reference", "vulkan"])
+@pytest.fixture(params=["reference", "vulkan", "d3d12"])
 def provider(request):
     """Each provider that has memory of its own."""
     return request.param

@@ -183,15 +183,25 @@ Value Arithmetic(Op op, Value x, Value y, Value z) {
   }
 }
 
+bool Rounds(Op op) { return (op >= Op::kAdd && op <= Op::kDiv) || op == Op::kMulAdd; }
+
+Value NativeArithmetic(Rewriter& out, const Instruction& in) {
+  const auto operand = [&](int k) {
+    return k < OperandCount(in.op) ? Bitcast(out.Operand(in, k), Type::kF64) : Value();
+  };
+  return Bitcast(out.Emit(in.op, Type::kF64, {operand(0), operand(1), operand(2)}), Type::kU64);
+}
+
 }  // namespace
 
-Kernel SoftenFloat64(const Kernel& kernel) {
+Kernel SoftenFloat64(const Kernel& kernel, bool native_arithmetic) {
   Rewriter out(kernel);
   for (Buffer& buffer : out.buffers()) {
     if (buffer.dtype == DType::kFloat64) buffer.dtype = DType::kUint64;
   }
   return out.Run([&](Instruction in, ValueIndex) {
     const bool gives = in.type == Type::kF64;
+    if (gives && native_arithmetic && Rounds(in.op)) return NativeArithmetic(out, in);
     if (gives) in.type = Type::kU64;
     if (!IsArithmetic(in.op) || in.op == Op::kSelect || in.op == Op::kBitcast) return out.Copy(in);
     const bool takes = kernel.instructions[in.operands[0]].type == Type::kF64;

@@ -114,6 +114,10 @@ Pair FromFloat(Value x) {
 Pair Widen(Value value) {
   const Type type = value.type();
   if (type == Type::kF32) return FromFloat(value);
+  if (type == Type::kF64) {
+    const Value bits = Bitcast(value, Type::kU64);
+    return {U32(bits), U32(bits >> 32)};
+  }
   if (type == Type::kI32 || type == Type::kIndex) return {U32(value), U32(I32(value) >> 31)};
   return {U32(value), value.writer->Constant(Type::kU32, 0)};
 }
@@ -212,6 +216,7 @@ class Splitter {
     const Pair b = Operand(in, 1);
     const bool is_signed = code_[in.operands[0]].type == Type::kI64;
     if (in.op == Op::kConvert) return Narrow(a, is_signed, in.type);
+    if (in.op == Op::kBitcast) return Bitcast(U64(a.low) | (U64(a.high) << 32), in.type);
     if (IsComparison(in.op)) return Compare(in.op, a, b, is_signed);
     if (in.op == Op::kNext) {
       Next(a, b);

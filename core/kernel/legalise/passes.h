@@ -17,9 +17,10 @@ Kernel DefineCornerCases(const Kernel& kernel);
 Kernel RoundDivisions(const Kernel& kernel);
 // Turns each run of kF64 sums and products into a loop around one kMulAdd.
 Kernel RollFloat64(const Kernel& kernel);
-// Replaces kF64 with integer arithmetic on its bits. A kMulAdd rounds twice.
-Kernel SoftenFloat64(const Kernel& kernel);
-// Replaces kI64 and kU64 with pairs of kU32. Indices have 32 bits.
+// Replaces kF64 with integer arithmetic on its bits. A kMulAdd rounds twice. With
+// `native_arithmetic`, sums, products and quotients are still the target's own.
+Kernel SoftenFloat64(const Kernel& kernel, bool native_arithmetic);
+// Replaces kI64 and kU64 with pairs of kU32, except to cast from or to kF64. Indices have 32 bits.
 Kernel SplitInt64(const Kernel& kernel);
 
 }  // namespace ferrite::kernel::legalise

@@ -35,6 +35,8 @@ bool Has(const Features& features, DType dtype) {
   return ByteSize(dtype) == 4 || (ByteSize(dtype) == 1 ? features.storage8 : features.int64);
 }
 
+bool OneOf(Op op, std::initializer_list<Op> ops) { return std::ranges::count(ops, op) != 0; }
+
 // Also checks the promises that can be read from the code.
 Kernel Legalised(const Kernel& kernel, const Features& features) {
   const StatusOr<Kernel> legal = Legalise(kernel, features);
@@ -45,8 +47,14 @@ Kernel Legalised(const Kernel& kernel, const Features& features) {
   for (const Instruction& in : legal->instructions) {
     EXPECT_TRUE(in.op != Op::kFloorDiv && in.op != Op::kFloorMod);
     EXPECT_TRUE(in.op != Op::kLoop || in.immediate == static_cast<int>(LoopKind::kSerial));
-    EXPECT_TRUE(features.int64 || !legalise::IsLong(in.type));
-    EXPECT_TRUE(Has(features, DType::kFloat64) || in.type != Type::kF64);
+    if (in.type == Type::kF64 && !Has(features, DType::kFloat64)) {
+      EXPECT_TRUE(features.float64 && OneOf(in.op, {Op::kAdd, Op::kSub, Op::kMul, Op::kDiv,
+                                                    Op::kMulAdd, Op::kBitcast, Op::kConstant}));
+    }
+    if (legalise::IsLong(in.type) && !features.int64) {
+      EXPECT_TRUE(features.float64 && OneOf(in.op, {Op::kConvert, Op::kShiftLeft, Op::kShiftRight,
+                                                    Op::kOr, Op::kBitcast, Op::kConstant}));
+    }
   }
   return *legal;
 }

@@ -14,7 +14,7 @@
 #include "core/plugin/loader.h"
 #include "providers/differential/cases.h"
 
-namespace ferrite::vulkan {
+namespace ferrite::gpu {
 namespace {
 
 using differential::Case;
@@ -53,7 +53,7 @@ bool Has(const Kernel& kernel, Op op) {
   return std::ranges::count(kernel.instructions, op, &kernel::Instruction::op) != 0;
 }
 
-// First the exact outcome, then that with denormals flushed, then any others that Vulkan allows.
+// First the exact outcome, then that with denormals flushed, then any others that the APIs allow.
 std::vector<Outcome> Permitted(const Kernel& kernel, const Launch& launch) {
   std::vector<kernel::Weaknesses> devices = {{.flushes_denormals = true}};
   if (Has(kernel, Op::kMulAdd)) {
@@ -119,14 +119,18 @@ class Differential : public testing::TestWithParam<const char*> {
               return std::string_view(key) == "mask_features" ? GetParam() : nullptr;
             }});
     const std::string folders[] = {plugin::LibraryFolder().value() + "/../lib"};
-    const auto table = plugin::LoadProvider("vulkan", folders);
+    const auto table = plugin::LoadProvider(FERRITE_TESTED_PROVIDER, folders);
     ASSERT_EQ(table.status(), OkStatus());
     const auto device = plugin::Device::Open(*table, 0, services);
     ASSERT_EQ(device.status(), OkStatus());
     device_ = *device;
   }
 
-  static bool masked() { return std::string_view(GetParam()) == "all"; }
+  // Direct3D 12 never has 64-bit integers.
+  static bool lacks_int64() {
+    return std::string_view(GetParam()) == "all" ||
+           std::string_view(FERRITE_TESTED_PROVIDER) == "d3d12";
+  }
 
   StatusOr<Outcome> Run(const plugin::Program& program, const Kernel& kernel,
                         const Launch& launch) {
@@ -190,9 +194,9 @@ class Differential : public testing::TestWithParam<const char*> {
     return OkStatus();
   }
 
-  // The weakest device has only 32-bit indices.
+  // Such a device has only 32-bit indices.
   testing::AssertionResult Matches(Case test) {
-    if (masked()) test.kernel.index_bits = 32;
+    if (lacks_int64()) test.kernel.index_bits = 32;
     const Status status = Compare(test);
     return status.ok() ? testing::AssertionSuccess()
                        : testing::AssertionFailure() << status << "\n"
@@ -203,7 +207,7 @@ class Differential : public testing::TestWithParam<const char*> {
   void ExpectEdgesToMatch(const Case& test) {
     const auto overflows = [](const kernel::Instruction& in) {
       const bool grows = in.op == Op::kAdd || in.op == Op::kSub || in.op == Op::kMul;
-      return in.type == Type::kIndex && (grows || (masked() && in.op != Op::kGridIndex));
+      return in.type == Type::kIndex && (grows || (lacks_int64() && in.op != Op::kGridIndex));
     };
     if (std::ranges::none_of(test.kernel.instructions, overflows)) {
       EXPECT_TRUE(Matches(test));
@@ -248,7 +252,7 @@ TEST_P(Differential, EveryElementTypeLoadsAndStoresInEveryPattern) {
 
 TEST_P(Differential, AtomicsMatchTheInterpreterOrNeedAMissingFeature) {
   for (const Case& test : differential::AtomicCases()) {
-    if (masked() && ByteSize(test.kernel.buffers[0].dtype) == 8) {
+    if (lacks_int64() && ByteSize(test.kernel.buffers[0].dtype) == 8) {
       EXPECT_EQ(Compare(test).code(), absl::StatusCode::kUnimplemented);
     } else {
       EXPECT_TRUE(Matches(test));
@@ -269,4 +273,4 @@ TEST_P(Differential, RandomKernelsMatchTheInterpreter) {
 }
 
 }  // namespace
-}  // namespace ferrite::vulkan
+}  // namespace ferrite::gpu

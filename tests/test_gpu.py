@@ -1,4 +1,4 @@
-"""What is particular to the Vulkan provider: its limits, its steady state and its failures."""
+"""What is particular to the GPU providers: their limits, steady state and failures."""
 
 import json
 import os
@@ -13,6 +13,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from onnx import numpy_helper
 
 import ferrite
+from tests.onnx_run import GPUS
 from tools import data
 from tools.host import BUILD
 
@@ -22,7 +23,15 @@ MASKED = {"mask_features": "all"}
 CHAIN = """g (float[n, 8] x) => (float[n, 8] y) {
     a = Neg(x)  b = Softmax(a)  y = Add(b, x)
 }"""
-with_and_without_features = pytest.mark.parametrize("options", [{}, MASKED], ids=["all", "masked"])
+every_gpu = pytest.mark.parametrize("gpu", GPUS)
+with_and_without_features = pytest.mark.parametrize(
+    "options",
+    [
+        pytest.param({"provider": gpu} | masking, id=f"{gpu}-{name}")
+        for gpu in GPUS
+        for name, masking in (("all", {}), ("masked", MASKED))
+    ],
+)
 
 
 def serialise(text):
@@ -31,8 +40,10 @@ def serialise(text):
 
 
 def open_session(model, options):
-    settings = ferrite.SessionOptions(entries=list(({"no_fallback": "1"} | options).items()))
-    return ferrite.InferenceSession(model, settings, providers=["vulkan"])
+    entries = {"no_fallback": "1"} | options
+    providers = [entries.pop("provider", "vulkan")]
+    settings = ferrite.SessionOptions(entries=list(entries.items()))
+    return ferrite.InferenceSession(model, settings, providers=providers)
 
 
 def load(text, options=None):
@@ -47,8 +58,8 @@ def chain(x):
     return np.exp(-x) / np.exp(-x).sum(-1, keepdims=True) + x
 
 
-def inspect(*arguments):
-    command = [BUILD / "bin" / "onnx-run", "inspect", "--json", "-p", "vulkan", *arguments]
+def inspect(gpu, *arguments):
+    command = [BUILD / "bin" / "onnx-run", "inspect", "--json", "-p", gpu, *arguments]
     return json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
 
 
@@ -118,17 +129,18 @@ def test_a_steady_run_only_replays(options):
     assert_steady(load(CHAIN, options), {"x": rows(100)})
 
 
-def test_a_model_is_split_between_vulkan_and_the_cpu(tmp_path):
+@every_gpu
+def test_a_model_is_split_between_a_gpu_and_the_cpu(tmp_path, gpu):
     path = tmp_path / "model.onnx"
     path.write_bytes(serialise(CHAIN))
-    steps = inspect(path, "--dim", "n=4", "--option", "exclude.vulkan=Softmax")["steps"]
-    assert [step["provider"] for step in steps] == ["vulkan", "cpu", "vulkan"]
-    session = load(CHAIN, {"exclude.vulkan": "Softmax", "no_fallback": "0"})
+    steps = inspect(gpu, path, "--dim", "n=4", "--option", f"exclude.{gpu}=Softmax")["steps"]
+    assert [step["provider"] for step in steps] == [gpu, "cpu", gpu]
+    session = load(CHAIN, {"provider": gpu, f"exclude.{gpu}": "Softmax", "no_fallback": "0"})
     assert_allclose(session.run(None, {"x": rows(4)})[0], chain(rows(4)), atol=1e-5)
     assert session.counters["device_waits"] == 2
 
 
-def test_an_exclusion_needs_its_provider_and_somewhere_else_to_run():
+def test_an_exclusion_needs_vulkan_and_somewhere_else_to_run():
     with pytest.raises(ferrite.FerriteError, match="did you mean 'vulkan'"):
         load(CHAIN, {"exclude.vulcan": "Softmax"})
     with pytest.raises(ferrite.FerriteError, match="an option excludes it from vulkan"):
@@ -145,17 +157,18 @@ def test_runs_may_overlap(options):
 
 
 @pytest.mark.parametrize("matrices", ["on", "off"])
-def test_float16_products_with_and_without_matrix_instructions(matrices):
+def test_float16_products_with_and_without_vulkans_matrix_instructions(matrices):
     text = "g (float16[70, 90] a, float16[90, 50] b) => (float16[70, 50] y) { y = MatMul(a, b) }"
     a, b = rows(70, 90).astype(np.float16), rows(90, 50).astype(np.float16)
     (y,) = load(text, {"cooperative_matrix": matrices}).run(None, {"a": a, "b": b})
     assert_allclose(y, a.astype(np.float64) @ b, rtol=1e-3, atol=1e-3)
 
 
-def test_the_profile_times_each_step(tmp_path):
+@every_gpu
+def test_the_profile_times_each_step(tmp_path, gpu):
     model, profile = tmp_path / "model.onnx", tmp_path / "profile.json"
     model.write_bytes(serialise(CHAIN))
-    command = [BUILD / "bin" / "onnx-run", "bench", model, "-p", "vulkan", "--dim", "n=1000"]
+    command = [BUILD / "bin" / "onnx-run", "bench", model, "-p", gpu, "--dim", "n=1000"]
     subprocess.run([*command, "--runs", "1", "--profile", profile], capture_output=True, check=True)
     steps = json.loads(profile.read_text())["steps"]
     assert steps
@@ -190,53 +203,71 @@ def attempt(action):
     return lines
 
 
-def test_no_driver_is_a_status(tmp_path):
-    script = "attempt(lambda: load('vulkan')); run(load('auto'))"
+@pytest.mark.parametrize(
+    ("gpu", "cause"),
+    [("vulkan", "no Vulkan driver is installed"), ("d3d12", "no Direct3D 12 adapter")],
+)
+def test_no_driver_is_a_status(tmp_path, gpu, cause):
+    script = f"attempt(lambda: load('{gpu}')); run(load('auto'))"
     error, automatic = run_apart(script, VK_DRIVER_FILES=str(tmp_path / "missing.json"))
-    assert "no Vulkan driver is installed" in error
+    assert cause in error
     assert automatic == "0.125"
 
 
-def test_no_device_is_a_status():
-    (error,) = run_apart("attempt(lambda: load('vulkan'))", FERRITE_TEST_FAULT="no_device")
-    assert "no usable Vulkan device" in error
+@pytest.mark.parametrize(
+    ("gpu", "cause"), [("vulkan", "no usable Vulkan device"), ("d3d12", "no Direct3D 12 adapter")]
+)
+def test_no_device_is_a_status(gpu, cause):
+    (error,) = run_apart(f"attempt(lambda: load('{gpu}'))", FERRITE_TEST_FAULT="no_device")
+    assert cause in error
 
 
-def test_a_session_outlives_a_shortage_of_device_memory():
-    before, error, after = run_apart("""
-session = load('vulkan'); run(session)
+@every_gpu
+def test_a_session_outlives_a_shortage_of_device_memory(gpu):
+    before, error, after = run_apart(f"""
+session = load('{gpu}'); run(session)
 os.environ['FERRITE_TEST_FAULT'] = 'no_memory'; attempt(lambda: run(session, 100_000))
 del os.environ['FERRITE_TEST_FAULT']; run(session, 100_000)""")
     assert "out of device memory" in error
     assert before == after == "0.125"
 
 
-@pytest.mark.parametrize("fault", ["lost_on_submit", "lost_on_wait"])
-def test_a_lost_device_fails_its_session_and_no_other(fault):
+@pytest.mark.parametrize(
+    ("gpu", "fault", "cause"),
+    [
+        ("vulkan", "lost_on_submit", "device was lost"),
+        ("vulkan", "lost_on_wait", "device was lost"),
+        ("d3d12", "lost_on_submit", "device was removed"),
+    ],
+)
+def test_a_lost_device_fails_its_session_and_no_other(gpu, fault, cause):
     before, first, second, anew = run_apart(f"""
-session = load('vulkan'); run(session)
+session = load('{gpu}'); run(session)
 os.environ['FERRITE_TEST_FAULT'] = '{fault}'; attempt(lambda: run(session))
 del os.environ['FERRITE_TEST_FAULT']; attempt(lambda: run(session))
-del session; run(load('vulkan'))""")
-    assert "device was lost" in first
-    assert "device was lost" in second
+del session; run(load('{gpu}'))""")
+    assert cause in first
+    assert cause in second
     assert before == anew == "0.125"
 
 
 @pytest.mark.full
+@every_gpu
 @pytest.mark.parametrize("name", data.FLOAT_ZOO_MODELS)
-def test_a_steady_run_of_a_zoo_model_only_replays(name):
+def test_a_steady_run_of_a_zoo_model_only_replays(name, gpu):
     folder = data.zoo([name]) / name
     tensors = map(onnx.load_tensor, folder.glob("test_data_set_0/input_*.pb"))
     feed = {tensor.name: numpy_helper.to_array(tensor) for tensor in tensors}
-    assert_steady(open_session(folder / "model.onnx", {}), feed)
+    assert_steady(open_session(folder / "model.onnx", {"provider": gpu}), feed)
+
+
+def count_steps(gpu, folder):
+    data_set = ("--data-set", folder / "test_data_set_0")
+    return len(inspect(gpu, folder / "model.onnx", "--no-fallback", *data_set)["steps"])
 
 
 @pytest.mark.full
+@every_gpu
 @pytest.mark.parametrize("name", ["resnet50", "minilm"])
-def test_a_zoo_model_fuses_into_at_most_sixty_steps(name):
-    folder = data.zoo([name]) / name
-    report = inspect(
-        folder / "model.onnx", "--no-fallback", "--data-set", folder / "test_data_set_0"
-    )
-    assert 0 < len(report["steps"]) <= 60
+def test_a_zoo_model_fuses_into_at_most_sixty_steps(name, gpu):
+    assert 0 < count_steps(gpu, data.zoo([name]) / name) <= 60

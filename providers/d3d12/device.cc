@@ -1,0 +1,89 @@
+#include "providers/d3d12/device.h"
+
+#include <limits>
+
+namespace ferrite::d3d12 {
+
+Device::Device(const Instance& instance, const Adapter& adapter, Configuration configuration)
+    : system_(*instance.system),
+      adapter_(adapter),
+      configuration_(std::move(configuration)),
+      shaders_(*instance.compiler, configuration_.shader_cache) {}
+
+StatusOr<std::unique_ptr<Device>> Device::Open(const Adapter& adapter,
+                                               Configuration configuration) {
+  FERRITE_ASSIGN(const Instance* instance, Instance::Get());
+  std::unique_ptr<Device> made(new Device(*instance, adapter, std::move(configuration)));
+  Device& device = *made;
+  const std::string action = absl::StrCat("open ", adapter.about().name);
+  FERRITE_TRY(ToStatus(device.system_.CreateDevice(adapter.about(), device.handles_), action));
+  const D3D12_COMMAND_QUEUE_DESC queue = {.Type = D3D12_COMMAND_LIST_TYPE_DIRECT};
+  FERRITE_TRY(device.Check(
+      device->CreateCommandQueue(&queue, IID_ID3D12CommandQueue, Out(device.queue_)), action));
+  FERRITE_TRY(device.Check(
+      device->CreateFence(0, D3D12_FENCE_FLAG_NONE, IID_ID3D12Fence, Out(device.fence_)), action));
+  return made;
+}
+
+Status Device::Check(HRESULT result, std::string_view action) {
+  if (FAILED(result) && SUCCEEDED(removal_)) {
+    const HRESULT reason = handles_.device->GetDeviceRemovedReason();
+    if (FAILED(reason)) removal_ = reason;
+  }
+  return FAILED(removal_) ? Removed(removal_, action) : ToStatus(result, action);
+}
+
+Status Device::CheckBudget(int64_t bytes, bool for_host, std::string_view action) const {
+  const int64_t spare = system_.SpareBytes(handles_, !for_host || adapter_.shares_memory());
+  if (bytes <= spare) return OkStatus();
+  return Exhausted("cannot ", action, ": out of device memory, with ", spare,
+                   " bytes left of the budget that the system gives this process");
+}
+
+StatusOr<ID3D12RootSignature*> Device::RootSignature(size_t views) {
+  const std::lock_guard lock(mutex_);
+  Com<ID3D12RootSignature>& signature = root_signatures_[views];
+  if (signature != nullptr) return signature.get();
+
+  const D3D12_DESCRIPTOR_RANGE range = {.RangeType = D3D12_DESCRIPTOR_RANGE_TYPE_UAV,
+                                        .NumDescriptors = static_cast<UINT>(views)};
+  D3D12_ROOT_PARAMETER slots[2] = {};
+  slots[kParametersSlot].ParameterType = D3D12_ROOT_PARAMETER_TYPE_CBV;
+  slots[kViewsSlot].ParameterType = D3D12_ROOT_PARAMETER_TYPE_DESCRIPTOR_TABLE;
+  slots[kViewsSlot].DescriptorTable = {1, &range};
+  constexpr std::string_view kAction = "create a root signature";
+  Com<ID3DBlob> blob;
+  FERRITE_TRY(Check(system_.Serialise({views > 0 ? 2U : 1U, slots}, Out(blob)), kAction));
+  FERRITE_TRY(
+      Check(handles_.device->CreateRootSignature(0, blob->GetBufferPointer(), blob->GetBufferSize(),
+                                                 IID_ID3D12RootSignature, Out(signature)),
+            kAction));
+  return signature.get();
+}
+
+StatusOr<uint64_t> Device::Execute(ID3D12CommandList& list) {
+  constexpr std::string_view kAction = "submit commands";
+  FERRITE_TRY(Check(S_OK, kAction));
+  ID3D12CommandList* const lists[] = {&list};
+  const std::lock_guard lock(mutex_);
+  queue_->ExecuteCommandLists(1, lists);
+  // Without the signal, nothing can tell when the device has finished with anything.
+  if (const HRESULT result = queue_->Signal(fence_.get(), ++last_value_); FAILED(result)) {
+    const HRESULT reason = handles_.device->GetDeviceRemovedReason();
+    removal_ = FAILED(reason) ? reason : result;
+    return Removed(removal_, kAction);
+  }
+  return last_value_;
+}
+
+Status Device::Wait(uint64_t value) {
+  const HRESULT result = fence_->GetCompletedValue() < value ? system_.Wait(*fence_, value) : S_OK;
+  // Removal sets every fence to its greatest value, so that the wait seems to succeed.
+  const HRESULT reason = handles_.device->GetDeviceRemovedReason();
+  if (FAILED(reason) || fence_->GetCompletedValue() == std::numeric_limits<uint64_t>::max()) {
+    removal_ = FAILED(reason) ? reason : kDeviceRemoved;
+  }
+  return Check(result, "wait for the device");
+}
+
+}  // namespace ferrite::d3d12

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <atomic>
+#include <map>
+#include <memory>
+#include <mutex>
+
+#include "providers/d3d12/compiler/cache.h"
+#include "providers/d3d12/instance.h"
+
+namespace ferrite::d3d12 {
+
+// The slots of every root signature.
+inline constexpr UINT kParametersSlot = 0;
+inline constexpr UINT kViewsSlot = 1;
+
+// A session's device and queue. Thread-safe.
+class Device {
+ public:
+  static StatusOr<std::unique_ptr<Device>> Open(const Adapter& adapter,
+                                                Configuration configuration);
+
+  ID3D12Device* operator->() const { return handles_.device.get(); }
+  ID3D12CommandQueue& queue() const { return *queue_; }
+  ID3D12Fence& fence() const { return *fence_; }
+  const Configuration& configuration() const { return configuration_; }
+  const hlsl::ShaderCache& shaders() const { return shaders_; }
+
+  // Once the device has been removed, every call here fails and says so.
+  Status Check(HRESULT result, std::string_view action);
+  // Fails unless the process's budget has room.
+  Status CheckBudget(int64_t bytes, bool for_host, std::string_view action) const;
+  // It has a constant buffer, and a table of exactly this many views unless that is none.
+  StatusOr<ID3D12RootSignature*> RootSignature(size_t views);
+
+  // Returns the fence value to wait for.
+  StatusOr<uint64_t> Execute(ID3D12CommandList& list);
+  Status Wait(uint64_t value);
+
+ private:
+  Device(const Instance& instance, const Adapter& adapter, Configuration configuration);
+
+  const System& system_;
+  const Adapter& adapter_;
+  const Configuration configuration_;
+  const hlsl::ShaderCache shaders_;
+  SystemDevice handles_;
+  Com<ID3D12CommandQueue> queue_;
+  Com<ID3D12Fence> fence_;
+  std::atomic<HRESULT> removal_ = S_OK;
+
+  std::mutex mutex_;
+  uint64_t last_value_ = 0;
+  std::map<size_t, Com<ID3D12RootSignature>> root_signatures_;
+};
+
+}  // namespace ferrite::d3d12

@@ -1,0 +1,1 @@
+ferrite_module(hlsl DEPS ferrite_kernel)

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "core/base/status.h"
+#include "core/kernel/kernel.h"
+#include "providers/d3d12/hlsl/emit.h"
+
+// HLSL expressions for the operations that depend only on their operands.
+namespace ferrite::hlsl {
+
+// The functions that the expressions call. They also use kOpaqueZero, a uint.
+std::string_view Prelude();
+inline constexpr std::string_view kOpaqueZero = "zero";
+
+struct Operand {
+  std::string text;  // Needs no brackets, and has no effect.
+  kernel::Type type = kernel::Type::kVoid;
+  bool is_constant = false;  // Only when the compiler can see it, so a float is finite.
+};
+
+// Every 32-bit integer is a uint, so that it wraps. A kU64 is a uint2.
+std::string_view TypeText(kernel::Type type);
+
+Operand Constant(kernel::Type type, int64_t bits);
+
+StatusOr<std::string> Arithmetic(kernel::Op op, kernel::Type result,
+                                 std::span<const Operand> operands, const Options& options);
+
+}  // namespace ferrite::hlsl

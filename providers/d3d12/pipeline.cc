@@ -1,0 +1,26 @@
+#include "providers/d3d12/pipeline.h"
+
+namespace ferrite::d3d12 {
+
+StatusOr<std::unique_ptr<gpu::Pipeline>> Pipeline::Create(Device& device,
+                                                          const kernel::Kernel& kernel) {
+  const Configuration& use = device.configuration();
+  FERRITE_ASSIGN(const std::string source, hlsl::Emit(kernel, use.shaders));
+  FERRITE_ASSIGN(const std::string bytecode,
+                 device.shaders().Compile(source, use.optimise_shaders));
+
+  std::unique_ptr<Pipeline> pipeline(new Pipeline(kernel));
+  FERRITE_ASSIGN(pipeline->root_signature_,
+                 device.RootSignature(pipeline->signature().written.size()));
+  const D3D12_COMPUTE_PIPELINE_STATE_DESC description = {
+      .pRootSignature = pipeline->root_signature_, .CS = {bytecode.data(), bytecode.size()}};
+  const Status status =
+      device.Check(device->CreateComputePipelineState(&description, IID_ID3D12PipelineState,
+                                                      Out(pipeline->state_)),
+                   "create a pipeline");
+  if (absl::IsInternal(status)) return Unsupported(status.message());
+  FERRITE_TRY(status);
+  return pipeline;
+}
+
+}  // namespace ferrite::d3d12

@@ -1,0 +1,93 @@
+"""What is particular to the Direct3D 12 provider: its compiler, and its cache of shaders."""
+
+import os
+import struct
+import subprocess
+from pathlib import Path
+
+import pytest
+from numpy.testing import assert_allclose
+
+from tests.test_gpu import CHAIN, chain, count_steps, load, rows, run_apart
+from tools import data
+from tools.host import BUILD
+
+ATTEMPT = "attempt(lambda: run(load('d3d12')))"
+MODELS = [(data.zoo, name) for name in data.FLOAT_ZOO_MODELS]
+MODELS += [(data.published, name) for name in data.PUBLISHED_MODELS]
+every_model = pytest.mark.parametrize(("fetch", "name"), MODELS, ids=[name for _, name in MODELS])
+
+
+def test_a_missing_compiler_is_a_status(tmp_path):
+    (error,) = run_apart(f"del os.environ['FERRITE_HLSL_COMPILER']; {ATTEMPT}")
+    assert "d3dcompiler_47.dll, is missing: set FERRITE_HLSL_COMPILER" in error
+    library = tmp_path / "d3dcompiler_47.dll"
+    (error,) = run_apart(ATTEMPT, FERRITE_HLSL_COMPILER=str(library))
+    assert f"is missing: cannot read '{library}'" in error
+    library.write_text("not a library")
+    (error,) = run_apart(ATTEMPT, FERRITE_HLSL_COMPILER=str(library))
+    assert f"Wine cannot load a compiler from '{library}'" in error
+
+
+def test_a_wine_that_fails_is_a_status(tmp_path):
+    (tmp_path / "wine").symlink_to("/bin/false")
+    (error,) = run_apart(ATTEMPT, PATH=str(tmp_path), FERRITE_CACHE=str(tmp_path))
+    assert "the HLSL compiler stopped without an answer" in error
+
+
+def test_only_the_first_process_needs_to_compile(tmp_path):
+    script = f"os.environ['PATH'] = '{tmp_path}'; {ATTEMPT}"
+    (error,) = run_apart(script, FERRITE_CACHE=str(tmp_path))
+    assert "cannot start 'wine'" in error
+    assert run_apart(ATTEMPT) == run_apart(script) == ["0.125"]
+
+
+def test_unoptimised_shaders_are_kept_apart_in_the_chosen_folder(tmp_path):
+    folder = tmp_path / "ombré"
+    sources = []
+    for optimise in "01":
+        options = {"provider": "d3d12", "shader_cache": str(folder), "optimise_shaders": optimise}
+        assert_allclose(load(CHAIN, options).run(None, {"x": rows(3)})[0], chain(rows(3)), atol=1e-5)
+        sources.append(len(shaders_in(folder)))
+    assert 0 < sources[0] < sources[1]
+
+
+def shaders_in(folder):
+    return [file.read_bytes().partition(b"\0")[0] for file in folder.glob("*.shader")]
+
+
+def compile_seconds(sources):
+    """Return the processor time that each takes, which other work on the machine leaves alone."""
+    compiler = f"Z:{os.environ['FERRITE_HLSL_COMPILER']}"
+    command = ["wine", BUILD / "lib" / "ferrite_hlsl_helper.exe", compiler]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as helper:
+
+        def ticks_after(source):
+            helper.stdin.write(struct.pack("<II", 1, len(source)) + source)
+            helper.stdin.flush()
+            failure, size = struct.unpack("<II", helper.stdout.read(8))
+            reply = helper.stdout.read(size)
+            assert not failure, reply
+            fields = Path(f"/proc/{helper.pid}/stat").read_text().rpartition(")")[2].split()
+            return int(fields[11]) + int(fields[12])
+
+        ticks = [ticks_after(source) for source in (sources[0], *sources)]
+    return [(end - start) / os.sysconf("SC_CLK_TCK") for start, end in zip(ticks, ticks[1:])]
+
+
+@pytest.mark.full
+@every_model
+@pytest.mark.parametrize("device_class", ["software", "discrete"])
+def test_no_shader_of_a_model_takes_over_two_seconds(fetch, name, device_class, tmp_path):
+    folder = fetch([name]) / name
+    command = [BUILD / "bin" / "onnx-run", "run", folder / "model.onnx", "-p", "d3d12"]
+    command += ["--data-set", folder / "test_data_set_0", "--option", f"shader_cache={tmp_path}"]
+    subprocess.run([*command, "--option", f"device_class={device_class}"], check=True)
+    assert 0 < max(compile_seconds(shaders_in(tmp_path))) <= 2
+
+
+@pytest.mark.full
+@every_model
+def test_a_model_fuses_into_no_more_steps_than_on_vulkan(fetch, name):
+    folder = fetch([name]) / name
+    assert count_steps("d3d12", folder) <= count_steps("vulkan", folder)
