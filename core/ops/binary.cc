@@ -6,7 +6,7 @@
 #include "core/kernel/math.h"
 #include "core/ops/broadcasting.h"
 #include "core/ops/elementwise.h"
-#include "core/ops/families.h"
+#include "core/ops/registry.h"
 
 namespace ferrite::ops {
 namespace {

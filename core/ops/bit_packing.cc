@@ -5,8 +5,8 @@
 #include <limits>
 #include <numeric>
 
-#include "core/ops/families.h"
 #include "core/ops/indexing.h"
+#include "core/ops/registry.h"
 
 namespace ferrite::ops {
 namespace {

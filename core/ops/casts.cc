@@ -3,8 +3,8 @@
 #include "core/kernel/codes.h"
 #include "core/kernel/math.h"
 #include "core/ops/expansion.h"
-#include "core/ops/families.h"
 #include "core/ops/indexing.h"
+#include "core/ops/registry.h"
 
 namespace ferrite::ops {
 namespace {

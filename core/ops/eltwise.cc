@@ -9,7 +9,7 @@
 #include "core/ops/broadcasting.h"
 #include "core/ops/elementwise.h"
 #include "core/ops/expansion.h"
-#include "core/ops/families.h"
+#include "core/ops/registry.h"
 #include "core/ops/requirements.h"
 
 namespace ferrite::ops {

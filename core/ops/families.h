@@ -5,6 +5,7 @@
 #include "core/ops/registry.h"
 
 // The table of each family of operators, defined in the file of the same name.
+// Only registry.cc includes this, so that a new family recompiles no other.
 namespace ferrite::ops {
 
 std::span<const Operator> ActivationOperators();

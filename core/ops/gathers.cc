@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <optional>
 
-#include "core/ops/families.h"
 #include "core/ops/indexing.h"
+#include "core/ops/registry.h"
 
 namespace ferrite::ops {
 namespace {

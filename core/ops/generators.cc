@@ -5,8 +5,8 @@
 #include <algorithm>
 
 #include "core/ops/expansion.h"
-#include "core/ops/families.h"
 #include "core/ops/indexing.h"
+#include "core/ops/registry.h"
 
 namespace ferrite::ops {
 namespace {

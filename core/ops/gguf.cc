@@ -4,9 +4,9 @@
 
 #include "core/kernel/math.h"
 #include "core/ops/expansion.h"
-#include "core/ops/families.h"
 #include "core/ops/gguf_codebooks.h"
 #include "core/ops/indexing.h"
+#include "core/ops/registry.h"
 
 namespace ferrite::ops {
 namespace {

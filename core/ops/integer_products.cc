@@ -1,9 +1,9 @@
 // Products of quantised tensors. All become MatMulInteger or ConvInteger, whose sums are exact,
 // followed by element-wise scaling.
 
-#include "core/ops/families.h"
 #include "core/ops/indexing.h"
 #include "core/ops/quantising.h"
+#include "core/ops/registry.h"
 
 namespace ferrite::ops {
 namespace {

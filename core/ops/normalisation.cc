@@ -2,9 +2,9 @@
 
 #include "core/kernel/math.h"
 #include "core/ops/expansion.h"
-#include "core/ops/families.h"
 #include "core/ops/indexing.h"
 #include "core/ops/reducing.h"
+#include "core/ops/registry.h"
 #include "core/ops/statistics.h"
 
 namespace ferrite::ops {

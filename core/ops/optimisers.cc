@@ -4,8 +4,8 @@
 #include <cmath>
 
 #include "core/kernel/math.h"
-#include "core/ops/families.h"
 #include "core/ops/indexing.h"
+#include "core/ops/registry.h"
 #include "core/ops/requirements.h"
 
 namespace ferrite::ops {

@@ -1,8 +1,8 @@
 // PhiloxRandom, whose state is an input and an output, so that it is a pure function.
 
-#include "core/ops/families.h"
 #include "core/ops/indexing.h"
 #include "core/ops/philox.h"
+#include "core/ops/registry.h"
 #include "core/ops/requirements.h"
 
 namespace ferrite::ops {

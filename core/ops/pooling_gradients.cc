@@ -1,9 +1,9 @@
 // The gradients of pools. Each element gathers from the windows that hold it, so nothing scatters.
 
 #include "core/ops/expansion.h"
-#include "core/ops/families.h"
 #include "core/ops/indexing.h"
 #include "core/ops/reducing.h"
+#include "core/ops/registry.h"
 #include "core/ops/requirements.h"
 #include "core/ops/window.h"
 

@@ -2,9 +2,9 @@
 
 #include <string_view>
 
-#include "core/ops/families.h"
 #include "core/ops/indexing.h"
 #include "core/ops/quantising.h"
+#include "core/ops/registry.h"
 
 namespace ferrite::ops {
 namespace {

@@ -2,10 +2,10 @@
 
 #include "core/kernel/codes.h"
 #include "core/kernel/math.h"
-#include "core/ops/families.h"
 #include "core/ops/indexing.h"
 #include "core/ops/quantising.h"
 #include "core/ops/reducing.h"
+#include "core/ops/registry.h"
 
 namespace ferrite::ops {
 namespace {

@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "core/kernel/math.h"
-#include "core/ops/families.h"
 #include "core/ops/indexing.h"
 #include "core/ops/reducing.h"
+#include "core/ops/registry.h"
 #include "core/ops/requirements.h"
 
 namespace ferrite::ops {

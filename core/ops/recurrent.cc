@@ -6,9 +6,9 @@
 
 #include "absl/strings/match.h"
 #include "core/kernel/math.h"
-#include "core/ops/families.h"
 #include "core/ops/indexing.h"
 #include "core/ops/reducing.h"
+#include "core/ops/registry.h"
 #include "core/ops/requirements.h"
 
 namespace ferrite::ops {

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "core/ops/families.h"
 #include "core/ops/indexing.h"
+#include "core/ops/registry.h"
 
 namespace ferrite::ops {
 namespace {

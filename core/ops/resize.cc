@@ -4,9 +4,9 @@
 #include <cmath>
 #include <string>
 
-#include "core/ops/families.h"
 #include "core/ops/indexing.h"
 #include "core/ops/reducing.h"
+#include "core/ops/registry.h"
 
 namespace ferrite::ops {
 namespace {

@@ -1,8 +1,8 @@
 // Running sums and products.
 
-#include "core/ops/families.h"
 #include "core/ops/indexing.h"
 #include "core/ops/reducing.h"
+#include "core/ops/registry.h"
 
 namespace ferrite::ops {
 namespace {

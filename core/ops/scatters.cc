@@ -1,8 +1,8 @@
 // Operators that write at positions which another tensor gives. Updates that could meet are
 // applied in order by one point of the grid, so results are the same in every run.
 
-#include "core/ops/families.h"
 #include "core/ops/indexing.h"
+#include "core/ops/registry.h"
 
 namespace ferrite::ops {
 namespace {

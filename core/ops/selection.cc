@@ -2,9 +2,9 @@
 // for that count, so that it is read back.
 
 #include "core/ops/expansion.h"
-#include "core/ops/families.h"
 #include "core/ops/indexing.h"
 #include "core/ops/reducing.h"
+#include "core/ops/registry.h"
 
 namespace ferrite::ops {
 namespace {

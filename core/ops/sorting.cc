@@ -1,9 +1,9 @@
 // TopK, as a stable merge sort.
 
 #include "core/kernel/math.h"
-#include "core/ops/families.h"
 #include "core/ops/indexing.h"
 #include "core/ops/reducing.h"
+#include "core/ops/registry.h"
 
 namespace ferrite::ops {
 namespace {
