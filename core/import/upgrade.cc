@@ -101,15 +101,52 @@ Status FlattenFromAxis(Upgrade& op) {
   return OkStatus();
 }
 
-// Training used to be implied by the number of outputs.
+// Training used to be implied by the number of outputs. The last two were the batch's own mean and
+// variance, which is what the running ones become without momentum.
 Status UpgradeBatchNormalization(Upgrade& op) {
-  if (op.attributes.Int("spatial", 1) == 0) return Unsupported("spatial=0 is not supported");
-  if (op.node.outputs.size() > 3) return Unsupported("saved statistics are not supported");
-  if (op.node.outputs.size() > 1) op.attributes.Set("training_mode", int64_t{1});
+  std::vector<ValueId>& outputs = op.node.outputs;
+  if (outputs.size() > 1) op.attributes.Set("training_mode", int64_t{1});
+  if (outputs.size() <= 3) return OkStatus();
+  outputs.resize(5);
+  op.Emit("BatchNormalization", op.node.inputs, {op.NewValue(), outputs[3], outputs[4]},
+          {{"training_mode", int64_t{1}}, {"momentum", 0.0f}});
+  outputs.resize(3);
   return OkStatus();
 }
 
+// With spatial=0, each position of each channel had statistics of its own.
+Status FlattenActivations(Upgrade& op) {
+  if (op.attributes.Int("spatial", 1) != 0) return OkStatus();
+  const std::vector<ValueId> inputs = op.node.inputs, outputs = op.node.outputs;
+  op.SetInput(0, op.Emit("Flatten", {inputs[0]}));
+  for (size_t k = 1; k < inputs.size(); ++k) {
+    op.SetInput(k, op.Emit("Reshape", {inputs[k], op.Constant(Ints{-1})}));
+  }
+  for (ValueId& output : op.node.outputs) {
+    if (output.valid()) output = op.NewValue();
+  }
+  const std::vector<ValueId> flat = op.node.outputs;
+  FERRITE_TRY(UpgradeBatchNormalization(op));
+  op.Emit(op.node.op, op.node.inputs, op.node.outputs, op.attributes);
+  for (size_t k = 1; k < outputs.size(); ++k) {
+    if (!outputs[k].valid()) continue;
+    op.Emit("Reshape", {flat[k], op.Emit("Shape", {inputs[3]})}, {outputs[k]}, {});
+  }
+  op.node.outputs = {outputs[0]};
+  op.Become("Reshape", {flat[0], op.Emit("Shape", {inputs[0]})}, {{"allowzero", int64_t{1}}});
+  return OkStatus();
+}
+
+Status UpgradeCast(Upgrade& op) {
+  op.attributes.Set("fnuz_infinity_is_nan", int64_t{1});
+  return OkStatus();
+}
+
+// An omitted bound used to be the extreme of float32.
 Status UpgradeClip(Upgrade& op) {
+  constexpr float kLargest = std::numeric_limits<float>::max();
+  op.attributes.Set("min", op.attributes.Float("min", -kLargest));
+  op.attributes.Set("max", op.attributes.Float("max", kLargest));
   op.MoveFloatToInput("min", 1);
   op.MoveFloatToInput("max", 2);
   return OkStatus();
@@ -171,6 +208,18 @@ Status UpgradeLpPool(Upgrade& op) {
   return op.node.op == "LpPool" && !op.attributes.Has("kernel_shape")
              ? Invalid("the required attribute 'kernel_shape' is missing")
              : OkStatus();
+}
+
+// A negative index used to select nothing.
+Status UpgradeOneHot(Upgrade& op) {
+  const auto scalar = [&](int64_t value) {
+    return op.Constant(Tensor::FromInts(DType::kInt64, {}, Ints{value}));
+  };
+  const ValueId indices =
+      op.Emit("Cast", {op.node.inputs[0]}, {{"to", static_cast<int64_t>(DType::kInt64)}});
+  const ValueId beyond = scalar(std::numeric_limits<int64_t>::max());
+  op.SetInput(0, op.Emit("Where", {op.Emit("Less", {indices, scalar(0)}), beyond, indices}));
+  return OkStatus();
 }
 
 Status UpgradePad(Upgrade& op) {
@@ -280,7 +329,9 @@ constexpr int kAlways = std::numeric_limits<int>::max();
 constexpr Rule kRules[] = {
     {"Add", 7, AlignOldBroadcast},
     {"And", 7, AlignOldBroadcast},
+    {"BatchNormalization", 9, FlattenActivations},
     {"BatchNormalization", 14, UpgradeBatchNormalization},
+    {"Cast*", 24, UpgradeCast},
     {"Clip", 11, UpgradeClip},
     {"Concat", 4, UpgradeConcat},
     {"DFT", 20, UpgradeDft},
@@ -297,6 +348,7 @@ constexpr Rule kRules[] = {
     {"LogSoftmax", 13, FlattenFromAxis},
     {"LpPool", 2, UpgradeLpPool},
     {"Mul", 7, AlignOldBroadcast},
+    {"OneHot", 11, UpgradeOneHot},
     {"Or", 7, AlignOldBroadcast},
     {"Pad", 11, UpgradePad},
     {"Pow", 7, AlignOldBroadcast},
@@ -332,8 +384,10 @@ std::string_view NewestName(std::string_view op) {
 
 Status AppendUpgraded(Node node, int version, Graph& graph) {
   Upgrade upgrade(node, graph);
+  // A node that has become another operator is in that one's newest form.
+  const std::string original = node.op;
   for (const Rule& rule : kRules) {
-    if (rule.Covers(node.op, version)) FERRITE_TRY(rule.apply(upgrade));
+    if (node.op == original && rule.Covers(original, version)) FERRITE_TRY(rule.apply(upgrade));
   }
   // Other domains may give the same names a meaning.
   if (node.op.find('.') == std::string::npos) {

@@ -1,5 +1,7 @@
 // Changes of element type.
 
+#include <limits>
+
 #include "core/kernel/codes.h"
 #include "core/kernel/math.h"
 #include "core/ops/expansion.h"
@@ -28,8 +30,14 @@ Status LowerCast(Lowering& op) {
   if (x.dtype() == to) return op.SetOutput(0, x);
   const bool saturate = op.attributes().Int("saturate", 1) != 0;
   FERRITE_ASSIGN(const PowerRounding rounding, RoundMode(op));
+  // Import sets this for the opsets in which infinity did not saturate to these types.
+  const bool infinity_is_nan = op.attributes().Has("fnuz_infinity_is_nan") && IsFloat(x.dtype()) &&
+                               (to == DType::kFloat8E4M3Fnuz || to == DType::kFloat8E5M2Fnuz);
   return op.Define(0, to, x.shape(), [=](const Index& i) {
-    return IsCoded(to) ? Decode(Encode(x[i], to, saturate, rounding), to) : CastTo(x[i], to);
+    Expr value = x[i];
+    if (infinity_is_nan)
+      value = Select(IsInf(value), std::numeric_limits<double>::quiet_NaN(), value);
+    return IsCoded(to) ? Decode(Encode(value, to, saturate, rounding), to) : CastTo(value, to);
   });
 }
 

@@ -15,7 +15,15 @@ using kernel::Type;
 
 enum Input { kX, kRoi, kScales, kSizes };
 enum class Mode { kNearest, kLinear, kCubic };
-enum class Mapping { kHalfPixel, kSymmetric, kPytorch, kAlignCorners, kAsymmetric, kCrop };
+enum class Mapping {
+  kHalfPixel,
+  kSymmetric,
+  kPytorch,
+  kAlignCorners,
+  kAsymmetric,
+  kCrop,
+  kTfNearest
+};
 enum class Rounding { kHalfDown, kHalfUp, kFloor, kCeil };
 enum class Aspect { kStretch, kNotLarger, kNotSmaller };
 
@@ -151,6 +159,8 @@ struct Sampler {
         return x * last / gaps;
       case Mapping::kAsymmetric:
         return unscaled(x);
+      case Mapping::kTfNearest:  // Only opset 11 has it.
+        return unscaled(x + 0.5);
       case Mapping::kCrop:
         break;
     }
@@ -173,7 +183,7 @@ Expr NearestPosition(const Sampler& sampler, Rounding rounding, const ResizedAxi
                      const Index& i) {
   // A whole-numbered enlargement in these modes just repeats each element.
   bool rounds_to_nearest = rounding == Rounding::kHalfDown || rounding == Rounding::kHalfUp;
-  bool repeats = sampler.mapping == Mapping::kAsymmetric
+  bool repeats = sampler.mapping == Mapping::kAsymmetric || sampler.mapping == Mapping::kTfNearest
                      ? rounding == Rounding::kFloor
                      : rounds_to_nearest && sampler.mapping != Mapping::kAlignCorners &&
                            sampler.mapping != Mapping::kCrop;
@@ -292,9 +302,10 @@ Status LowerResize(Lowering& op) {
   FERRITE_ASSIGN(Mode mode, ReadChoice<Mode>(op, "mode", {"nearest", "linear", "cubic"}));
   Sampler sampler;
   FERRITE_ASSIGN(sampler.mapping,
-                 ReadChoice<Mapping>(op, "coordinate_transformation_mode",
-                                     {"half_pixel", "half_pixel_symmetric", "pytorch_half_pixel",
-                                      "align_corners", "asymmetric", "tf_crop_and_resize"}));
+                 ReadChoice<Mapping>(
+                     op, "coordinate_transformation_mode",
+                     {"half_pixel", "half_pixel_symmetric", "pytorch_half_pixel", "align_corners",
+                      "asymmetric", "tf_crop_and_resize", "tf_half_pixel_for_nn"}));
   FERRITE_ASSIGN(sampler.axes, ReadAxes(op));
   bool is_wide = ByteSize(x.dtype()) >= 4 && x.dtype() != DType::kFloat32;
   if (is_wide && mode != Mode::kNearest) sampler.type = Type::kF64;

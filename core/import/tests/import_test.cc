@@ -167,7 +167,7 @@ TEST(Import, BringsOldOperatorsToTheirNewestForm) {
       {11, "y, z = Split<split=[1, 1]>(x)", "y, z = Split(x, int64[2]{1,1})\n"},
       {13, "y, z = Split(x)", "y, z = Split(x) num_outputs=2\n"},
       {9, "y, z = TopK<k=2>(x)", "y, z = TopK(x, int64[1]{2})\n"},
-      {6, "y = Clip<max=6.0>(x)", "%3 = CastLike(float32[]{6}, x)\ny = Clip(x, _, %3)\n"},
+      {6, "y = Clip<max=6.0>(x)", "%5 = CastLike(float32[]{6}, x)\ny = Clip(x, %3, %5)\n"},
       {2, "y = Pad<pads=[0, 1, 0, 1]>(x)", "y = Pad(x, int64[4]{0,1,0,1})\n"},
       {11, "y = Softmax<axis=-1>(x)", "y = Softmax(x) axis=-1\n"},
       {11, "y = Softmax(x)", "%2 = Flatten(x) axis=1\n%3 = Softmax(%2)\n%4 = Shape(x)\n"},
