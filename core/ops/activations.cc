@@ -6,6 +6,7 @@
 #include "core/kernel/math.h"
 #include "core/ops/elementwise.h"
 #include "core/ops/registry.h"
+#include "core/ops/requirements.h"
 
 namespace ferrite::ops {
 namespace {
@@ -65,11 +66,25 @@ Status LowerHardSigmoid(Lowering& op) {
                      [=](const Expr& x) { return Clamp(MulAdd(x, alpha, beta), 0, 1); });
 }
 
-Status LowerGelu(Lowering& op) {
+StatusOr<Expr (*)(const Expr&)> GeluFormula(const OpContext& op) {
   const std::string approximate = op.attributes().String("approximate", "none");
-  if (approximate == "none") return MapElements(op, RequireFloat, kernel::Gelu);
-  if (approximate == "tanh") return MapElements(op, RequireFloat, TanhGelu);
+  if (approximate == "none") return &kernel::Gelu;
+  if (approximate == "tanh") return &TanhGelu;
   return Invalid("approximate must be 'none' or 'tanh', but is '", approximate, "'");
+}
+
+Status LowerGelu(Lowering& op) {
+  FERRITE_ASSIGN(const auto gelu, GeluFormula(op));
+  return MapElements(op, RequireFloat, gelu);
+}
+
+Status LowerGeGlu(Lowering& op) {
+  FERRITE_TRY(RequireFloat(op, 0));
+  FERRITE_TRY(RequireSameType(op, {0, 1}));
+  FERRITE_TRY(RequireShape(op, 1, "B", op.InputType(0).shape));
+  FERRITE_ASSIGN(const auto gelu, GeluFormula(op));
+  return op.Define(
+      0, [gelu, a = op.Input(0), b = op.Input(1)](const Index& i) { return gelu(a[i]) * b[i]; });
 }
 
 Status LowerSwish(Lowering& op) {
@@ -133,6 +148,7 @@ constexpr Operator kOperators[] = {
     {"Clip", LowerClip},
     {"Dropout", LowerDropout},
     {"Elu", LowerElu},
+    {"GeGLU", LowerGeGlu},
     {"Gelu", LowerGelu},
     {"HardSigmoid", LowerHardSigmoid},
     {"HardSwish", LowerUnary<RequireFloat, HardSwish>},

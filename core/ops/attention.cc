@@ -11,6 +11,7 @@
 #include "core/ops/indexing.h"
 #include "core/ops/reducing.h"
 #include "core/ops/registry.h"
+#include "core/ops/shaping.h"
 
 namespace ferrite::ops {
 namespace {
@@ -143,31 +144,13 @@ struct Heads {
   Shape shape;
 };
 
-ValueId Reshape(Expansion& op, ValueId value, const Shape& shape) {
-  return op.Emit("Reshape", {value, op.Sizes(shape)}, {{"allowzero", int64_t{1}}});
-}
-
-ValueId SwapHeadsAndLength(Expansion& op, ValueId value) {
-  return op.Emit("Transpose", {value}, {{"perm", std::vector<int64_t>{0, 2, 1, 3}}});
-}
-
-StatusOr<Dim> HeadSize(const OpContext& op, const Dim& hidden, const char* attribute) {
-  int64_t heads = op.attributes().Int(attribute);
-  if (heads < 1 || !op.shapes().Equal(hidden % heads, 0)) {
-    return Invalid("a hidden size of ", op.shapes().Sample(hidden), " does not divide into ",
-                   attribute, "=", heads, " heads");
-  }
-  return hidden / heads;
-}
-
-StatusOr<Heads> SplitHeads(Expansion& op, int input, const char* attribute) {
+StatusOr<Heads> ReadHeads(Expansion& op, int input, const char* attribute) {
   Shape shape = op.InputType(input).shape;
   if (shape.size() == 4) return Heads{op.Input(input), shape};
   FERRITE_TRY(RequireRank(op, input, 3));
   FERRITE_ASSIGN(Dim size, HeadSize(op, shape[2], attribute));
-  Dim heads = op.attributes().Int(attribute);
-  ValueId split = Reshape(op, op.Input(input), {shape[0], shape[1], heads, size});
-  return Heads{SwapHeadsAndLength(op, split), {shape[0], heads, shape[1], size}};
+  shape = {shape[0], op.attributes().Int(attribute), shape[1], size};
+  return Heads{SplitHeads(op, op.Input(input), shape), shape};
 }
 
 // Invalid when every query sees every key.
@@ -192,9 +175,9 @@ StatusOr<ValueId> EmitMask(Expansion& op, const Shape& sizes) {
 
 Status ExpandAttention(Expansion& op) {
   FERRITE_TRY(RequireInputs(op, 3));
-  FERRITE_ASSIGN(Heads q, SplitHeads(op, 0, "q_num_heads"));
-  FERRITE_ASSIGN(Heads k, SplitHeads(op, 1, "kv_num_heads"));
-  FERRITE_ASSIGN(Heads v, SplitHeads(op, 2, "kv_num_heads"));
+  FERRITE_ASSIGN(Heads q, ReadHeads(op, 0, "q_num_heads"));
+  FERRITE_ASSIGN(Heads k, ReadHeads(op, 1, "kv_num_heads"));
+  FERRITE_ASSIGN(Heads v, ReadHeads(op, 2, "kv_num_heads"));
   if (op.HasInput(4) != op.HasInput(5)) return Invalid("past_key and past_value go together");
   Dim past = 0;
   if (op.HasInput(4)) {
@@ -229,7 +212,7 @@ Status ExpandAttention(Expansion& op) {
 
   ValueId y = results[0];
   if (op.InputType(0).rank() == 3) {
-    y = Reshape(op, SwapHeadsAndLength(op, y), {q.shape[0], q.shape[2], q.shape[1] * v.shape[3]});
+    y = MergeHeads(op, y, {q.shape[0], q.shape[1], q.shape[2], v.shape[3]});
   }
   const ValueId outputs[] = {y, k.value, v.value, results.back()};
   for (int output = 0; output < 4; ++output) {

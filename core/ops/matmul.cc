@@ -5,7 +5,9 @@
 
 #include "core/ops/expansion.h"
 #include "core/ops/indexing.h"
+#include "core/ops/reducing.h"
 #include "core/ops/registry.h"
+#include "core/ops/requirements.h"
 
 namespace ferrite::ops {
 namespace {
@@ -103,8 +105,40 @@ Status ExpandGemm(Expansion& op) {
   return OkStatus();
 }
 
+// Multiplies each row by the weights of the groups that it selects, which are read where they lie.
+Status LowerGroupedMatMul(Lowering& op) {
+  FERRITE_TRY(RequireInputs(op, 3));
+  FERRITE_TRY(RequireFloat(op, 0));
+  FERRITE_TRY(RequireSameType(op, {0, 1, 3}));
+  FERRITE_TRY(RequireInteger(op, 2));
+  for (int k : {0, 1, 2}) FERRITE_TRY(RequireRank(op, k, k == 1 ? 3 : 2));
+  Operand x = op.Input(0), weights = op.Input(1), selections = op.Input(2), bias = op.Input(3);
+  if (op.attributes().Int("transB") != 0) weights = weights.Transposed(std::vector{0, 2, 1});
+  Dim groups = weights.size(0), depth = weights.size(1), columns = weights.size(2);
+  FERRITE_TRY(RequireShape(op, 0, "input", {selections.size(0), depth}));
+  FERRITE_TRY(RequireShape(op, 3, "bias", {groups, columns}));
+  if (op.shapes().Equal(groups, 0) && !op.shapes().Equal(ElementCount(selections.shape()), 0)) {
+    return Invalid("there are no groups to select");
+  }
+  Operand checked = Stored(op, DType::kInt32, selections.shape(), [=](const Index& i) {
+    Expr group = selections[i];
+    Expr valid = group >= 0 && group < groups;
+    i.body().If(!valid,
+                [&] { i.body().Fail("group {value} is not among {limit}", group, groups); });
+    return Select(valid, group, 0);
+  });
+  return op.Define(0, x.dtype(), {x.size(0), selections.size(1), columns}, [=](const Index& i) {
+    Expr group = Convert(checked[i.At({i[0], i[1]})], kernel::Type::kIndex);
+    Expr sum = i.body().Sum(depth, [&](const Expr& k) {
+      return x[i.At({i[0], k})] * weights[i.At({group, k, i[2]})];
+    });
+    return bias.defined() ? sum + bias[i.At({group, i[2]})] : sum;
+  });
+}
+
 constexpr Operator kOperators[] = {
     {"Gemm", nullptr, ExpandGemm},
+    {"GroupedMatMul", LowerGroupedMatMul},
     {"MatMul", LowerMatMul, ExpandMatMul},
 };
 
