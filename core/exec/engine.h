@@ -23,6 +23,8 @@ struct EngineOptions {
   bool optimise = true;
   // The most bytes of intermediate tensors and results to hold at once.
   size_t memory_budget = SIZE_MAX;
+  // For random operators that have no seed of their own.
+  uint64_t seed = 0;
 };
 
 struct StepTime {

@@ -30,6 +30,15 @@ StatusOr<Tensor> OnHost(const Tensor& tensor) {
   return host;
 }
 
+Tensor Resources::DrawEntropy() {
+  std::vector<int64_t> words;
+  for (const uint64_t number : {options.seed, draws++}) {
+    words.push_back(static_cast<int64_t>(number & UINT32_MAX));
+    words.push_back(static_cast<int64_t>(number >> 32));
+  }
+  return Tensor::FromInts(DType::kUint32, {4}, words);
+}
+
 Tensor ShapeOnly(DType dtype, std::vector<int64_t> shape) {
   return {dtype, std::move(shape), std::make_shared<Storage>()};
 }

@@ -18,11 +18,14 @@ struct Resources {
   StatusOr<Tensor> NewTensor(plugin::Device& device, DType dtype, std::vector<int64_t> shape) const;
   // `tensor`, dense and in memory that `device` can use. It is copied only if it has to be.
   StatusOr<Tensor> OnDevice(plugin::Device& device, const Tensor& tensor) const;
+  // The value of a ferrite.Entropy: the seed, and how many were drawn before.
+  Tensor DrawEntropy();
 
   const EngineOptions options;
   const std::shared_ptr<BufferPool> pool;
   WeightStore weights;
   std::atomic<uint64_t> compilations = 0;
+  std::atomic<uint64_t> draws = 0;
 };
 
 // A tensor with no elements, to compile for.

@@ -24,6 +24,8 @@ class Variant::Compiler {
     FERRITE_TRY(resources_.options.optimise ? passes::Optimise(graph, context)
                                             : passes::RemoveDeadNodes(graph, context));
     for (const ValueId input : graph.inputs) slots_[input] = NewSlot();
+    variant_->entropy_count_ = graph.inputs.size() - samples.size();
+    variant_->resources_ = &resources_;
     FERRITE_TRY(AddRegions(graph));
     FERRITE_TRY(AddLaterParts(parts));
 
@@ -130,6 +132,7 @@ StatusOr<std::vector<Tensor>> Variant::Run(std::span<const int64_t> symbols,
                                            std::vector<Tensor> inputs,
                                            const RunControl& control) const {
   std::vector<Tensor> frame = std::move(inputs);
+  for (size_t k = 0; k < entropy_count_; ++k) frame.push_back(resources_->DrawEntropy());
   frame.resize(slot_count_);
   for (const auto& [slot, constant] : constants_) frame[slot] = constant;
   const auto gather = [&](const Slots& slots) {

@@ -48,6 +48,8 @@ class Variant {
   passes::Signature signature_;
   std::vector<std::string> symbol_names_;
   size_t slot_count_ = 0;
+  size_t entropy_count_ = 0;  // These follow the inputs.
+  Resources* resources_ = nullptr;
   std::vector<std::pair<int, Tensor>> constants_;
   std::vector<Stage<LoadedRegion>> regions_;
   std::vector<Stage<ControlNode>> controls_;

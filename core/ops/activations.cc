@@ -1,4 +1,4 @@
-// Activation functions, and Dropout, which does nothing in inference.
+// Activation functions.
 
 #include <cmath>
 #include <numbers>
@@ -122,31 +122,9 @@ Status LowerClip(Lowering& op) {
 }
 
 // The only element of an optional input.
-StatusOr<double> ScalarOr(Lowering& op, int input, double otherwise) {
-  if (!op.HasInput(input)) return otherwise;
-  FERRITE_TRY(RequireScalar(op, input));
-  FERRITE_ASSIGN(const std::vector<double> values, op.InputDoubles(input));
-  return values[0];
-}
-
-Status LowerDropout(Lowering& op) {
-  FERRITE_ASSIGN(const double training, ScalarOr(op, 2, 0));
-  if (training != 0) {
-    FERRITE_ASSIGN(const double ratio, ScalarOr(op, 1, 0.5));
-    if (ratio != 0) {
-      return Unsupported("unsupported operator: Dropout in training mode with ratio ", ratio);
-    }
-  }
-  const Operand x = op.Input(0);
-  FERRITE_TRY(op.SetOutput(0, x));
-  if (!op.HasOutput(1)) return OkStatus();
-  return op.Define(1, DType::kBool, x.shape(), [](const Index&) { return Expr(true); });
-}
-
 constexpr Operator kOperators[] = {
     {"Celu", LowerCelu},
     {"Clip", LowerClip},
-    {"Dropout", LowerDropout},
     {"Elu", LowerElu},
     {"GeGLU", LowerGeGlu},
     {"Gelu", LowerGelu},

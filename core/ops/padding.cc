@@ -2,6 +2,7 @@
 
 #include <numeric>
 
+#include "core/ops/expansion.h"
 #include "core/ops/indexing.h"
 #include "core/ops/registry.h"
 
@@ -118,6 +119,29 @@ Status LowerPad(Lowering& op) {
   });
 }
 
+// An odd element is added at the end, or cut from the end.
+Status ExpandCenterCropPad(Expansion& op) {
+  const Shape shape = op.InputType(0).shape;
+  FERRITE_ASSIGN(const Shape wanted, op.InputDims(1));
+  FERRITE_TRY(RequireSizes(op, wanted, "the shape"));
+  std::vector<int64_t> every_axis(shape.size());
+  std::iota(every_axis.begin(), every_axis.end(), 0);
+  FERRITE_ASSIGN(const std::vector<int> axes,
+                 NormaliseAxes(op.attributes().Ints("axes", every_axis), op.InputType(0).rank()));
+  if (wanted.size() != axes.size()) {
+    return Invalid("the shape ", op.shapes().Describe(wanted), " must have ", axes.size(),
+                   " sizes");
+  }
+  Shape pads(2 * shape.size());
+  for (size_t k = 0; k < axes.size(); ++k) {
+    const Dim growth = wanted[k] - shape[axes[k]];
+    pads[axes[k]] = op.shapes().Less(growth, 0) ? -(-growth / 2) : growth / 2;
+    pads[axes[k] + shape.size()] = growth - pads[axes[k]];
+  }
+  op.SetOutput(0, op.Emit("Pad", {op.Input(0), op.Sizes(pads)}));
+  return OkStatus();
+}
+
 // Keeps the elements on and above diagonal k of each matrix, or on and below it.
 Status LowerTrilu(Lowering& op) {
   FERRITE_TRY(RequireRankAtLeast(op, 0, 2));
@@ -138,6 +162,7 @@ Status LowerTrilu(Lowering& op) {
 }
 
 constexpr Operator kOperators[] = {
+    {"CenterCropPad", nullptr, ExpandCenterCropPad},
     {"Pad", LowerPad},
     {"Trilu", LowerTrilu},
 };

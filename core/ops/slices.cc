@@ -175,11 +175,35 @@ Status LowerConcat(Lowering& op) {
   return op.SetOutput(0, result);
 }
 
+Status LowerReverseSequence(Lowering& op) {
+  FERRITE_TRY(RequireRankAtLeast(op, 0, 2));
+  FERRITE_TRY(RequireInteger(op, 1));
+  const Operand x = op.Input(0), lengths = op.Input(1);
+  const int64_t batch = op.attributes().Int("batch_axis", 1);
+  const int time = batch == 0 ? 1 : 0;
+  if (batch != 1 - time || op.attributes().Int("time_axis") != time) {
+    return Invalid("one of batch_axis and time_axis must be 0, and the other 1");
+  }
+  if (!op.shapes().Equal(lengths.shape(), Shape{x.size(1 - time)})) {
+    return Invalid("lengths of shape ", op.shapes().Describe(lengths.shape()),
+                   " do not fit the input ", op.shapes().Describe(x.shape()));
+  }
+  const Operand checked = op.Compute(DType::kInt32, lengths.shape(), [=](const Index& i) {
+    const Expr length = lengths[i], valid = length >= 0 && length <= x.size(time);
+    i.body().If(!valid, [&] {
+      i.body().Fail("sequence length {value} is not from 0 to {limit}", length, x.size(time));
+    });
+    return Select(valid, length, 0);
+  });
+  return op.Define(0, [=](const Index& i) {
+    const Expr length = Convert(checked[i.At({i[batch]})], kernel::Type::kIndex);
+    return x[i.With(time, Select(i[time] < length, length - 1 - i[time], i[time]))];
+  });
+}
+
 constexpr Operator kOperators[] = {
-    {"Concat", LowerConcat},
-    {"Slice", LowerSlice},
-    {"Split", LowerSplit},
-    {"ai.ferrite.SliceGrad", LowerSliceGrad},
+    {"Concat", LowerConcat}, {"ReverseSequence", LowerReverseSequence}, {"Slice", LowerSlice},
+    {"Split", LowerSplit},   {"ai.ferrite.SliceGrad", LowerSliceGrad},
 };
 
 }  // namespace

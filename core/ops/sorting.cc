@@ -1,4 +1,6 @@
-// TopK, as a stable merge sort.
+// A stable merge sort, and TopK.
+
+#include "core/ops/sorting.h"
 
 #include "core/kernel/math.h"
 #include "core/ops/indexing.h"
@@ -15,7 +17,7 @@ using kernel::Type;
 struct Sort {
   int axis = 0;  // Without the leading one.
   Dim wanted;
-  bool descending = false;
+  Order precedes;
   Operand keys;
   Operand origins;  // Where each key was in the input.
 
@@ -23,14 +25,6 @@ struct Sort {
     Index at = i.With(axis, position);
     at.insert(at.begin(), half);
     return at;
-  }
-
-  // NaN counts as larger than every number.
-  Expr Precedes(const Expr& a, const Expr& b) const {
-    const Expr& low = descending ? b : a;
-    const Expr& high = descending ? a : b;
-    if (!IsFloat(keys.dtype())) return low < high;
-    return low < high || (IsNan(high) && !IsNan(low));
   }
 };
 
@@ -56,35 +50,14 @@ void MergeKey(const Sort& sort, const Index& i) {
           Expr middle = low + ((high - low) >> 1);
           Expr rival = sort.keys[sort.Slot(i, from, other + middle)];
           // Among equal keys, those of the earlier run come first.
-          Expr behind = sort.Precedes(rival, key) || (other < own && !sort.Precedes(key, rival));
+          Expr behind =
+              sort.precedes(body, rival, key) || (other < own && !sort.precedes(body, key, rival));
           return Body::Values{Select(behind, middle + 1, low), Select(behind, high, middle)};
         });
     Index place = sort.Slot(i, to, Min(own, other) + rank + range[0]);
     sort.origins.Store(place, sort.origins[sort.Slot(i, from, position)]);
     sort.keys.Store(place, key);
   });
-}
-
-Status DefineSorted(Lowering& op, const Operand& x, int axis, const Dim& k, bool largest) {
-  Shape half = x.shape();
-  half.insert(half.begin(), 1);
-  Shape both = half;
-  both[0] = 2;
-  Sort sort = {axis, k, largest, op.Scratch(x.dtype(), both), op.Scratch(DType::kInt32, both)};
-  Shape origin(half.size());
-  op.Fill(sort.keys, origin, half,
-          [=](const Index& i) { return x[i.At(std::vector<Expr>(i.begin() + 1, i.end()))]; });
-  op.Fill(sort.origins, origin, half, [=](const Index& i) { return i[axis + 1]; });
-  Dim passes = CeilLog2(x.size(axis));
-  op.Repeat(passes, {{x.shape(), [=](const Index& i) { MergeKey(sort, i); }}});
-
-  Shape shape = x.shape();
-  shape[axis] = k;
-  auto sorted = [=](const Operand& values) {
-    return [=](const Index& i) { return values[sort.Slot(i, passes % 2, i[axis])]; };
-  };
-  FERRITE_TRY(op.Define(0, x.dtype(), shape, sorted(sort.keys)));
-  return op.Define(1, DType::kInt64, shape, sorted(sort.origins));
 }
 
 Status LowerTopK(Lowering& op) {
@@ -105,7 +78,13 @@ Status LowerTopK(Lowering& op) {
     return Unsupported("cannot sort an axis of ", shapes.Sample(x.size(axis)), " elements");
   }
   bool largest = op.attributes().Int("largest", 1) != 0;
-  if (!(k == 1 && largest)) return DefineSorted(op, x, axis, k, largest);
+  if (!(k == 1 && largest)) {
+    SortedKeys top = Sorted(op, x, axis, k, [=](Body&, const Expr& a, const Expr& b) {
+      return largest ? Ascends(b, a) : Ascends(a, b);
+    });
+    FERRITE_TRY(op.SetOutput(0, top.keys));
+    return op.SetOutput(1, top.origins);
+  }
 
   Operand most = Extreme(op, kernel::Op::kMax, x, {axis});
   Operand position = PositionOf(op, most, x, axis, /*last=*/false);
@@ -116,6 +95,34 @@ Status LowerTopK(Lowering& op) {
 constexpr Operator kOperators[] = {{"TopK", LowerTopK}};
 
 }  // namespace
+
+Expr Ascends(const Expr& a, const Expr& b) {
+  if (a.type() == Type::kBool) return !a && b;
+  return IsFloat(a.type()) ? a < b || (IsNan(b) && !IsNan(a)) : a < b;
+}
+
+SortedKeys Sorted(Lowering& op, const Operand& x, int axis, const Dim& wanted, Order order) {
+  Shape half = x.shape();
+  half.insert(half.begin(), 1);
+  Shape both = half;
+  both[0] = 2;
+  Sort sort = {axis, wanted, std::move(order), op.Scratch(x.dtype(), both),
+               op.Scratch(DType::kInt32, both)};
+  Shape origin(half.size());
+  op.Fill(sort.keys, origin, half,
+          [=](const Index& i) { return x[i.At(std::vector<Expr>(i.begin() + 1, i.end()))]; });
+  op.Fill(sort.origins, origin, half, [=](const Index& i) { return i[axis + 1]; });
+  Dim passes = CeilLog2(x.size(axis));
+  op.Repeat(passes, {{x.shape(), [=](const Index& i) { MergeKey(sort, i); }}});
+
+  Shape shape = x.shape();
+  shape[axis] = wanted;
+  auto sorted = [=](const Operand& values) {
+    return [=](const Index& i) { return values[sort.Slot(i, passes % 2, i[axis])]; };
+  };
+  return {op.Compute(x.dtype(), shape, sorted(sort.keys)),
+          op.Compute(DType::kInt64, shape, sorted(sort.origins))};
+}
 
 std::span<const Operator> SortingOperators() { return kOperators; }
 

@@ -52,10 +52,8 @@ class Key {
   std::string bytes_;
 };
 
-bool MayBeRandom(const Node& node) {
-  return node.op.starts_with("Random") || node.op == "Bernoulli" || node.op == "Multinomial" ||
-         node.op == "Dropout" || node.attributes.Has("captures");
-}
+// A subgraph may draw random numbers.
+bool MayBeRandom(const Node& node) { return node.attributes.Has("captures"); }
 
 std::string NodeKey(const Node& node, const Patch& patch) {
   Key key;

@@ -74,6 +74,10 @@ class Specialiser {
       StateOf(node.outputs[0]).alias = node.inputs[0];
       return OkStatus();
     }
+    if (node.op == "ferrite.Entropy") {
+      SetType(graph_.inputs.emplace_back(node.outputs[0]), {DType::kUint32, {4}});
+      return OkStatus();
+    }
     if (!std::ranges::all_of(node.inputs, [&](ValueId id) { return IsTyped(id); })) {
       waiting_.push_back(node);
       return OkStatus();

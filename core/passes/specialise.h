@@ -15,7 +15,8 @@ namespace ferrite::passes {
 // order, then `rest`. All ids are those of `graph`.
 struct Specialisation {
   Signature signature;
-  // Typed throughout. Its outputs are what `controls` and `results` need from it.
+  // Typed throughout. Its outputs are what `controls` and `results` need from it. After the
+  // source's inputs it has one for each ferrite.Entropy node: four uint32s that no run repeats.
   Graph graph;
   // If and Loop nodes, with no type for their outputs. Their inputs that are not such outputs are
   // in `graph.outputs`, in the order that `exports` gives.

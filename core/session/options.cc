@@ -70,6 +70,13 @@ Status SetMemoryBudget(const Setting& setting) {
   return OkStatus();
 }
 
+Status SetSeed(const Setting& setting) {
+  uint64_t seed = 0;
+  if (!absl::SimpleAtoi(setting.value, &seed)) return Invalid("a number that is not negative");
+  setting.options.seed = seed;
+  return OkStatus();
+}
+
 Status SetDim(const Setting& setting) {
   int64_t size = 0;
   if (!ParseSize(setting.value, size)) return Invalid("a size, such as 4");
@@ -113,6 +120,7 @@ constexpr Key kKeys[] = {
     {"no_fallback", [](const Setting& s) { return ParseSwitch(s.value, s.options.no_fallback); }},
     {"optimise", [](const Setting& s) { return ParseSwitch(s.value, s.options.optimise); }},
     {"memory_budget", SetMemoryBudget},
+    {"seed", SetSeed},
     // The CPU provider reads and checks this one.
     {"max_isa", [](const Setting&) { return OkStatus(); }},
     // GPU providers read these, down to `cooperative_matrix`.

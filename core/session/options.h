@@ -26,6 +26,7 @@ struct SessionOptions {
   bool no_fallback = false;
   bool optimise = true;
   std::optional<size_t> memory_budget;
+  std::optional<uint64_t> seed;
   std::map<std::string, int64_t> dims;                    // By the dimension's name.
   std::map<std::string, std::vector<int64_t>> shapes;     // By the input's name.
   std::map<std::string, std::set<std::string>> excluded;  // Operators, by the provider's name.

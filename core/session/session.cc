@@ -1,5 +1,7 @@
 #include "core/session/session.h"
 
+#include <random>
+
 #include "core/session/devices.h"
 
 namespace ferrite {
@@ -29,6 +31,7 @@ StatusOr<std::unique_ptr<Session>> Session::Create(
   FERRITE_TRY(CheckExclusions(options, engine.devices));
   engine.excluded = options.excluded;
   engine.optimise = options.optimise;
+  engine.seed = options.seed ? *options.seed : std::random_device()();
   engine.memory_budget = options.memory_budget.value_or(DefaultMemoryBudget());
 
   std::unique_ptr<Session> session(new Session(model, std::move(team), engine));

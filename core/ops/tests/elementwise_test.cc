@@ -58,13 +58,6 @@ TEST_F(Elementwise, ErrorsGiveActualSizesAndTypes) {
   EXPECT_THAT(ErrorOf(MakeNode("Cast", {Unknown({2})}, {{"to", int64_t{8}}})), HasSubstr("string"));
 }
 
-TEST_F(Elementwise, DropoutRefusesToTrainUnlessItsRatioIsZero) {
-  const ValueId training = Ints({1}, DType::kBool);
-  EXPECT_EQ(FloatsOf(MakeNode("Dropout", {Floats({3}), Floats({0}), training})), Doubles{3});
-  EXPECT_THAT(ErrorOf(MakeNode("Dropout", {Floats({3}), ValueId(), training})),
-              HasSubstr("unsupported operator"));
-}
-
 TEST_F(Elementwise, FloatModIsExactAtEveryMagnitude) {
   std::mt19937 random(1);
   std::uniform_real_distribution<float> fraction(-1, 1);
