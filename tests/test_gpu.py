@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import onnx.parser
@@ -220,6 +221,24 @@ def test_no_driver_is_a_status(tmp_path, gpu, cause):
 def test_no_device_is_a_status(gpu, cause):
     (error,) = run_apart(f"attempt(lambda: load('{gpu}'))", FERRITE_TEST_FAULT="no_device")
     assert cause in error
+
+
+def test_a_long_loop_is_right_or_a_status_on_the_systems_lavapipe():
+    """Debian 12's stops loops after 65,535 rounds."""
+    drivers = sorted(Path("/usr/share/vulkan/icd.d").glob("lvp_icd*.json"))
+    if not drivers:
+        pytest.skip("the system has no lavapipe")
+    model = serialise("""g (float[1] x, int64[n] i, float[n] u) => (float[1] y) {
+        y = ScatterElements<reduction = "add">(x, i, u)
+    }""")
+    script = f"""
+session = ferrite.InferenceSession({model!r}, providers=['vulkan'])
+for n in (70_000, 100):
+    feed = dict(x=np.zeros(1, np.float32), i=np.zeros(n, np.int64), u=np.ones(n, np.float32))
+    attempt(lambda: print(session.run(None, feed)[0][0]))"""
+    long, short = run_apart(script, VK_DRIVER_FILES=str(drivers[0]))
+    assert long == "70000.0" or "stops long loops early" in long
+    assert short == "100.0"
 
 
 @every_gpu

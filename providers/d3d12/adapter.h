@@ -34,6 +34,7 @@ class Adapter {
   Configuration Configure(const gpu::BackendOptions& options) const;
 
   gpu::Verdict& float64_verdict() const { return float64_verdict_; }
+  gpu::Verdict& loop_verdict() const { return loop_verdict_; }
   gpu::Verdict& float_order_verdict() const { return float_order_verdict_; }
 
  private:
@@ -44,6 +45,7 @@ class Adapter {
   D3D12_FEATURE_DATA_ARCHITECTURE architecture_ = {};
   bool has_level_11_1_ = false;
   mutable gpu::Verdict float64_verdict_;
+  mutable gpu::Verdict loop_verdict_;
   mutable gpu::Verdict float_order_verdict_;
 };
 

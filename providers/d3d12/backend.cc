@@ -37,6 +37,10 @@ StatusOr<Configuration> Configure(const Adapter& adapter, const gpu::BackendOpti
   if (bool& float64 = use.capabilities.features.float64) {
     FERRITE_ASSIGN(float64, adapter.float64_verdict().Get(gpu::ProbeFloat64, open));
   }
+  if (adapter.device_class() == gpu::DeviceClass::kSoftware) {
+    FERRITE_ASSIGN(const bool finishes, adapter.loop_verdict().Get(gpu::ProbeLongLoops, open));
+    use.capabilities.cuts_long_loops = !finishes;
+  }
   return use;
 }
 

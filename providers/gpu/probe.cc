@@ -11,7 +11,7 @@ namespace ferrite::gpu {
 namespace {
 
 using kernel::Expr;
-using Formulas = std::vector<Expr> (*)(const Expr& a, const Expr& b);
+using Formulas = std::vector<Expr> (*)(kernel::Builder& builder, const Expr& a, const Expr& b);
 
 // The first two of `numbers` are the operands. The results replace the rest.
 Status Compute(std::unique_ptr<Backend> backend, DType dtype, std::span<std::byte> numbers,
@@ -22,12 +22,13 @@ Status Compute(std::unique_ptr<Backend> backend, DType dtype, std::span<std::byt
   const Expr a = builder.Load(bound, 0);
   const Expr b = builder.Load(bound, 1);
   int position = 2;
-  for (const Expr& result : formulas(a, b)) builder.Store(bound, position++, result);
+  for (const Expr& result : formulas(builder, a, b)) builder.Store(bound, position++, result);
   FERRITE_ASSIGN(kernel::BuiltKernel built, builder.Finish());
   built.kernel.workgroup_size = 1;
   Step step;
   step.work.dispatches.push_back(
       {.kernel = std::move(built.kernel), .groups = {1}, .ranges = {{0, 0, bytes}}});
+  GuardLoops(step.work.dispatches.back());
 
   Device device(std::move(backend), {});
   const Program program(device, {std::move(step)}, 0, 1);
@@ -49,7 +50,7 @@ StatusOr<bool> ProbeFloat64(std::unique_ptr<Backend> backend) {
   std::array<double, 7> got = {kA, kB};
   const Status status =
       Compute(std::move(backend), DType::kFloat64, std::as_writable_bytes(std::span(got)),
-              [](const Expr& a, const Expr& b) -> std::vector<Expr> {
+              [](kernel::Builder&, const Expr& a, const Expr& b) -> std::vector<Expr> {
                 return {a + b, a * b, a / b, Sqrt(a), Floor(a / b)};
               });
   if (absl::IsUnimplemented(status)) return false;
@@ -71,10 +72,31 @@ StatusOr<bool> ProbeFloatOrder(std::unique_ptr<Backend> backend) {
   constexpr float kB = 0x1p12F + 1;
   std::array<float, 5> got = {kA, kB};
   FERRITE_TRY(Compute(std::move(backend), DType::kFloat32, std::as_writable_bytes(std::span(got)),
-                      [](const Expr& a, const Expr& b) -> std::vector<Expr> {
+                      [](kernel::Builder&, const Expr& a, const Expr& b) -> std::vector<Expr> {
                         return {(a + b) - a, b * b - a, (b + kA) - kA};
                       }));
   return got == std::array{kA, kB, 0x1p12F, 0x1p13F, 0x1p12F};
+}
+
+StatusOr<bool> ProbeLongLoops(std::unique_ptr<Backend> backend) {
+  // Lavapipe 22 stops after 65,535. No compiler finds these powers without looping.
+  constexpr uint32_t kRounds = 70'000;
+  constexpr uint32_t kBase = 3;
+  std::array<uint32_t, 3> got = {kRounds, kBase};
+  const Status status =
+      Compute(std::move(backend), DType::kUint32, std::as_writable_bytes(std::span(got)),
+              [](kernel::Builder& builder, const Expr& rounds, const Expr& base) {
+                return builder.Fold(Convert(rounds, kernel::Type::kIndex), {base},
+                                    [&](const Expr&, const std::vector<Expr>& power) {
+                                      return std::vector{power[0] * base};
+                                    });
+              });
+  if (absl::IsUnimplemented(status)) return false;
+  FERRITE_TRY(status);
+  uint32_t expected = kBase;
+  for (uint32_t round = 0; round < kRounds; ++round) expected *= kBase;
+  if (got[2] == expected) return true;
+  return Unsupported("the device's driver gives a wrong result for a loop of ", kRounds, " rounds");
 }
 
 StatusOr<bool> Verdict::Get(Probe probe, const Opener& open) {

@@ -16,6 +16,10 @@ StatusOr<bool> ProbeFloat64(std::unique_ptr<Backend> backend);
 // Whether the driver leaves float32 arithmetic as written: neither reassociated nor fused.
 StatusOr<bool> ProbeFloatOrder(std::unique_ptr<Backend> backend);
 
+// Whether the driver runs a long loop to its end. If not, the device `cuts_long_loops`. Fails for a
+// driver that stops one in a way that GuardLoops does not notice.
+StatusOr<bool> ProbeLongLoops(std::unique_ptr<Backend> backend);
+
 // One device's answer to one probe. Thread-safe.
 class Verdict {
  public:

@@ -69,6 +69,7 @@ class Adapter {
   // 0 when the queue has no timestamps.
   uint32_t timestamp_bits() const { return timestamp_bits_; }
   gpu::Verdict& float64_verdict() const { return float64_verdict_; }
+  gpu::Verdict& loop_verdict() const { return loop_verdict_; }
 
  private:
   Adapter() = default;
@@ -94,6 +95,7 @@ class Adapter {
   FeatureSet features_;
   std::optional<gpu::MatrixShape> matrix_;
   mutable gpu::Verdict float64_verdict_;
+  mutable gpu::Verdict loop_verdict_;
   // Zeros where the extension is missing.
   VkPhysicalDeviceMaintenance3Properties allocations_ = {
       VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_MAINTENANCE_3_PROPERTIES};

@@ -40,10 +40,14 @@ StatusOr<const Adapter*> FindAdapter(uint32_t index) {
 
 StatusOr<Configuration> Configure(const Adapter& adapter, const gpu::BackendOptions& options) {
   Configuration configuration = adapter.Configure(options);
-  bool& float64 = configuration.capabilities.features.float64;
-  if (!float64) return configuration;
   const auto open = [&] { return OpenBackend(adapter, configuration); };
-  FERRITE_ASSIGN(float64, adapter.float64_verdict().Get(gpu::ProbeFloat64, open));
+  if (bool& float64 = configuration.capabilities.features.float64) {
+    FERRITE_ASSIGN(float64, adapter.float64_verdict().Get(gpu::ProbeFloat64, open));
+  }
+  if (adapter.device_class() == gpu::DeviceClass::kSoftware) {
+    FERRITE_ASSIGN(const bool finishes, adapter.loop_verdict().Get(gpu::ProbeLongLoops, open));
+    configuration.capabilities.cuts_long_loops = !finishes;
+  }
   return configuration;
 }
 

@@ -51,6 +51,14 @@ kernel::Kernel NarrowDoubles(const kernel::Kernel& source) {
   });
 }
 
+kernel::Kernel CutLoops(const kernel::Kernel& source, int64_t most_rounds) {
+  kernel::legalise::Rewriter out(source);
+  return out.Run([&](const kernel::Instruction& in, kernel::ValueIndex) {
+    if (in.op != kernel::Op::kLoop) return out.Copy(in);
+    return out.Emit(in.op, in.type, {Min(out.Operand(in, 0), most_rounds)}, in.immediate);
+  });
+}
+
 // A kernel gets a copy of each binding, followed by NaNs, so that it cannot reach past one.
 void RunLaunch(const Launch& launch, const Commands& commands) {
   const kernel::Kernel& kernel = static_cast<const KernelPipeline*>(launch.pipeline)->kernel;
@@ -125,6 +133,8 @@ class InterpretedBackend final : public Backend {
     return std::make_shared<HostMemory>(device_, kind, bytes);
   }
   StatusOr<std::unique_ptr<Pipeline>> CreatePipeline(const kernel::Kernel& kernel) override {
+    if (device_.most_rounds > 0)
+      return std::make_unique<KernelPipeline>(CutLoops(kernel, device_.most_rounds));
     return std::make_unique<KernelPipeline>(device_.narrows_doubles ? NarrowDoubles(kernel)
                                                                     : kernel);
   }

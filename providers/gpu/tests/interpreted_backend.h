@@ -13,6 +13,7 @@ struct InterpretedDevice {
   int64_t memory_bytes = int64_t{1} << 30;
   int64_t used_bytes = 0;
   bool narrows_doubles = false;  // Stores them with the precision of a float32.
+  int64_t most_rounds = 0;       // If positive, every loop stops after this many.
   // Sees each recording, and may fail it.
   std::function<Status(const Commands&)> on_record;
 };

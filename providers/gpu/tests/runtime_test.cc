@@ -428,6 +428,24 @@ TEST_F(Runtime, QueuedUploadsSurviveAFailedSubmission) {
   EXPECT_THAT(Read(0, 1), ElementsAre(4));
 }
 
+TEST_F(Runtime, ADriverThatStopsLoopsIsGuardedOrRefused) {
+  EXPECT_TRUE(ProbeLongLoops(OpenInterpreted(hardware_)).value());
+  hardware_.most_rounds = 1000;
+  EXPECT_THAT(ProbeLongLoops(OpenInterpreted(hardware_)).status().message(),
+              HasSubstr("wrong result for a loop"));
+  // As lavapipe 22 does once its budget is spent.
+  hardware_.most_rounds = 1;
+  EXPECT_FALSE(ProbeLongLoops(OpenInterpreted(hardware_)).value());
+
+  hardware_.capabilities.cuts_long_loops = true;
+  Add(Floats(3));
+  Load({MakeStep({1}, {{0, 0, 12}}, [](Builder& b) {
+    const int y = b.AddBuffer(DType::kFloat32, true);
+    b.For(3, [&](const Expr& k) { b.Store(y, k, k); });
+  })});
+  EXPECT_THAT(Execute().status().message(), HasSubstr("stops long loops early"));
+}
+
 TEST_F(Runtime, TheProbeAcceptsOnlyADeviceThatComputesItsDoubles) {
   hardware_.capabilities.features = {.int64 = true, .float64 = true};
   EXPECT_TRUE(ProbeFloat64(OpenInterpreted(hardware_)).value());
