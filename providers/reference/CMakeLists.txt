@@ -1,1 +1,2 @@
 ferrite_provider(reference DEPS ferrite_kernel ferrite_sdk)
+target_sources(ferrite_provider_reference PRIVATE work_counter.cc)

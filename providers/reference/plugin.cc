@@ -2,15 +2,18 @@
 // it also exercises the runtime's copies.
 
 #include <algorithm>
+#include <cinttypes>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
 #include <memory>
+#include <utility>
 #include <vector>
 
 #include "api/abi/ferrite_provider.h"
 #include "core/kernel/interpreter.h"
 #include "core/kernel/serialise.h"
+#include "providers/reference/work_counter.h"
 #include "providers/sdk/errors.h"
 #include "providers/sdk/program.h"
 #include "providers/sdk/sizes.h"
@@ -20,6 +23,7 @@ struct ferrite_device {};
 struct ferrite_program {
   ferrite::sdk::StoredProgram stored;
   std::vector<ferrite::kernel::Kernel> kernels;
+  bool counts_work = false;
 };
 
 struct ferrite_context {
@@ -27,6 +31,7 @@ struct ferrite_context {
   std::vector<uint64_t> nanoseconds;
   std::vector<int64_t> sizes;
   ferrite_fault fault = ferrite::sdk::kNoFault;
+  uint64_t work = 0;
 };
 
 namespace ferrite::reference {
@@ -61,9 +66,10 @@ ferrite_provider_error* Compile(ferrite_device*, ferrite_bytes steps, ferrite_by
   return sdk::Guard([&]() -> Status {
     auto program = std::make_unique<ferrite_program>(ferrite_program{sdk::StoredProgram(steps)});
     FERRITE_TRY(program->stored.CheckLanguage());
+    program->counts_work = std::getenv("FERRITE_COUNT_WORK") != nullptr;
     for (const abi::Kernel* stored : *program->stored->kernels()) {
       FERRITE_ASSIGN(kernel::Kernel kernel, kernel::Read(*stored));
-      program->kernels.push_back(std::move(kernel));
+      program->kernels.push_back(program->counts_work ? CountingWork(kernel) : std::move(kernel));
     }
     *result = program.release();
     return OkStatus();
@@ -112,6 +118,7 @@ void RunLaunch(ferrite_context& context, const abi::Launch& launch, void* const*
   for (const abi::Binding* binding : *launch.bindings()) {
     addresses.push_back(sdk::Resolve(*binding, sizes, buffers));
   }
+  if (context.program.counts_work) addresses.push_back(&context.work);
   const kernel::Kernel& kernel = context.program.kernels[launch.kernel()];
   if (const auto fault = kernel::Interpret(kernel, {grid, parameters, addresses})) {
     context.fault.check = static_cast<int32_t>(fault->check);
@@ -151,6 +158,8 @@ ferrite_provider_error* Submit(ferrite_context* context, const ferrite_submissio
 
 ferrite_provider_error* Wait(ferrite_context* context, ferrite_fault* fault) {
   *fault = context->fault;
+  if (context->program.counts_work)
+    std::fprintf(stderr, "work %" PRIu64 "\n", std::exchange(context->work, 0));
   return nullptr;
 }
 
