@@ -63,7 +63,8 @@ def compile_seconds(sources):
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as helper:
 
         def ticks_after(source):
-            helper.stdin.write(struct.pack("<II", 1, len(source)) + source)
+            optimised = source.partition(b"\n")[0].endswith(b", optimised")
+            helper.stdin.write(struct.pack("<II", optimised, len(source)) + source)
             helper.stdin.flush()
             failure, size = struct.unpack("<II", helper.stdout.read(8))
             reply = helper.stdout.read(size)

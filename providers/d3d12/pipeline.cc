@@ -1,13 +1,19 @@
 #include "providers/d3d12/pipeline.h"
 
 namespace ferrite::d3d12 {
+namespace {
+
+// The optimiser's time grows with the square of the length, and the driver optimises again anyway.
+constexpr size_t kLongestOptimised = 600;
+
+}  // namespace
 
 StatusOr<std::unique_ptr<gpu::Pipeline>> Pipeline::Create(Device& device,
                                                           const kernel::Kernel& kernel) {
   const Configuration& use = device.configuration();
   FERRITE_ASSIGN(const std::string source, hlsl::Emit(kernel, use.shaders));
-  FERRITE_ASSIGN(const std::string bytecode,
-                 device.shaders().Compile(source, use.optimise_shaders));
+  const bool optimise = use.optimise_shaders && kernel.instructions.size() <= kLongestOptimised;
+  FERRITE_ASSIGN(const std::string bytecode, device.shaders().Compile(source, optimise));
 
   std::unique_ptr<Pipeline> pipeline(new Pipeline(kernel));
   FERRITE_ASSIGN(pipeline->root_signature_,
