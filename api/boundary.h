@@ -9,11 +9,12 @@
 #include <string>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 #include "absl/functional/function_ref.h"
 #include "api/ferrite.h"
 #include "core/base/status.h"
-#include "core/tensor/tensor.h"
+#include "core/tensor/value.h"
 
 // What the functions of the C API share: handles, versioned structs and errors.
 namespace ferrite {
@@ -80,6 +81,11 @@ Status WriteStruct(Struct ours, Struct* theirs, size_t first_size, std::string_v
 
 inline bool IsOnHost(const Tensor& tensor) { return tensor.storage()->device == nullptr; }
 
+// The tensor in `handle`, which is the argument `name`.
+StatusOr<const Tensor*> TensorIn(const ferrite_value* handle, std::string_view name);
+// Puts a new handle in `result`, unless `made` is a failure.
+Status Give(StatusOr<Value> made, ferrite_value** result);
+
 // The default one for null.
 StatusOr<std::shared_ptr<const Environment>> EnvironmentOf(const ferrite_environment* handle);
 
@@ -101,7 +107,8 @@ struct ferrite_blob : ferrite::api::Counted {
 };
 
 struct ferrite_value : ferrite::api::Counted {
-  explicit ferrite_value(ferrite::Tensor content) : tensor(std::move(content)) {}
+  explicit ferrite_value(ferrite::Value content);
 
-  const ferrite::Tensor tensor;
+  const ferrite::Value value;
+  std::vector<ferrite_string> strings;  // The elements of a string tensor, as C sees them.
 };

@@ -69,7 +69,14 @@ FERRITE_API void ferrite_blob_release(ferrite_blob* blob);
 /* What a model takes and gives. */
 typedef struct ferrite_value ferrite_value;
 
-enum { FERRITE_VALUE_TENSOR = 1 };
+/* An optional that has an element is simply that element, as an input and as a result. So a value
+ * of the kind FERRITE_VALUE_OPTIONAL is always empty. */
+enum {
+  FERRITE_VALUE_TENSOR = 1,
+  FERRITE_VALUE_SEQUENCE = 2,
+  FERRITE_VALUE_MAP = 3,
+  FERRITE_VALUE_OPTIONAL = 4
+};
 
 /* Element types. The numbers are ONNX's. A bool is one byte, 0 or 1. An element of fewer than eight
  * bits is the low bits of a byte of its own, whose other bits mean nothing. */
@@ -81,6 +88,7 @@ enum {
   FERRITE_INT16 = 5,
   FERRITE_INT32 = 6,
   FERRITE_INT64 = 7,
+  FERRITE_STRING = 8,
   FERRITE_BOOL = 9,
   FERRITE_FLOAT16 = 10,
   FERRITE_FLOAT64 = 11,
@@ -101,6 +109,13 @@ enum {
   FERRITE_FLOAT6E3M2 = 28
 };
 
+/* An element of type FERRITE_STRING. It may hold zero bytes. In one that the library returns, a
+ * zero byte follows the data. */
+typedef struct ferrite_string {
+  const char* data;
+  size_t size;
+} ferrite_string;
+
 /* For example "float32". */
 FERRITE_API const char* ferrite_dtype_name(int32_t dtype);
 /* The bits that one element takes in memory, or 0 for a type that is not supported. */
@@ -109,6 +124,16 @@ FERRITE_API size_t ferrite_dtype_bits(int32_t dtype);
 FERRITE_API int32_t ferrite_value_kind(const ferrite_value* value);
 FERRITE_API void ferrite_value_retain(ferrite_value* value);
 FERRITE_API void ferrite_value_release(ferrite_value* value);
+
+/* A value from and to ONNX's `.pb` form. The bytes do not tell which message they are, so `kind`
+ * does; take it from the port. As FERRITE_VALUE_OPTIONAL, a value of any kind is wrapped or
+ * unwrapped. `name` may be null. */
+FERRITE_API ferrite_error* ferrite_value_decode(int32_t kind, const void* bytes, size_t size,
+                                                ferrite_value** value, ferrite_blob** name);
+FERRITE_API ferrite_error* ferrite_value_encode(int32_t kind, const ferrite_value* value,
+                                                const char* name, ferrite_blob** bytes);
+
+/* ---- Tensors ---- */
 
 typedef struct ferrite_tensor_info {
   size_t struct_size;
@@ -119,11 +144,12 @@ typedef struct ferrite_tensor_info {
   void* data;             /* The first element, aligned to its own size. */
 } ferrite_tensor_info;
 
-/* Makes a dense tensor that owns its memory: a copy of `info->data`, or zeros if that is null. */
+/* Makes a dense tensor that owns its memory: a copy of `info->data`, or zeros if that is null.
+ * Strings are copied with their text, must be dense, and never change afterwards. */
 FERRITE_API ferrite_error* ferrite_tensor_create(const ferrite_tensor_info* info,
                                                  ferrite_value** tensor);
 /* Wraps `info->data` without copying. It must outlive every use of the tensor, and is written only
- * when the tensor is bound as an output. The shape and strides are copied. */
+ * when the tensor is bound as an output. The shape and strides are copied. Not for strings. */
 FERRITE_API ferrite_error* ferrite_tensor_borrow(const ferrite_tensor_info* info,
                                                  ferrite_value** tensor);
 /* Fills in `info`, whose `struct_size` the caller has set. Its pointers live as long as the tensor.
@@ -141,11 +167,26 @@ FERRITE_API ferrite_error* ferrite_tensor_download(const ferrite_value* tensor,
 FERRITE_API ferrite_error* ferrite_tensor_convert(const ferrite_value* tensor, int32_t dtype,
                                                   ferrite_value** converted);
 
-/* A tensor from and to ONNX's `.pb` form. `name` may be null. */
-FERRITE_API ferrite_error* ferrite_tensor_decode(const void* bytes, size_t size,
-                                                 ferrite_value** tensor, ferrite_blob** name);
-FERRITE_API ferrite_error* ferrite_tensor_encode(const ferrite_value* tensor, const char* name,
-                                                 ferrite_blob** bytes);
+/* ---- Sequences, maps and optionals. None of them ever changes. ---- */
+
+/* The items are tensors of one element type, on the host or on devices, or else maps. The sequence
+ * shares their elements. */
+FERRITE_API ferrite_error* ferrite_sequence_create(ferrite_value* const* items, size_t count,
+                                                   ferrite_value** sequence);
+/* 0 for a value of another kind. */
+FERRITE_API size_t ferrite_sequence_size(const ferrite_value* sequence);
+/* Gives a new handle, which shares the item's elements. */
+FERRITE_API ferrite_error* ferrite_sequence_at(const ferrite_value* sequence, size_t index,
+                                               ferrite_value** item);
+
+/* Copies two one-dimensional tensors of one length. The keys are int64 or strings, and differ. */
+FERRITE_API ferrite_error* ferrite_map_create(const ferrite_value* keys,
+                                              const ferrite_value* values, ferrite_value** map);
+/* Gives copies of those two tensors. */
+FERRITE_API ferrite_error* ferrite_map_entries(const ferrite_value* map, ferrite_value** keys,
+                                               ferrite_value** values);
+
+FERRITE_API ferrite_error* ferrite_optional_create_empty(ferrite_value** optional);
 
 /* ---- Environments ---- */
 
@@ -220,12 +261,14 @@ FERRITE_API void ferrite_session_release(ferrite_session* session);
 typedef struct ferrite_port {
   size_t struct_size;
   const char* name;
-  const char* type; /* For example "float32[batch,3,224,224]". */
+  const char* type; /* For example "float32[batch,3,224,224]" or "sequence<map<int64,float32>>". */
   int32_t kind;
-  int32_t dtype;
+  int32_t dtype;                /* Of a tensor, or of a map's keys. Otherwise 0. */
   int32_t rank;                 /* -1 when it is unknown. */
   const int64_t* shape;         /* -1 for a size that is not fixed. */
   const char* const* dim_names; /* "" for a size without a name. */
+  /* The type of a sequence's items, a map's values or an optional's element. Null for a tensor. */
+  const struct ferrite_port* element;
 } ferrite_port;
 
 /* What these return lives as long as the session, and is null for an index beyond the count. */
@@ -234,6 +277,10 @@ FERRITE_API const ferrite_port* ferrite_session_input(const ferrite_session* ses
 FERRITE_API size_t ferrite_session_output_count(const ferrite_session* session);
 FERRITE_API const ferrite_port* ferrite_session_output(const ferrite_session* session,
                                                        size_t index);
+/* The initializers that the model lists as inputs too. A run may replace any of them, by name. */
+FERRITE_API size_t ferrite_session_initializer_count(const ferrite_session* session);
+FERRITE_API const ferrite_port* ferrite_session_initializer(const ferrite_session* session,
+                                                            size_t index);
 FERRITE_API size_t ferrite_session_metadata_count(const ferrite_session* session);
 FERRITE_API const ferrite_entry* ferrite_session_metadata(const ferrite_session* session,
                                                           size_t index);
@@ -244,7 +291,8 @@ typedef struct ferrite_shape {
 } ferrite_shape;
 
 /* Compiles for one shape of each input, in the graph's order. `shapes` may be null when they are
- * all fixed. Unless `json` is null, it receives each node's provider, the steps and the memory. */
+ * all fixed. That of a sequence or a map is ignored, and an optional is taken to have its element.
+ * Unless `json` is null, it receives each node's provider, the steps and the memory. */
 FERRITE_API ferrite_error* ferrite_session_prepare(ferrite_session* session,
                                                    const ferrite_shape* shapes, size_t shape_count,
                                                    ferrite_blob** json);
@@ -307,11 +355,12 @@ typedef struct ferrite_run_options {
 /* Runs the model once. Runs may overlap, and one that fails leaves the session usable. `options`
  * may be null. A null list of names means all the inputs or outputs, in the graph's order.
  *
- * An input may be a device tensor. One from another session is copied through the host.
+ * An input may be a device tensor. One from another session is copied through the host. An optional
+ * input that is null or not given is empty.
  *
- * Each element of `outputs` must be initialised. One that is null receives a new dense tensor that
- * shares host memory with nothing. Any other is a host tensor of the result's type and shape, and
- * the result is written into it. */
+ * Each element of `outputs` must be initialised. One that is null receives a new value, whose
+ * tensors are dense and share host memory with nothing. Any other is a host tensor of numbers with
+ * the result's type and shape, and the result is written into it. */
 FERRITE_API ferrite_error* ferrite_session_run(ferrite_session* session,
                                                const ferrite_run_options* options,
                                                const char* const* input_names,

@@ -38,17 +38,26 @@ StatusOr<std::vector<size_t>> Positions(const Ports& ports, const char* const* n
   return positions;
 }
 
-StatusOr<std::vector<Tensor>> OrderInputs(const Ports& ports, const char* const* names,
-                                          std::span<ferrite_value* const> values) {
-  std::vector<Tensor> ordered(ports.all().size());
-  if (names == nullptr && values.size() > ordered.size()) {
-    return Invalid("the model has ", ordered.size(), " inputs, and ", values.size(), " were given");
+// The inputs in the graph's order, and then the initializers if any is given.
+StatusOr<Values> OrderInputs(const Session& session, const char* const* names,
+                             std::span<ferrite_value* const> values) {
+  const size_t count = session.inputs().all().size();
+  if (names == nullptr && values.size() > count) {
+    return Invalid("the model has ", count, " inputs, and ", values.size(), " were given");
   }
-  FERRITE_ASSIGN(const std::vector<size_t> positions, Positions(ports, names, values.size()));
+  Values ordered(count);
   for (size_t k = 0; k < values.size(); ++k) {
-    Tensor& input = ordered[positions[k]];
-    if (input.defined()) return Invalid("input '", names[k], "' was given twice");
-    if (values[k] != nullptr) input = values[k]->tensor;
+    size_t position = k;
+    if (names != nullptr) {
+      FERRITE_REQUIRE(names[k]);
+      const bool replaces = session.initializers().Has(names[k]);
+      FERRITE_ASSIGN(position,
+                     (replaces ? session.initializers() : session.inputs()).Find(names[k]));
+      if (replaces) position += count;
+    }
+    ordered.resize(std::max(ordered.size(), position + 1));
+    if (ordered[position].defined()) return Invalid("input '", names[k], "' was given twice");
+    if (values[k] != nullptr) ordered[position] = values[k]->value;
   }
   return ordered;
 }
@@ -69,33 +78,39 @@ StatusOr<std::vector<bool>> LeftOnDevice(const Ports& ports, std::span<const siz
     if (outputs[k] == nullptr) continue;
     const std::string& name = ports.all()[positions[k]].name;
     if (kept) return Invalid("output '", name, "' cannot both stay on its device and be bound");
-    if (!IsOnHost(outputs[k]->tensor))
+    const Tensor* bound = outputs[k]->value.tensor();
+    if (bound == nullptr || bound->dtype() == DType::kString) {
+      return Invalid("output '", name, "' is bound to ", Describe(outputs[k]->value),
+                     ", which never changes");
+    }
+    if (!IsOnHost(*bound))
       return Invalid("output '", name, "' is bound to a device tensor, which never changes");
   }
   return left;
 }
 
 // Changes nothing in `outputs` unless it succeeds.
-Status Deliver(const Ports& ports, std::vector<Tensor> results, std::span<const size_t> positions,
+Status Deliver(const Ports& ports, Values results, std::span<const size_t> positions,
                std::span<ferrite_value*> outputs, const uint8_t* keep_on_device) {
-  std::vector<Tensor> delivered(outputs.size());
+  // The same output may be asked for twice. It is then copied, unless it stays on a device.
+  std::vector<int> uses(results.size());
+  for (const size_t position : positions) ++uses[position];
+  Values delivered(outputs.size());
   std::vector<std::unique_ptr<ferrite_value>> fresh(outputs.size());
-  std::vector<bool> given_away(results.size());
   for (size_t k = 0; k < outputs.size(); ++k) {
-    Tensor& result = delivered[k] = results[positions[k]];
-    if (!IsOnHost(result)) {
-      // The same output may be asked for twice, and kept only once.
-      if (!IsKept(keep_on_device, k)) {
-        FERRITE_ASSIGN(result, exec::OnHost(result));
-      }
-    } else if (outputs[k] == nullptr && given_away[positions[k]]) {
-      FERRITE_ASSIGN(result, result.Clone());
+    Value& result = delivered[k];
+    if (uses[positions[k]] == 1) {
+      result = std::move(results[positions[k]]);
+    } else {
+      FERRITE_ASSIGN(result, exec::HostCopy(results[positions[k]], IsKept(keep_on_device, k)));
     }
     if (outputs[k] == nullptr) {
       fresh[k] = std::make_unique<ferrite_value>(std::move(result));
-      given_away[positions[k]] = true;
-    } else if (const Tensor& bound = outputs[k]->tensor;
-               bound.dtype() != result.dtype() || bound.shape() != result.shape()) {
+      continue;
+    }
+    const Tensor& bound = *outputs[k]->value.tensor();
+    const Tensor* tensor = result.tensor();
+    if (tensor == nullptr || bound.dtype() != tensor->dtype() || bound.shape() != tensor->shape()) {
       return Invalid("output '", ports.all()[positions[k]].name, "': the result is ",
                      Describe(result), ", but the bound tensor is ", Describe(bound));
     }
@@ -104,7 +119,7 @@ Status Deliver(const Ports& ports, std::vector<Tensor> results, std::span<const 
     if (fresh[k] != nullptr) {
       outputs[k] = fresh[k].release();
     } else {
-      CopyElements(delivered[k], outputs[k]->tensor);
+      CopyElements(*delivered[k].tensor(), *outputs[k]->value.tensor());
     }
   }
   return OkStatus();
@@ -145,7 +160,7 @@ ferrite_error* ferrite_session_run(ferrite_session* session, const ferrite_run_o
     if (given.profile != nullptr) run.profile = &profile;
 
     FERRITE_ASSIGN(const auto values, Array(inputs, input_count, "inputs"));
-    FERRITE_ASSIGN(std::vector<Tensor> ordered, OrderInputs(opened.inputs(), input_names, values));
+    FERRITE_ASSIGN(Values ordered, OrderInputs(opened, input_names, values));
     FERRITE_ASSIGN(const auto slots, Array(outputs, output_count, "outputs"));
     if (output_names == nullptr && output_count != opened.outputs().all().size()) {
       return Invalid("the model has ", opened.outputs().all().size(),
@@ -156,7 +171,7 @@ ferrite_error* ferrite_session_run(ferrite_session* session, const ferrite_run_o
     FERRITE_ASSIGN(run.keep_on_device,
                    LeftOnDevice(opened.outputs(), positions, slots, given.keep_on_device));
 
-    FERRITE_ASSIGN(std::vector<Tensor> results, opened.Run(std::move(ordered), run));
+    FERRITE_ASSIGN(Values results, opened.Run(std::move(ordered), run));
     FERRITE_TRY(
         Deliver(opened.outputs(), std::move(results), positions, slots, given.keep_on_device));
     for (const exec::StepTime& time : profile) {

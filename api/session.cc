@@ -35,26 +35,29 @@ StatusOr<std::vector<std::vector<int64_t>>> ReadShapes(std::span<const ferrite_s
 
 }  // namespace
 
-PortViews::PortViews(const Ports& ports) : views_(ports.all().size()) {
-  for (size_t k = 0; k < views_.size(); ++k) {
-    const Port& port = ports.all()[k];
-    View& view = views_[k];
-    view.type = Describe(port);
-    if (port.shape) {
-      for (const DeclaredDim& dim : *port.shape) {
-        view.shape.push_back(std::max<int64_t>(dim.size, -1));
-        view.dim_names.push_back(dim.name.c_str());
-      }
+PortViews::PortViews(const Ports& ports) {
+  for (const Port& port : ports.all()) ports_.push_back(Add(port));
+}
+
+const ferrite_port* PortViews::Add(const Port& port) {
+  View& view = views_.emplace_back();
+  view.type = Describe(port);
+  if (port.shape) {
+    for (const DeclaredDim& dim : *port.shape) {
+      view.shape.push_back(std::max<int64_t>(dim.size, -1));
+      view.dim_names.push_back(dim.name.c_str());
     }
-    view.port = {.struct_size = sizeof(ferrite_port),
-                 .name = port.name.c_str(),
-                 .type = view.type.c_str(),
-                 .kind = FERRITE_VALUE_TENSOR,
-                 .dtype = static_cast<int32_t>(port.dtype),
-                 .rank = port.shape ? static_cast<int32_t>(port.shape->size()) : -1,
-                 .shape = view.shape.data(),
-                 .dim_names = view.dim_names.data()};
   }
+  view.port = {.struct_size = sizeof(ferrite_port),
+               .name = port.name.c_str(),
+               .type = view.type.c_str(),
+               .kind = static_cast<int32_t>(port.kind),
+               .dtype = static_cast<int32_t>(port.dtype),
+               .rank = port.shape ? static_cast<int32_t>(port.shape->size()) : -1,
+               .shape = view.shape.data(),
+               .dim_names = view.dim_names.data(),
+               .element = port.element != nullptr ? Add(*port.element) : nullptr};
+  return &view.port;
 }
 
 }  // namespace ferrite::api
@@ -63,7 +66,10 @@ using namespace ferrite;
 using namespace ferrite::api;
 
 ferrite_session::ferrite_session(std::unique_ptr<Session> opened)
-    : session(std::move(opened)), inputs(session->inputs()), outputs(session->outputs()) {
+    : session(std::move(opened)),
+      inputs(session->inputs()),
+      outputs(session->outputs()),
+      initializers(session->initializers()) {
   for (const auto& [key, value] : session->metadata()) {
     metadata.push_back({key.c_str(), value.c_str()});
   }
@@ -107,6 +113,14 @@ const ferrite_port* ferrite_session_output(const ferrite_session* session, size_
   return session ? session->outputs.at(index) : nullptr;
 }
 
+size_t ferrite_session_initializer_count(const ferrite_session* session) {
+  return session ? session->initializers.size() : 0;
+}
+
+const ferrite_port* ferrite_session_initializer(const ferrite_session* session, size_t index) {
+  return session ? session->initializers.at(index) : nullptr;
+}
+
 size_t ferrite_session_metadata_count(const ferrite_session* session) {
   return session ? session->metadata.size() : 0;
 }
@@ -132,11 +146,9 @@ ferrite_error* ferrite_session_upload(ferrite_session* session, const ferrite_va
                                       ferrite_value** uploaded) {
   return Guard([&]() -> Status {
     FERRITE_REQUIRE(session);
-    FERRITE_REQUIRE(tensor);
+    FERRITE_ASSIGN(const Tensor* held, TensorIn(tensor, "tensor"));
     FERRITE_REQUIRE(uploaded);
-    FERRITE_ASSIGN(Tensor moved, session->session->Upload(tensor->tensor));
-    *uploaded = new ferrite_value(std::move(moved));
-    return OkStatus();
+    return Give(session->session->Upload(*held), uploaded);
   });
 }
 

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <deque>
 #include <memory>
 #include <string>
 #include <vector>
@@ -18,10 +19,8 @@ class PortViews {
   PortViews(const PortViews&) = delete;
   PortViews& operator=(const PortViews&) = delete;
 
-  size_t size() const { return views_.size(); }
-  const ferrite_port* at(size_t index) const {
-    return index < size() ? &views_[index].port : nullptr;
-  }
+  size_t size() const { return ports_.size(); }
+  const ferrite_port* at(size_t index) const { return index < size() ? ports_[index] : nullptr; }
 
  private:
   struct View {
@@ -31,7 +30,10 @@ class PortViews {
     ferrite_port port;
   };
 
-  std::vector<View> views_;
+  const ferrite_port* Add(const Port& port);
+
+  std::deque<View> views_;  // Of the ports and of their elements.
+  std::vector<const ferrite_port*> ports_;
 };
 
 }  // namespace ferrite::api
@@ -42,5 +44,6 @@ struct ferrite_session : ferrite::api::Counted {
   const std::unique_ptr<ferrite::Session> session;
   const ferrite::api::PortViews inputs;
   const ferrite::api::PortViews outputs;
+  const ferrite::api::PortViews initializers;
   std::vector<ferrite_entry> metadata;
 };

@@ -160,9 +160,9 @@ TEST_F(CApi, OnlyFlaggedOutputsStayOnTheDevice) {
   EXPECT_SUCCEEDS(ferrite_tensor_convert(kept.get(), FERRITE_FLOAT32, &copy));
   EXPECT_THAT(Elements(Own(copy)), ElementsAre(5, 10, 5, 5));
   ferrite_blob* bytes = nullptr;
-  EXPECT_SUCCEEDS(ferrite_tensor_encode(kept.get(), nullptr, &bytes));
-  EXPECT_SUCCEEDS(
-      ferrite_tensor_decode(ferrite_blob_data(bytes), ferrite_blob_size(bytes), &copy, nullptr));
+  EXPECT_SUCCEEDS(ferrite_value_encode(FERRITE_VALUE_TENSOR, kept.get(), nullptr, &bytes));
+  EXPECT_SUCCEEDS(ferrite_value_decode(FERRITE_VALUE_TENSOR, ferrite_blob_data(bytes),
+                                       ferrite_blob_size(bytes), &copy, nullptr));
   ferrite_blob_release(bytes);
   EXPECT_THAT(Elements(Own(copy)), ElementsAre(5, 10, 5, 5));
 }
@@ -319,9 +319,10 @@ TEST_F(CApi, ATensorSurvivesThePbForm) {
   ferrite_blob* bytes = nullptr;
   ferrite_blob* name = nullptr;
   ferrite_value* decoded = nullptr;
-  EXPECT_SUCCEEDS(ferrite_tensor_encode(Borrow(a_data_.data(), {2, 2}, {1, 2}).get(), "t", &bytes));
-  EXPECT_SUCCEEDS(
-      ferrite_tensor_decode(ferrite_blob_data(bytes), ferrite_blob_size(bytes), &decoded, &name));
+  EXPECT_SUCCEEDS(ferrite_value_encode(FERRITE_VALUE_TENSOR,
+                                       Borrow(a_data_.data(), {2, 2}, {1, 2}).get(), "t", &bytes));
+  EXPECT_SUCCEEDS(ferrite_value_decode(FERRITE_VALUE_TENSOR, ferrite_blob_data(bytes),
+                                       ferrite_blob_size(bytes), &decoded, &name));
   EXPECT_THAT(Elements(Own(decoded)), ElementsAre(1, 3, 2, 4));
   EXPECT_STREQ(ferrite_blob_data(name), "t");
   ferrite_blob_release(bytes);
@@ -336,7 +337,7 @@ TEST(CApiTensors, ABadDescriptionIsRefused) {
   constexpr size_t kSize = sizeof(ferrite_tensor_info);
   const std::pair<ferrite_tensor_info, const char*> cases[] = {
       {{0, FERRITE_FLOAT32, 1, two, nullptr, data}, "struct_size"},
-      {{kSize, 8, 1, two, nullptr, data}, "string"},
+      {{kSize, 14, 1, two, nullptr, data}, "complex64"},
       {{kSize, FERRITE_FLOAT32, -1, two, nullptr, data}, "negative"},
       {{kSize, FERRITE_FLOAT32, 1, nullptr, nullptr, data}, "'shape' is null"},
       {{kSize, FERRITE_FLOAT32, 1, negative, nullptr, data}, "negative size"},
@@ -371,6 +372,74 @@ TEST(CApiErrors, HaveACodeAndAMessage) {
             FERRITE_ERROR_NOT_FOUND);
   EXPECT_EQ(Outcome(ferrite_session_open(nullptr, nullptr, &session)).message, "'path' is null");
   EXPECT_EQ(session, nullptr);
+}
+
+Value Strings(std::vector<ferrite_string> strings) {
+  const auto size = static_cast<int64_t>(strings.size());
+  const ferrite_tensor_info info = {sizeof(info), FERRITE_STRING, 1, &size, nullptr, strings.data()};
+  ferrite_value* tensor = nullptr;
+  EXPECT_THAT(Outcome(ferrite_tensor_borrow(&info, &tensor)).message, HasSubstr("be borrowed"));
+  EXPECT_SUCCEEDS(ferrite_tensor_create(&info, &tensor));
+  return Own(tensor);
+}
+
+TEST(Values, StringsKeepTheirOwnText) {
+  std::string text("a\0b", 3);
+  const Value tensor = Strings({{text.data(), 3}, {nullptr, 0}});
+  text = "xyz";
+  ferrite_tensor_info info = {sizeof(info)};
+  EXPECT_SUCCEEDS(ferrite_tensor_describe(tensor.get(), &info));
+  const auto* strings = static_cast<const ferrite_string*>(info.data);
+  EXPECT_EQ(std::string(strings[0].data, strings[0].size + 1), std::string("a\0b\0", 4));
+  EXPECT_STREQ(strings[1].data, "");
+}
+
+TEST(Values, AnItemOutlivesItsSequence) {
+  Floats data = {1, 2};
+  const Value row = Borrow(data.data(), {1, 2});
+  const Value text = Strings({{"a", 1}});
+  ferrite_value* const mixed[] = {row.get(), text.get()};
+  ferrite_value* sequence = nullptr;
+  ferrite_value* item = nullptr;
+  EXPECT_THAT(Outcome(ferrite_sequence_create(mixed, 2, &sequence)).message,
+              HasSubstr("cannot hold string[1]"));
+  EXPECT_SUCCEEDS(ferrite_sequence_create(mixed, 1, &sequence));
+  EXPECT_EQ(ferrite_sequence_size(sequence), 1U);
+  EXPECT_THAT(Outcome(ferrite_sequence_at(sequence, 1, &item)).message, HasSubstr("outside"));
+  EXPECT_THAT(Outcome(ferrite_tensor_download(sequence, &item)).message,
+              HasSubstr("must be a tensor, and is sequence<float32>"));
+  EXPECT_SUCCEEDS(ferrite_sequence_at(sequence, 0, &item));
+  ferrite_value_release(sequence);
+  EXPECT_THAT(Elements(Own(item)), ElementsAre(1, 2));
+}
+
+TEST(Values, AMapNeedsOneValueForEachDistinctKey) {
+  Floats data = {1, 2};
+  const Value values = Borrow(data.data(), {2});
+  ferrite_value* map = nullptr;
+  const auto create = [&](const Value& keys) {
+    return Outcome(ferrite_map_create(keys.get(), values.get(), &map)).message;
+  };
+  EXPECT_THAT(create(Strings({{"a", 1}})), HasSubstr("two lists of one length"));
+  EXPECT_THAT(create(Strings({{"a", 1}, {"a", 1}})), HasSubstr("the key 'a' twice"));
+  EXPECT_THAT(create(values), HasSubstr("int64 or string, not float32"));
+  EXPECT_EQ(map, nullptr);
+}
+
+TEST(Values, AnOptionalIsEmptyOrIsItsElement) {
+  ferrite_value* empty = nullptr;
+  EXPECT_SUCCEEDS(ferrite_optional_create_empty(&empty));
+  for (const Value& value : {Own(empty), Strings({{"a", 1}})}) {
+    ferrite_blob* bytes = nullptr;
+    ferrite_value* decoded = nullptr;
+    EXPECT_THAT(Outcome(ferrite_value_encode(FERRITE_VALUE_MAP, value.get(), "v", &bytes)).message,
+                HasSubstr("expected a map"));
+    EXPECT_SUCCEEDS(ferrite_value_encode(FERRITE_VALUE_OPTIONAL, value.get(), "v", &bytes));
+    EXPECT_SUCCEEDS(ferrite_value_decode(FERRITE_VALUE_OPTIONAL, ferrite_blob_data(bytes),
+                                         ferrite_blob_size(bytes), &decoded, nullptr));
+    EXPECT_EQ(ferrite_value_kind(Own(decoded).get()), ferrite_value_kind(value.get()));
+    ferrite_blob_release(bytes);
+  }
 }
 
 }  // namespace

@@ -31,6 +31,10 @@ FIELD(ferrite_port, dtype, 28, 4);
 FIELD(ferrite_port, rank, 32, 4);
 FIELD(ferrite_port, shape, 40, 8);
 FIELD(ferrite_port, dim_names, 48, 8);
+FIELD(ferrite_port, element, 56, 8);
+
+FIELD(ferrite_string, data, 0, 8);
+FIELD(ferrite_string, size, 8, 8);
 
 FIELD(ferrite_shape, sizes, 0, 8);
 FIELD(ferrite_shape, rank, 8, 8);

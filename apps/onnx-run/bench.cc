@@ -31,7 +31,7 @@ double Quantile(std::vector<double> samples, double fraction) {
 
 StatusOr<double> TimeOneRun(const Session& session, const Inputs& inputs) {
   const Clock::time_point start = Clock::now();
-  RETURN_IF_FAILED(session.Run(inputs.tensors).status());
+  RETURN_IF_FAILED(session.Run(inputs.values).status());
   return MillisecondsSince(start);
 }
 
@@ -53,7 +53,7 @@ StatusOr<std::vector<double>> TimeRuns(const Session& session, const Inputs& inp
 StatusOr<std::vector<StepTime>> Profile(const Session& session, const Inputs& inputs, size_t runs) {
   std::vector<std::vector<StepTime>> profiles(runs);
   for (std::vector<StepTime>& profile : profiles) {
-    RETURN_IF_FAILED(session.Run(inputs.tensors, &profile).status());
+    RETURN_IF_FAILED(session.Run(inputs.values, &profile).status());
   }
   std::vector<StepTime> medians = profiles.back();
   // A model with random operators may take another path in each run.
@@ -74,7 +74,7 @@ Status Bench(const Arguments& arguments) {
   const Clock::time_point start = Clock::now();
   LET(session, Session::Open(arguments.model, arguments));
   const double load_ms = MillisecondsSince(start);
-  LET(inputs, GatherInputs(arguments, session.inputs()));
+  LET(inputs, GatherInputs(arguments, session));
   LET(first_run_ms, TimeOneRun(session, inputs));
   LET(early_compile_count, session.CompileCount());
   LET(times, TimeRuns(session, inputs, arguments));

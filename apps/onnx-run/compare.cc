@@ -1,6 +1,8 @@
 #include "apps/onnx-run/compare.h"
 
+#include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
@@ -20,6 +22,9 @@ std::string Position(size_t flat, const Shape& shape) {
 std::string Text(double value) { return absl::StrFormat("%.9g", value); }
 std::string Text(int64_t value) { return absl::StrCat(value); }
 std::string Text(uint64_t value) { return absl::StrCat(value); }
+std::string Text(const ferrite_string& text) {
+  return absl::StrCat("'", std::string_view(text.data, text.size), "'");
+}
 
 template <typename T, typename Matches>
 Status CompareEach(const Tensor& got, const Tensor& expected, const Matches& matches) {
@@ -61,11 +66,12 @@ Status CompareFloats(const Tensor& got, const Tensor& expected, const Tolerance&
   return CompareNorms(got.elements<double>(), expected.elements<double>(), *tolerance.relative_l2);
 }
 
-}  // namespace
-
-Status Compare(const Tensor& got, const Tensor& expected, const Tolerance& tolerance) {
-  if (got.type() != expected.type()) {
-    return Failure("expected ", expected.type(), ", got ", got.type());
+Status CompareTensors(const Tensor& got, const Tensor& expected, const Tolerance& tolerance) {
+  if (got.dtype() == FERRITE_STRING) {
+    const auto same = [](const ferrite_string& a, const ferrite_string& b) {
+      return std::string_view(a.data, a.size) == std::string_view(b.data, b.size);
+    };
+    return CompareEach<ferrite_string>(got, expected, same);
   }
   const int32_t wide = IsFloat(got.dtype())            ? FERRITE_FLOAT64
                        : got.dtype() == FERRITE_UINT64 ? FERRITE_UINT64
@@ -75,6 +81,54 @@ Status Compare(const Tensor& got, const Tensor& expected, const Tolerance& toler
   if (wide == FERRITE_FLOAT64) return CompareFloats(ours, theirs, tolerance);
   return wide == FERRITE_UINT64 ? CompareEach<uint64_t>(ours, theirs, std::equal_to())
                                 : CompareEach<int64_t>(ours, theirs, std::equal_to());
+}
+
+// The same keys and values, in the order of the keys.
+StatusOr<std::vector<Value>> Sorted(const std::vector<Value>& entries) {
+  const Tensor keys(entries[0]);
+  std::vector<size_t> order(keys.element_count());
+  std::iota(order.begin(), order.end(), 0);
+  if (keys.dtype() == FERRITE_STRING) {
+    const std::vector<std::string_view> texts = keys.strings();
+    std::ranges::sort(order, {}, [&](size_t k) { return texts[k]; });
+  } else {
+    const std::span<int64_t> numbers = keys.elements<int64_t>();
+    std::ranges::sort(order, {}, [&](size_t k) { return numbers[k]; });
+  }
+  std::vector<Value> sorted;
+  for (const Value& part : entries) {
+    const Tensor list(part);
+    const size_t width = ferrite_dtype_bits(list.dtype()) / 8;
+    std::vector<char> bytes;
+    for (const size_t k : order) {
+      std::ranges::copy(list.bytes().subspan(k * width, width), std::back_inserter(bytes));
+    }
+    LET(ordered, Tensor::Create(list.dtype(), list.shape(), bytes.data()));
+    sorted.push_back(ordered);
+  }
+  return sorted;
+}
+
+StatusOr<std::vector<Value>> OrderedParts(const Value& value) {
+  LET(parts, value.Parts());
+  return value.kind() == FERRITE_VALUE_MAP ? Sorted(parts) : parts;
+}
+
+}  // namespace
+
+Status Compare(const Value& got, const Value& expected, const Tolerance& tolerance) {
+  if (got.type() != expected.type()) {
+    return Failure("expected ", expected.type(), ", got ", got.type());
+  }
+  if (got.kind() == FERRITE_VALUE_TENSOR) {
+    return CompareTensors(Tensor(got), Tensor(expected), tolerance);
+  }
+  LET(ours, OrderedParts(got));
+  LET(theirs, OrderedParts(expected));
+  for (size_t k = 0; k < ours.size(); ++k) {
+    RETURN_IF_FAILED(Within(got.PartName(k), Compare(ours[k], theirs[k], tolerance)));
+  }
+  return OkStatus();
 }
 
 }  // namespace onnx_run

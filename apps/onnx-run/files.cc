@@ -63,13 +63,13 @@ Status WriteFile(const std::string& path, std::string_view bytes) {
   return error ? Cannot("write", path, error) : OkStatus();
 }
 
-StatusOr<NamedTensor> ReadTensor(const std::string& path) {
+StatusOr<NamedValue> ReadValue(const std::string& path, const ferrite_port* port) {
   LET(bytes, ReadFile(path));
   if (IsNpy(bytes)) {
     LET(tensor, Within(path, DecodeNpy(bytes)));
-    return NamedTensor{"", tensor};
+    return NamedValue{"", tensor};
   }
-  StatusOr<NamedTensor> named = DecodePb(bytes);
+  StatusOr<NamedValue> named = DecodePb(bytes, port ? port->kind : FERRITE_VALUE_TENSOR);
   if (named.ok() || path.ends_with(".pb")) return Within(path, std::move(named));
   return Failure(path, ": expected a tensor in an .npy or a .pb file");
 }
@@ -93,12 +93,12 @@ StatusOr<std::vector<NumberedPath>> ListNumbered(const std::string& folder, std:
   return found;
 }
 
-StatusOr<std::vector<NamedTensor>> ReadDataSet(const std::string& folder, std::string_view prefix,
-                                               const Ports& ports) {
+StatusOr<std::vector<NamedValue>> ReadDataSet(const std::string& folder, std::string_view prefix,
+                                              const Ports& ports) {
   LET(files, ListNumbered(folder, prefix, ".pb"));
-  std::vector<NamedTensor> tensors;
+  std::vector<NamedValue> tensors;
   for (const auto& [number, path] : files) {
-    LET(named, ReadTensor(path));
+    LET(named, ReadValue(path, number < ports.size() ? ports[number] : nullptr));
     if (named.name.empty()) {
       if (number >= ports.size()) {
         return Failure(path, ": the tensor has no name, and the model has only ", ports.size());

@@ -12,8 +12,9 @@ StatusOr<std::string> ReadFile(const std::string& path);
 // Makes any missing folders. A failure leaves the old file whole.
 Status WriteFile(const std::string& path, std::string_view bytes);
 
-// An .npy or a .pb file, told apart by content. Only a .pb can have a name.
-StatusOr<NamedTensor> ReadTensor(const std::string& path);
+// An .npy or a .pb file, told apart by content. Only a .pb can have a name. `port` says
+// which kind of value that holds, and null means a tensor.
+StatusOr<NamedValue> ReadValue(const std::string& path, const ferrite_port* port);
 
 struct NumberedPath {
   size_t number;
@@ -24,8 +25,9 @@ struct NumberedPath {
 StatusOr<std::vector<NumberedPath>> ListNumbered(const std::string& folder, std::string_view prefix,
                                                  std::string_view suffix);
 
-// The files `prefix`K.pb in `folder`. A tensor without a name takes that of ports[K].
-StatusOr<std::vector<NamedTensor>> ReadDataSet(const std::string& folder, std::string_view prefix,
-                                               const Ports& ports);
+// The files `prefix`K.pb in `folder`. A value has the kind of ports[K], and its name if it has
+// none.
+StatusOr<std::vector<NamedValue>> ReadDataSet(const std::string& folder, std::string_view prefix,
+                                              const Ports& ports);
 
 }  // namespace onnx_run

@@ -1,5 +1,6 @@
 #include "apps/onnx-run/library.h"
 
+#include <algorithm>
 #include <cstdio>
 
 #include "absl/strings/str_format.h"
@@ -52,8 +53,66 @@ std::string TypeText(int32_t dtype, std::span<const int64_t> shape) {
   return absl::StrCat(ferrite_dtype_name(dtype), "[", absl::StrJoin(shape, ","), "]");
 }
 
-Tensor::Tensor(ferrite_value* value) : value_(value, ferrite_value_release) {
-  ferrite_error_release(ferrite_tensor_describe(value, &info_));
+StatusOr<Value> Value::Sequence(const std::vector<Value>& items) {
+  std::vector<ferrite_value*> handles(items.size());
+  std::ranges::transform(items, handles.begin(), &Value::get);
+  ferrite_value* sequence = nullptr;
+  RETURN_IF_FAILED(Take(ferrite_sequence_create(handles.data(), handles.size(), &sequence)));
+  return Value(sequence);
+}
+
+StatusOr<Value> Value::Map(const Value& keys, const Value& values) {
+  ferrite_value* map = nullptr;
+  RETURN_IF_FAILED(Take(ferrite_map_create(keys.get(), values.get(), &map)));
+  return Value(map);
+}
+
+std::string Value::type() const {
+  if (kind() == FERRITE_VALUE_SEQUENCE) {
+    return absl::StrCat("a sequence of ", ferrite_sequence_size(get()));
+  }
+  if (kind() == FERRITE_VALUE_MAP) return "a map";
+  if (kind() == FERRITE_VALUE_OPTIONAL) return "an empty optional";
+  const Tensor tensor(*this);
+  return TypeText(tensor.dtype(), tensor.shape());
+}
+
+StatusOr<std::vector<Value>> Value::Parts() const {
+  if (kind() == FERRITE_VALUE_MAP) {
+    ferrite_value* keys = nullptr;
+    ferrite_value* values = nullptr;
+    RETURN_IF_FAILED(Take(ferrite_map_entries(get(), &keys, &values)));
+    return std::vector{Value(keys), Value(values)};
+  }
+  std::vector<Value> items;
+  while (items.size() < ferrite_sequence_size(get())) {
+    ferrite_value* item = nullptr;
+    RETURN_IF_FAILED(Take(ferrite_sequence_at(get(), items.size(), &item)));
+    items.emplace_back(item);
+  }
+  return items;
+}
+
+std::string Value::PartName(size_t k) const {
+  if (kind() != FERRITE_VALUE_MAP) return absl::StrCat("item ", k);
+  return k == 0 ? "keys" : "values";
+}
+
+Tensor::Tensor(Value value) : Value(std::move(value)) {
+  ferrite_error_release(ferrite_tensor_describe(get(), &info_));
+}
+
+StatusOr<Tensor> Tensor::OfStrings(const Shape& shape, const std::vector<std::string>& texts) {
+  std::vector<ferrite_string> strings;
+  strings.reserve(texts.size());
+  for (const std::string& text : texts) strings.push_back({text.data(), text.size()});
+  return Create(FERRITE_STRING, shape, strings.data());
+}
+
+std::vector<std::string_view> Tensor::strings() const {
+  std::vector<std::string_view> texts;
+  for (const auto& [data, size] : elements<const ferrite_string>()) texts.emplace_back(data, size);
+  return texts;
 }
 
 StatusOr<Tensor> Tensor::Create(int32_t dtype, const Shape& shape, const void* data,
@@ -66,7 +125,7 @@ StatusOr<Tensor> Tensor::Create(int32_t dtype, const Shape& shape, const void* d
                                     .data = const_cast<void*>(data)};
   ferrite_value* value = nullptr;
   RETURN_IF_FAILED(Take(ferrite_tensor_create(&info, &value)));
-  return Tensor(value);
+  return Tensor(Value(value));
 }
 
 size_t Tensor::element_count() const {
@@ -83,19 +142,19 @@ StatusOr<Tensor> Tensor::As(int32_t dtype) const {
   if (dtype == info_.dtype) return *this;
   ferrite_value* converted = nullptr;
   RETURN_IF_FAILED(Take(ferrite_tensor_convert(get(), dtype, &converted)));
-  return Tensor(converted);
+  return Tensor(Value(converted));
 }
 
-StatusOr<NamedTensor> DecodePb(std::string_view bytes) {
+StatusOr<NamedValue> DecodePb(std::string_view bytes, int32_t kind) {
   ferrite_value* value = nullptr;
   ferrite_blob* name = nullptr;
-  RETURN_IF_FAILED(Take(ferrite_tensor_decode(bytes.data(), bytes.size(), &value, &name)));
-  return NamedTensor{Take(name), Tensor(value)};
+  RETURN_IF_FAILED(Take(ferrite_value_decode(kind, bytes.data(), bytes.size(), &value, &name)));
+  return NamedValue{Take(name), Value(value)};
 }
 
-StatusOr<std::string> EncodePb(const NamedTensor& named) {
+StatusOr<std::string> EncodePb(const NamedValue& named, int32_t kind) {
   ferrite_blob* bytes = nullptr;
-  RETURN_IF_FAILED(Take(ferrite_tensor_encode(named.tensor.get(), named.name.c_str(), &bytes)));
+  RETURN_IF_FAILED(Take(ferrite_value_encode(kind, named.value.get(), named.name.c_str(), &bytes)));
   return Take(bytes);
 }
 
@@ -121,13 +180,20 @@ Session::Session(ferrite_session* session) : session_(session, ferrite_session_r
   }
 }
 
-StatusOr<std::vector<Tensor>> Session::Run(std::span<const NamedTensor> inputs,
-                                           std::vector<StepTime>* profile) const {
+bool Session::Takes(std::string_view name) const {
+  for (size_t k = 0; k < ferrite_session_initializer_count(session_.get()); ++k) {
+    if (ferrite_session_initializer(session_.get(), k)->name == name) return true;
+  }
+  return std::ranges::count(inputs_, name, &ferrite_port::name) != 0;
+}
+
+StatusOr<std::vector<Value>> Session::Run(std::span<const NamedValue> inputs,
+                                          std::vector<StepTime>* profile) const {
   std::vector<const char*> names;
   std::vector<ferrite_value*> values;
-  for (const NamedTensor& input : inputs) {
+  for (const NamedValue& input : inputs) {
     names.push_back(input.name.c_str());
-    values.push_back(input.tensor.get());
+    values.push_back(input.value.get());
   }
   const ferrite_run_options options = {.struct_size = sizeof(options),
                                        .profile = profile ? RecordStep : nullptr,
@@ -136,7 +202,7 @@ StatusOr<std::vector<Tensor>> Session::Run(std::span<const NamedTensor> inputs,
   RETURN_IF_FAILED(
       Take(ferrite_session_run(session_.get(), &options, names.data(), values.data(), values.size(),
                                nullptr, results.data(), results.size())));
-  return std::vector<Tensor>(results.begin(), results.end());
+  return std::vector<Value>(results.begin(), results.end());
 }
 
 StatusOr<std::string> Session::Prepare(std::span<const Shape> shapes) const {

@@ -22,20 +22,40 @@ bool IsFloat(int32_t dtype);
 // For example "float32[1,3]".
 std::string TypeText(int32_t dtype, std::span<const int64_t> shape);
 
-// Dense and row-major. A copy shares the elements.
-class Tensor {
+// A copy shares the contents.
+class Value {
+ public:
+  Value() = default;
+  // Takes over the reference.
+  explicit Value(ferrite_value* value) : value_(value, ferrite_value_release) {}
+  static StatusOr<Value> Sequence(const std::vector<Value>& items);
+  static StatusOr<Value> Map(const Value& keys, const Value& values);
+
+  ferrite_value* get() const { return value_.get(); }
+  int32_t kind() const { return ferrite_value_kind(get()); }
+  // For example "float32[1,3]" or "a sequence of 2".
+  std::string type() const;
+  // A sequence's items, or a map's keys and values. Nothing for the other kinds.
+  StatusOr<std::vector<Value>> Parts() const;
+  // "item 0", "keys" or "values".
+  std::string PartName(size_t k) const;
+
+ private:
+  std::shared_ptr<ferrite_value> value_;
+};
+
+// Dense and row-major. For a value of another kind, it has no type and no axes.
+class Tensor : public Value {
  public:
   Tensor() = default;
-  // Takes over the reference.
-  explicit Tensor(ferrite_value* value);
+  explicit Tensor(Value value);
   // Copies `data`, or gives zeros when it is null. Empty `strides` mean row-major.
   static StatusOr<Tensor> Create(int32_t dtype, const Shape& shape, const void* data = nullptr,
                                  const Shape& strides = {});
+  static StatusOr<Tensor> OfStrings(const Shape& shape, const std::vector<std::string>& texts);
 
-  ferrite_value* get() const { return value_.get(); }
   int32_t dtype() const { return info_.dtype; }
   Shape shape() const { return {info_.shape, info_.shape + info_.rank}; }
-  std::string type() const { return TypeText(dtype(), shape()); }
   size_t element_count() const;
   std::span<char> bytes() const;
   template <typename T>
@@ -43,20 +63,22 @@ class Tensor {
     return {static_cast<T*>(info_.data), element_count()};
   }
 
+  std::vector<std::string_view> strings() const;
+
   StatusOr<Tensor> As(int32_t dtype) const;
 
  private:
-  std::shared_ptr<ferrite_value> value_;
   ferrite_tensor_info info_ = {sizeof(info_)};
 };
 
-struct NamedTensor {
+struct NamedValue {
   std::string name;
-  Tensor tensor;
+  Value value;
 };
 
-StatusOr<NamedTensor> DecodePb(std::string_view bytes);
-StatusOr<std::string> EncodePb(const NamedTensor& named);
+// `kind` is that of the value's port.
+StatusOr<NamedValue> DecodePb(std::string_view bytes, int32_t kind);
+StatusOr<std::string> EncodePb(const NamedValue& named, int32_t kind);
 
 struct StepTime {
   std::string name;
@@ -70,9 +92,11 @@ class Session {
 
   const Ports& inputs() const { return inputs_; }
   const Ports& outputs() const { return outputs_; }
+  // Whether a run takes `name`, as an input or in place of an initializer.
+  bool Takes(std::string_view name) const;
   // Returns every output in the graph's order.
-  StatusOr<std::vector<Tensor>> Run(std::span<const NamedTensor> inputs,
-                                    std::vector<StepTime>* profile = nullptr) const;
+  StatusOr<std::vector<Value>> Run(std::span<const NamedValue> inputs,
+                                   std::vector<StepTime>* profile = nullptr) const;
   // The library's report, as JSON.
   StatusOr<std::string> Prepare(std::span<const Shape> shapes) const;
   // Of graphs and of machine code together.

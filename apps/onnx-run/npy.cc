@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <locale>
 #include <utility>
 
 #include "absl/strings/ascii.h"
@@ -32,6 +33,8 @@ struct Header {
   bool big_endian = false;
   bool column_major = false;
   Shape shape;
+  // For an array of text, how many characters of type `dtype` each element has room for.
+  int64_t text_length = 0;
 };
 
 // The header is a Python dictionary. Returns the text after `key` and its colon.
@@ -48,11 +51,21 @@ StatusOr<Header> ParseHeader(std::string_view text) {
   if (type.starts_with('[')) return Failure("an array of records is not a tensor");
 
   const std::string_view code = type.substr(1, type.find(type[0], 1) - 1);
-  const auto* known = std::ranges::find(kTypeCodes, code.substr(!code.empty()), &TypeCode::code);
-  if (known == std::end(kTypeCodes)) return Failure("unsupported NumPy type '", code, "'");
-
-  Header header = {known->dtype, code[0] == '>',
-                   ValueOf(text, "fortran_order").starts_with("True")};
+  const std::string_view letters = code.substr(!code.empty());
+  Header header = {.big_endian = code.starts_with('>'),
+                   .column_major = ValueOf(text, "fortran_order").starts_with("True")};
+  if (letters.starts_with('U') || letters.starts_with('S')) {
+    header.dtype = letters[0] == 'U' ? FERRITE_UINT32 : FERRITE_UINT8;
+    if (!absl::SimpleAtoi(letters.substr(1), &header.text_length) || header.text_length < 1) {
+      return damaged;
+    }
+  } else if (letters == "O") {
+    return Failure("an array of Python objects is not a tensor; save text with astype(str)");
+  } else {
+    const auto* known = std::ranges::find(kTypeCodes, letters, &TypeCode::code);
+    if (known == std::end(kTypeCodes)) return Failure("unsupported NumPy type '", code, "'");
+    header.dtype = known->dtype;
+  }
   for (const std::string_view size :
        absl::StrSplit(shape.substr(1, shape.find(')') - 1), ',', absl::SkipWhitespace())) {
     if (!absl::SimpleAtoi(size, &header.shape.emplace_back()) || header.shape.back() < 0) {
@@ -62,7 +75,9 @@ StatusOr<Header> ParseHeader(std::string_view text) {
   return header;
 }
 
+// Text has a last axis of characters.
 StatusOr<Tensor> DecodeElements(Header header, std::string_view elements) {
+  if (header.text_length > 0) header.shape.push_back(header.text_length);
   const size_t width = ferrite_dtype_bits(header.dtype) / 8;
   auto needed = static_cast<double>(width);
   for (const int64_t size : header.shape) needed *= static_cast<double>(size);
@@ -79,9 +94,40 @@ StatusOr<Tensor> DecodeElements(Header header, std::string_view elements) {
   }
   if (!header.column_major) return tensor;
   Shape strides;
-  int64_t stride = 1;
+  int64_t stride = std::max<int64_t>(header.text_length, 1);
   for (const int64_t size : header.shape) strides.push_back(std::exchange(stride, stride * size));
+  if (header.text_length > 0) strides.back() = 1;
   return Tensor::Create(header.dtype, header.shape, bytes.data(), strides);
+}
+
+StatusOr<std::string> ToUtf8(std::span<const char32_t> characters) {
+  using Converter = std::codecvt<char32_t, char8_t, std::mbstate_t>;
+  std::u8string text(4 * characters.size(), 0);
+  std::mbstate_t state = {};
+  const char32_t* read = nullptr;
+  char8_t* written = nullptr;
+  const auto result = std::use_facet<Converter>(std::locale::classic())
+                          .out(state, characters.data(), std::to_address(characters.end()), read,
+                               text.data(), text.data() + text.size(), written);
+  if (result != Converter::ok) return Failure("the text is not Unicode");
+  return std::string(text.data(), written);
+}
+
+StatusOr<Tensor> JoinCharacters(const Tensor& characters) {
+  Shape shape = characters.shape();
+  const auto length = static_cast<size_t>(shape.back());
+  shape.pop_back();
+  std::vector<std::string> texts;
+  for (size_t at = 0; at < characters.element_count(); at += length) {
+    if (characters.dtype() == FERRITE_UINT8) {
+      texts.emplace_back(&characters.bytes()[at], length);
+    } else {
+      LET(text, ToUtf8(characters.elements<const char32_t>().subspan(at, length)));
+      texts.push_back(text);
+    }
+    texts.back().erase(texts.back().find_last_not_of('\0') + 1);
+  }
+  return Tensor::OfStrings(shape, texts);
 }
 
 // Holds every value of `dtype`.
@@ -105,7 +151,8 @@ StatusOr<Tensor> DecodeNpy(std::string_view bytes) {
   if (bytes.size() >= header_at) std::memcpy(&length, &bytes[length_at], length_bytes);
   if (bytes.size() < header_at + length) return Failure("the file is truncated in its header");
   LET(header, ParseHeader(bytes.substr(header_at, length)));
-  return DecodeElements(header, bytes.substr(header_at + length));
+  LET(tensor, DecodeElements(header, bytes.substr(header_at + length)));
+  return header.text_length > 0 ? JoinCharacters(tensor) : tensor;
 }
 
 StatusOr<std::string> EncodeNpy(const Tensor& tensor) {

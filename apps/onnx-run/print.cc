@@ -62,8 +62,9 @@ std::string Megabytes(const Json& bytes) {
 Json ToJson(const OutputSummary& output) {
   const auto& range = output.range;
   return {{"name", output.name},
-          {"dtype", ferrite_dtype_name(output.dtype)},
-          {"shape", output.shape},
+          {"type", output.type},
+          {"dtype", output.dtype != 0 ? Json(ferrite_dtype_name(output.dtype)) : Json()},
+          {"shape", output.dtype != 0 ? Json(output.shape) : Json()},
           {"min", range ? Json(range->min) : Json()},
           {"max", range ? Json(range->max) : Json()},
           {"mean", range ? Json(range->mean) : Json()},
@@ -71,14 +72,20 @@ Json ToJson(const OutputSummary& output) {
           {"file", output.file.empty() ? Json() : Json(output.file)}};
 }
 
-void Print(const OutputSummary& output) {
-  absl::PrintF("%s: %s", output.name, TypeText(output.dtype, output.shape));
+void Print(const OutputSummary& output, const std::string& indent = "") {
+  absl::PrintF("%s%s: %s", indent, output.name, output.type);
   if (const auto& range = output.range) {
     absl::PrintF("  min %g  max %g  mean %g", range->min, range->max, range->mean);
   }
   if (output.nan_count != 0) absl::PrintF("  NaN %d", output.nan_count);
-  absl::PrintF("\n  [%s%s]\n", absl::StrJoin(output.first, ", "),
-               output.first.size() < output.element_count ? ", ..." : "");
+  absl::PrintF("\n");
+  if (output.dtype != 0) {
+    absl::PrintF("%s  [%s%s]\n", indent, absl::StrJoin(output.first, ", "),
+                 output.first.size() < output.element_count ? ", ..." : "");
+  } else {
+    for (const OutputSummary& part : output.parts) Print(part, indent + "  ");
+    if (output.parts.size() < output.element_count) absl::PrintF("%s  ...\n", indent);
+  }
   if (!output.file.empty()) absl::PrintF("  written to %s\n", output.file);
 }
 

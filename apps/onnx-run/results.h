@@ -19,13 +19,15 @@ struct OutputSummary {
   };
 
   std::string name;
-  int32_t dtype = 0;
+  std::string type;
+  int32_t dtype = 0;  // 0 unless it is a tensor.
   Shape shape;
   size_t element_count = 0;
   size_t nan_count = 0;
-  std::optional<Range> range;      // Of the elements that are not NaN, if there are any.
-  std::vector<std::string> first;  // The first few elements.
-  std::string file;                // Empty unless it was written.
+  std::optional<Range> range;        // Of the elements that are not NaN, if there are any.
+  std::vector<std::string> first;    // The first few elements.
+  std::vector<OutputSummary> parts;  // The first few of a container.
+  std::string file;                  // Empty unless it was written.
 };
 
 struct RunResult {

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "absl/strings/escaping.h"
 #include "apps/onnx-run/commands.h"
 #include "apps/onnx-run/files.h"
 #include "apps/onnx-run/inputs.h"
@@ -12,6 +13,7 @@ namespace onnx_run {
 namespace {
 
 constexpr size_t kElementsShown = 10;
+constexpr size_t kPartsShown = 3;
 
 template <typename T>
 StatusOr<std::vector<std::string>> FirstElements(const Tensor& tensor, int32_t dtype_of_t) {
@@ -23,9 +25,27 @@ StatusOr<std::vector<std::string>> FirstElements(const Tensor& tensor, int32_t d
   return texts;
 }
 
-StatusOr<OutputSummary> Summarise(const NamedTensor& output) {
-  const Tensor& tensor = output.tensor;
-  OutputSummary summary = {output.name, tensor.dtype(), tensor.shape(), tensor.element_count()};
+StatusOr<OutputSummary> Summarise(const NamedValue& output) {
+  const Tensor tensor(output.value);
+  OutputSummary summary = {output.name, tensor.type(), tensor.dtype(), tensor.shape()};
+  if (tensor.kind() != FERRITE_VALUE_TENSOR) {
+    LET(parts, output.value.Parts());
+    summary.element_count = parts.size();
+    for (size_t k = 0; k < std::min(parts.size(), kPartsShown); ++k) {
+      LET(part, Summarise({output.value.PartName(k), parts[k]}));
+      summary.parts.push_back(std::move(part));
+    }
+    return summary;
+  }
+  summary.element_count = tensor.element_count();
+  if (tensor.dtype() == FERRITE_STRING) {
+    std::vector<std::string_view> texts = tensor.strings();
+    texts.resize(std::min(texts.size(), kElementsShown));
+    for (const std::string_view text : texts) {
+      summary.first.push_back(absl::StrCat("\"", absl::Utf8SafeCEscape(text), "\""));
+    }
+    return summary;
+  }
   LET(first, IsFloat(tensor.dtype())            ? FirstElements<double>(tensor, FERRITE_FLOAT64)
              : tensor.dtype() == FERRITE_UINT64 ? FirstElements<uint64_t>(tensor, FERRITE_UINT64)
                                                 : FirstElements<int64_t>(tensor, FERRITE_INT64));
@@ -50,11 +70,16 @@ StatusOr<OutputSummary> Summarise(const NamedTensor& output) {
   return summary;
 }
 
-// Returns the file's path.
-StatusOr<std::string> Save(const NamedTensor& output, size_t index, const Arguments& arguments) {
-  const std::string name = absl::StrCat("output_", index, ".", arguments.output_format);
+// Returns the file's path. Only a tensor of numbers can be an .npy file.
+StatusOr<std::string> Save(const NamedValue& output, const ferrite_port& port, size_t index,
+                           const Arguments& arguments) {
+  const Tensor tensor(output.value);
+  const bool is_pb = arguments.output_format == "pb" || tensor.kind() != FERRITE_VALUE_TENSOR ||
+                     tensor.dtype() == FERRITE_STRING;
+  const std::string name = absl::StrCat("output_", index, is_pb ? ".pb" : ".npy");
   const std::string path = ToText(ToPath(arguments.output_folder) / name);
-  LET(bytes, arguments.output_format == "pb" ? EncodePb(output) : EncodeNpy(output.tensor));
+  const int32_t kind = port.kind == FERRITE_VALUE_OPTIONAL ? port.kind : output.value.kind();
+  LET(bytes, is_pb ? EncodePb(output, kind) : EncodeNpy(tensor));
   RETURN_IF_FAILED(WriteFile(path, bytes));
   return path;
 }
@@ -63,15 +88,15 @@ StatusOr<std::string> Save(const NamedTensor& output, size_t index, const Argume
 
 Status Run(const Arguments& arguments) {
   LET(session, Session::Open(arguments.model, arguments));
-  LET(inputs, GatherInputs(arguments, session.inputs()));
-  LET(outputs, session.Run(inputs.tensors));
+  LET(inputs, GatherInputs(arguments, session));
+  LET(outputs, session.Run(inputs.values));
 
   RunResult result = {inputs.generated};
   for (size_t k = 0; k < outputs.size(); ++k) {
-    const NamedTensor output = {session.outputs()[k]->name, outputs[k]};
+    const NamedValue output = {session.outputs()[k]->name, outputs[k]};
     LET(summary, Summarise(output));
     if (!arguments.output_folder.empty()) {
-      LET(path, Save(output, k, arguments));
+      LET(path, Save(output, *session.outputs()[k], k, arguments));
       summary.file = path;
     }
     result.outputs.push_back(std::move(summary));

@@ -29,9 +29,9 @@ Status CheckDataSet(const Session& session, const std::string& folder, const Tol
   LET(outputs, session.Run(inputs));
   for (size_t k = 0; k < ports.size(); ++k) {
     const std::string where = absl::StrCat("output '", ports[k]->name, "'");
-    const auto match = std::ranges::find(expected, ports[k]->name, &NamedTensor::name);
+    const auto match = std::ranges::find(expected, ports[k]->name, &NamedValue::name);
     if (match == expected.end()) return Failure(where, ": no output_K.pb file has this name");
-    RETURN_IF_FAILED(Within(where, Compare(outputs[k], match->tensor, tolerance)));
+    RETURN_IF_FAILED(Within(where, Compare(outputs[k], match->value, tolerance)));
   }
   return OkStatus();
 }

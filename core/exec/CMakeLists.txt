@@ -1,1 +1,1 @@
-ferrite_module(exec DEPS ferrite_graph ferrite_plugin PRIVATE_DEPS ferrite_passes ferrite_schedule)
+ferrite_module(exec DEPS ferrite_graph ferrite_plugin PRIVATE_DEPS ferrite_passes ferrite_schedule re2::re2)

@@ -1,8 +1,10 @@
 #include "core/exec/engine.h"
 
-#include <algorithm>
+#include <map>
+#include <mutex>
 
 #include "core/exec/executable.h"
+#include "core/graph/open_constants.h"
 
 namespace ferrite::exec {
 namespace {
@@ -10,7 +12,8 @@ namespace {
 // Whatever the model does not fix is symbolic from the first compilation.
 std::vector<passes::InputPolicy> DeclaredPolicies(const Model& model) {
   std::vector<passes::InputPolicy> policies;
-  for (const Port& port : model.inputs) {
+  for (const Port& input : model.inputs) {
+    const Port& port = input.kind == ValueKind::kOptional ? *input.element : input;
     auto& names = policies.emplace_back().axis_names;
     if (!port.shape) continue;
     for (const DeclaredDim& dim : *port.shape) {
@@ -20,14 +23,60 @@ std::vector<passes::InputPolicy> DeclaredPolicies(const Model& model) {
   return policies;
 }
 
+StatusOr<Value> Release(const Value& value, bool keep_on_device, bool always_copy) {
+  if (const Sequence* sequence = value.sequence()) {
+    Values items(sequence->size());
+    for (size_t k = 0; k < items.size(); ++k) {
+      // The list may be an input's, so its being the only holder proves nothing.
+      FERRITE_ASSIGN(items[k], Release(sequence->items()[k], keep_on_device, /*always_copy=*/true));
+    }
+    return Value(Sequence(sequence->dtype(), std::move(items)));
+  }
+  const Tensor* tensor = value.tensor();
+  if (tensor == nullptr) return value;
+  const bool is_remote = tensor->storage()->device != nullptr;
+  // An input, a constant or another output may hold this memory too.
+  const bool is_own = !always_copy && tensor->storage().use_count() == 1 && tensor->is_dense();
+  if (is_remote ? keep_on_device : is_own) return value;
+  FERRITE_ASSIGN(Tensor copy, is_remote ? OnHost(*tensor) : tensor->Clone());
+  return Value(std::move(copy));
+}
+
 }  // namespace
 
-struct Engine::State {
-  State(const Model& model, EngineOptions options)
-      : resources(std::move(options)), main(model.graph, DeclaredPolicies(model), resources) {}
+StatusOr<Value> HostCopy(const Value& value, bool keep_on_device) {
+  return Release(value, keep_on_device, /*always_copy=*/true);
+}
 
+struct Engine::State {
+  static constexpr size_t kMaxOpened = 8;
+
+  State(const Model& model, EngineOptions options)
+      : graph(model.graph),
+        policies(DeclaredPolicies(model)),
+        initializers(model.initializer_values),
+        resources(std::move(options)),
+        main(graph, policies, resources) {}
+
+  // The graph in which `replaced` are inputs. The others stay constants, and so are still folded.
+  std::shared_ptr<Executable> Opened(const std::vector<ValueId>& replaced) {
+    const std::lock_guard lock(mutex);
+    if (opened.size() == kMaxOpened && !opened.contains(replaced)) opened.clear();
+    std::shared_ptr<Executable>& executable = opened[replaced];
+    if (executable == nullptr) {
+      executable = std::make_shared<Executable>(
+          std::make_shared<const Graph>(OpenConstants(*graph, replaced)), policies, resources);
+    }
+    return executable;
+  }
+
+  const std::shared_ptr<const Graph> graph;
+  const std::vector<passes::InputPolicy> policies;
+  const std::vector<ValueId> initializers;
   Resources resources;
   Executable main;
+  std::mutex mutex;
+  std::map<std::vector<ValueId>, std::shared_ptr<Executable>> opened;
 };
 
 Engine::Engine(const Model& model, EngineOptions options)
@@ -35,37 +84,31 @@ Engine::Engine(const Model& model, EngineOptions options)
 
 Engine::~Engine() = default;
 
-StatusOr<Report> Engine::Prepare(std::span<const TensorType> inputs) {
-  std::vector<Tensor> samples;
-  for (const TensorType& type : inputs) {
-    std::vector<int64_t> shape(type.shape.size());
-    std::ranges::transform(type.shape, shape.begin(), &Dim::constant);
-    FERRITE_TRY(CheckedByteSize(type.dtype, shape).status());
-    samples.push_back(ShapeOnly(type.dtype, std::move(shape)));
-  }
+StatusOr<Report> Engine::Prepare(std::span<const Value> inputs) {
   std::vector<int64_t> symbols;
-  FERRITE_ASSIGN(const auto variant, state_->main.VariantFor(samples, symbols));
+  FERRITE_ASSIGN(const auto variant, state_->main.VariantFor(inputs, symbols));
   return variant->Describe(symbols);
 }
 
-StatusOr<std::vector<Tensor>> Engine::Run(std::span<const Tensor> inputs, const RunControl& control,
-                                          const std::vector<bool>& keep_on_device) {
-  FERRITE_ASSIGN(std::vector<Tensor> outputs,
-                 state_->main.Run({inputs.begin(), inputs.end()}, control));
+StatusOr<Values> Engine::Run(Values inputs, const RunControl& control,
+                             const std::vector<bool>& keep_on_device) {
+  std::vector<ValueId> replaced;
+  for (size_t k = state_->policies.size(); k < inputs.size(); ++k) {
+    if (inputs[k].defined()) replaced.push_back(state_->initializers[k - state_->policies.size()]);
+  }
+  std::erase_if(inputs, [](const Value& input) { return !input.defined(); });
+  const std::shared_ptr<Executable> opened = replaced.empty() ? nullptr : state_->Opened(replaced);
+  // `inputs` lives on, so that an output which is one of them is seen to be shared.
+  FERRITE_ASSIGN(Values outputs, (opened ? *opened : state_->main).Run(inputs, control));
   for (size_t k = 0; k < outputs.size(); ++k) {
-    Tensor& output = outputs[k];
-    if (output.storage()->device != nullptr) {
-      if (k < keep_on_device.size() && keep_on_device[k]) continue;
-      FERRITE_ASSIGN(output, OnHost(output));
-    } else if (output.storage().use_count() > 1 || !output.is_dense()) {
-      // An input, a constant or another output holds this memory too.
-      FERRITE_ASSIGN(output, output.Clone());
-    }
+    const bool keep = k < keep_on_device.size() && keep_on_device[k];
+    FERRITE_ASSIGN(outputs[k], Release(outputs[k], keep, /*always_copy=*/false));
   }
   return outputs;
 }
 
 StatusOr<Tensor> Engine::Upload(const Tensor& tensor) {
+  if (tensor.dtype() == DType::kString) return tensor.Clone();
   const Resources& resources = state_->resources;
   FERRITE_ASSIGN(Tensor moved, resources.OnDevice(*resources.options.devices.front(), tensor));
   if (moved.storage() == tensor.storage() && moved.storage()->device == nullptr)

@@ -66,6 +66,11 @@ struct Report {
 
 // `tensor`, dense and on the host. It is undefined for a tensor that is only a shape.
 StatusOr<Tensor> OnHost(const Tensor& tensor);
+// A tensor with no elements, to compile for.
+Tensor ShapeOnly(DType dtype, std::vector<int64_t> shape);
+// `value`, with each tensor in it dense, on the host and sharing its elements with nothing.
+// With `keep_on_device`, those in a device's memory stay as they are.
+StatusOr<Value> HostCopy(const Value& value, bool keep_on_device = false);
 
 // Compiles a model on demand and runs it. Every function may be called from any thread.
 class Engine {
@@ -75,16 +80,18 @@ class Engine {
   Engine& operator=(const Engine&) = delete;
   ~Engine();
 
-  // Compiles for inputs of these constant shapes, and so for all in the same class, unless that
-  // has been done.
-  StatusOr<Report> Prepare(std::span<const TensorType> inputs);
+  // Compiles for the class that `inputs` are in, unless that has been done. Their tensors may be
+  // only shapes.
+  StatusOr<Report> Prepare(std::span<const Value> inputs);
 
-  // `inputs` are in the graph's order, with their declared element types, on the host or on any
-  // device. The results are dense host tensors that share memory with nothing else, except that an
+  // `inputs` are in the graph's order, with their declared types, on the host or on any device.
+  // Values for the model's `initializers` may follow, and an undefined one replaces nothing.
+  //
+  // The results' tensors are dense, on the host and share memory with nothing else, except that an
   // output whose flag in `keep_on_device` is set stays on the device that made it, if one did.
-  // Nothing writes a device tensor again, so those may share memory.
-  StatusOr<std::vector<Tensor>> Run(std::span<const Tensor> inputs, const RunControl& control,
-                                    const std::vector<bool>& keep_on_device = {});
+  // Nothing writes a device tensor or a map again, so those may share memory.
+  StatusOr<Values> Run(Values inputs, const RunControl& control,
+                       const std::vector<bool>& keep_on_device = {});
 
   // `tensor` in the memory of the first device. A result on the host shares nothing.
   StatusOr<Tensor> Upload(const Tensor& tensor);

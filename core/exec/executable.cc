@@ -12,13 +12,17 @@ constexpr size_t kSpecialisedVariants = 8;
 }  // namespace
 
 Executable::Executable(std::shared_ptr<const Graph> source,
-                       std::vector<passes::InputPolicy> policies, Resources& resources)
-    : source_(std::move(source)), resources_(resources), policies_(std::move(policies)) {
+                       std::vector<passes::InputPolicy> policies, Resources& resources,
+                       std::optional<size_t> loop_states)
+    : source_(std::move(source)),
+      loop_states_(loop_states),
+      resources_(resources),
+      policies_(std::move(policies)) {
   policies_.resize(source_->inputs.size());
   last_shapes_.resize(source_->inputs.size());
 }
 
-StatusOr<std::shared_ptr<const Variant>> Executable::VariantFor(std::span<const Tensor> inputs,
+StatusOr<std::shared_ptr<const Variant>> Executable::VariantFor(std::span<const Value> inputs,
                                                                 std::vector<int64_t>& symbols) {
   if (inputs.size() != source_->inputs.size()) {
     return Invalid("a graph with ", source_->inputs.size(), " inputs was given ", inputs.size());
@@ -30,7 +34,7 @@ StatusOr<std::shared_ptr<const Variant>> Executable::VariantFor(std::span<const 
   FERRITE_ASSIGN(variant, Find(inputs, symbols));
   if (variant != nullptr) return variant;
   WidenPolicies(inputs);
-  FERRITE_ASSIGN(variant, Variant::Compile(*source_, inputs, policies_, resources_));
+  FERRITE_ASSIGN(variant, Variant::Compile(*source_, inputs, policies_, resources_, loop_states_));
   FERRITE_ASSIGN(const bool matches, variant->signature().Match(inputs, OnHost, symbols));
   if (!matches) return Internal("a guard fails for the sizes that it was made from");
 
@@ -40,7 +44,7 @@ StatusOr<std::shared_ptr<const Variant>> Executable::VariantFor(std::span<const 
   return variant;
 }
 
-StatusOr<std::shared_ptr<const Variant>> Executable::Find(std::span<const Tensor> inputs,
+StatusOr<std::shared_ptr<const Variant>> Executable::Find(std::span<const Value> inputs,
                                                           std::vector<int64_t>& symbols) {
   const std::lock_guard lock(cache_mutex_);
   for (auto variant = variants_.begin(); variant != variants_.end(); ++variant) {
@@ -52,11 +56,12 @@ StatusOr<std::shared_ptr<const Variant>> Executable::Find(std::span<const Tensor
   return nullptr;
 }
 
-void Executable::WidenPolicies(std::span<const Tensor> inputs) {
+void Executable::WidenPolicies(std::span<const Value> inputs) {
   const bool general = ++compilations_ > kSpecialisedVariants;
   for (size_t k = 0; k < inputs.size(); ++k) {
     policies_[k].covers_one = general;
-    const std::vector<int64_t>& shape = inputs[k].shape();
+    if (inputs[k].tensor() == nullptr) continue;
+    const std::vector<int64_t>& shape = inputs[k].tensor()->shape();
     auto& names = policies_[k].axis_names;
     names.resize(std::max(names.size(), shape.size()));
     for (size_t axis = 0; axis < std::min(shape.size(), last_shapes_[k].size()); ++axis) {
@@ -70,8 +75,7 @@ void Executable::WidenPolicies(std::span<const Tensor> inputs) {
   }
 }
 
-StatusOr<std::vector<Tensor>> Executable::Run(std::vector<Tensor> inputs,
-                                              const RunControl& control) {
+StatusOr<Values> Executable::Run(Values inputs, const RunControl& control) {
   std::vector<int64_t> symbols;
   std::shared_ptr<Executable> held;  // A variant may leave the cache while its rest runs.
   for (Executable* part = this; part != nullptr; part = held.get()) {

@@ -14,23 +14,24 @@ namespace ferrite::exec {
 // use from any thread.
 class Executable {
  public:
-  // `policies` may be shorter than the graph's inputs.
+  // `policies` may be shorter than the graph's inputs. `loop_states` is for Variant::Compile.
   Executable(std::shared_ptr<const Graph> source, std::vector<passes::InputPolicy> policies,
-             Resources& resources);
+             Resources& resources, std::optional<size_t> loop_states = std::nullopt);
 
   // The variant that serves `inputs`, and in `symbols` their values for it.
-  StatusOr<std::shared_ptr<const Variant>> VariantFor(std::span<const Tensor> inputs,
+  StatusOr<std::shared_ptr<const Variant>> VariantFor(std::span<const Value> inputs,
                                                       std::vector<int64_t>& symbols);
 
   // Runs the whole graph. The results may be anywhere, and may share memory with inputs or weights.
-  StatusOr<std::vector<Tensor>> Run(std::vector<Tensor> inputs, const RunControl& control);
+  StatusOr<Values> Run(Values inputs, const RunControl& control);
 
  private:
-  StatusOr<std::shared_ptr<const Variant>> Find(std::span<const Tensor> inputs,
+  StatusOr<std::shared_ptr<const Variant>> Find(std::span<const Value> inputs,
                                                 std::vector<int64_t>& symbols);
-  void WidenPolicies(std::span<const Tensor> inputs);
+  void WidenPolicies(std::span<const Value> inputs);
 
   const std::shared_ptr<const Graph> source_;
+  const std::optional<size_t> loop_states_;
   Resources& resources_;
 
   std::mutex cache_mutex_;

@@ -86,7 +86,6 @@ StatusOr<std::unique_ptr<LoadedRegion::RunState>> LoadedRegion::BorrowState() co
   }
   auto state = std::make_unique<RunState>();
   FERRITE_ASSIGN(state->context, program_->NewContext());
-  state->sizes.resize(sizes_.size());
   state->output_shapes.resize(region_.outputs.size());
   state->buffers.resize(numbers_.first_weight);
   for (const LoadedWeight& weight : weights_) state->buffers.push_back(weight.handle);
@@ -98,12 +97,9 @@ void LoadedRegion::Resize(RunState& state, std::span<const int64_t> symbols) con
   state.sized = true;
   state.symbols.assign(symbols.begin(), symbols.end());
   state.arena_bytes = static_cast<size_t>(region_.arena.Place(state.symbols));
-  const auto evaluate = [&](const Dim& dim) { return dim.Evaluate(state.symbols); };
-  std::ranges::transform(sizes_, state.sizes.begin(), evaluate);
+  state.sizes = Evaluate(sizes_, state.symbols);
   for (size_t k = 0; k < region_.outputs.size(); ++k) {
-    const Shape& shape = region_.outputs[k].shape;
-    state.output_shapes[k].resize(shape.size());
-    std::ranges::transform(shape, state.output_shapes[k].begin(), evaluate);
+    state.output_shapes[k] = Evaluate(region_.outputs[k].shape, state.symbols);
   }
 }
 

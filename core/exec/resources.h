@@ -28,7 +28,4 @@ struct Resources {
   std::atomic<uint64_t> draws = 0;
 };
 
-// A tensor with no elements, to compile for.
-Tensor ShapeOnly(DType dtype, std::vector<int64_t> shape);
-
 }  // namespace ferrite::exec

@@ -8,7 +8,8 @@ namespace {
 
 std::string TensorText(const Tensor& tensor) {
   constexpr int64_t kMostShown = 8;
-  if (tensor.element_count() > kMostShown) return Describe(tensor);
+  if (tensor.element_count() > kMostShown || tensor.dtype() == DType::kString)
+    return Describe(tensor);
   return absl::StrCat(Describe(tensor), "{", absl::StrJoin(tensor.ToDoubles(), ","), "}");
 }
 

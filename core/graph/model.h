@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "core/graph/graph.h"
+#include "core/tensor/value.h"
 
 namespace ferrite {
 
@@ -20,17 +21,24 @@ struct DeclaredDim {
 // An input or output as the model declares it. For outputs this is only a hint.
 struct Port {
   std::string name;
-  DType dtype = DType::kUndefined;
+  DType dtype = DType::kUndefined;                // Of a tensor, or of a map's keys.
   std::optional<std::vector<DeclaredDim>> shape;  // Nothing when even the rank is unknown.
+  ValueKind kind = ValueKind::kTensor;
+  // The type of a sequence's items, a map's values or an optional's element.
+  std::shared_ptr<const Port> element;
 };
 
-// For example "float32[batch,3,224,224]".
+// For example "float32[batch,3,224,224]" or "sequence<map<int64,float32>>".
 std::string Describe(const Port& port);
 
 struct Model {
   std::shared_ptr<const Graph> graph;
   std::vector<Port> inputs;   // One for each of graph->inputs.
   std::vector<Port> outputs;  // One for each of graph->outputs.
+  // The initializers that are listed as inputs too, so that a run may replace them, and the
+  // constant of each.
+  std::vector<Port> initializers;
+  std::vector<ValueId> initializer_values;
   // The producer, description and version, then the model's own properties.
   std::vector<std::pair<std::string, std::string>> metadata;
 };

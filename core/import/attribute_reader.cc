@@ -1,5 +1,7 @@
 #include "core/import/attribute_reader.h"
 
+#include "core/tensor/strings.h"
+
 namespace ferrite::importer {
 namespace {
 
@@ -73,7 +75,9 @@ StatusOr<Tensor> ConstantValue(const Attributes& attributes) {
     return Tensor::FromDoubles(DType::kFloat32, {std::ssize(*numbers)},
                                std::vector<double>(numbers->begin(), numbers->end()));
   }
-  return SupportedDType(onnx::TensorProto::STRING).status();
+  if (const auto* text = std::get_if<std::string>(&value)) return StringTensor({}, {*text});
+  const auto& texts = std::get<std::vector<std::string>>(value);
+  return StringTensor({std::ssize(texts)}, texts);
 }
 
 }  // namespace ferrite::importer

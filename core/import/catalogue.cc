@@ -4,6 +4,7 @@
 
 #include "absl/strings/str_join.h"
 #include "core/import/upgrade.h"
+#include "core/ops/host_operators.h"
 #include "core/ops/registry.h"
 
 namespace ferrite::importer {
@@ -18,7 +19,7 @@ std::optional<int64_t> ImportedVersion(const Repeated<onnx::OperatorSetIdProto>&
 }
 
 bool IsDefined(std::string_view op) {
-  return op == "Constant" || op == "If" || op == "Loop" ||
+  return op == "Constant" || ops::IsHostOperator(op) ||
          ops::FindOperator(NewestName(op)) != nullptr;
 }
 

@@ -53,6 +53,9 @@ Status CheckControlFlow(const Node& node) {
     FERRITE_TRY(CheckArity(node, "then_branch", captures, node.outputs.size()));
     return CheckArity(node, "else_branch", captures, node.outputs.size());
   }
+  if (node.op == "SequenceMap") {
+    return CheckArity(node, "body", node.inputs.size(), node.outputs.size());
+  }
   if (node.op != "Loop") return OkStatus();
   const size_t carried = node.inputs.size() - captures - 2;
   if (node.outputs.size() < carried) {

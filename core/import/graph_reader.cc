@@ -6,6 +6,7 @@
 #include "core/import/attribute_reader.h"
 #include "core/import/frame.h"
 #include "core/import/node_order.h"
+#include "core/import/port_reader.h"
 #include "core/import/upgrade.h"
 
 namespace ferrite::importer {
@@ -60,33 +61,6 @@ std::optional<BoundAttribute> Bind(const onnx::AttributeProto& proto, const Scop
   return found->second;
 }
 
-StatusOr<Port> ReadPort(const onnx::ValueInfoProto& proto, const char* role) {
-  const auto fail = [&](const Status& status) {
-    return Within(absl::StrCat(role, " '", proto.name(), "'"), status);
-  };
-  const onnx::TypeProto& type = proto.type();
-  if (type.has_sequence_type()) return fail(Unsupported("unsupported type sequence"));
-  if (type.has_optional_type()) return fail(Unsupported("unsupported type optional"));
-  if (type.has_map_type()) return fail(Unsupported("unsupported type map"));
-  if (type.has_sparse_tensor_type()) return fail(Unsupported("unsupported type sparse tensor"));
-
-  Port port = {proto.name()};
-  if (type.tensor_type().elem_type() != onnx::TensorProto::UNDEFINED) {
-    const StatusOr<DType> dtype = SupportedDType(type.tensor_type().elem_type());
-    if (!dtype.ok()) return fail(dtype.status());
-    port.dtype = *dtype;
-  }
-  if (!type.tensor_type().has_shape()) return port;
-  port.shape.emplace();
-  for (const onnx::TensorShapeProto::Dimension& dim : type.tensor_type().shape().dim()) {
-    // Exporters write these for a size that they do not know, and such sizes need not be equal.
-    const bool is_anonymous = dim.dim_param() == "?" || dim.dim_param() == "-1";
-    port.shape->push_back({dim.has_dim_value() && dim.dim_value() >= 0 ? dim.dim_value() : -1,
-                           is_anonymous ? "" : dim.dim_param()});
-  }
-  return port;
-}
-
 // A node with its names for messages, and nothing else.
 Node NamedNode(const onnx::NodeProto& proto, const Callee& callee, const Call* call) {
   Node node = {
@@ -111,11 +85,19 @@ class GraphReader {
     FERRITE_TRY(ReadInitializers(proto, scope));
     for (const onnx::ValueInfoProto& input : proto.input()) {
       const auto defined = scope.values.find(input.name());
-      if (defined != scope.values.end() && graph[defined->second].is_constant()) continue;
+      if (defined != scope.values.end() && graph[defined->second].is_constant()) {
+        FERRITE_ASSIGN(ports.initializers.emplace_back(), ReadPort(input, "input"));
+        ports.initializers.back().dtype = graph[defined->second].type.dtype;
+        ports.initializer_values.push_back(defined->second);
+        continue;
+      }
       FERRITE_ASSIGN(ports.inputs.emplace_back(), ReadPort(input, "input"));
       graph.inputs.push_back(graph.AddValue({input.name()}));
       FERRITE_TRY(Define(scope, input.name(), graph.inputs.back()));
-      if (scope.depth == 0) input_types_[graph.inputs.back()] = ports.inputs.back().dtype;
+      const Port& port = ports.inputs.back();
+      if (scope.depth == 0 && port.kind == ValueKind::kTensor) {
+        input_types_[graph.inputs.back()] = port.dtype;
+      }
     }
     for (const onnx::ValueInfoProto& output : proto.output()) {
       FERRITE_ASSIGN(ports.outputs.emplace_back(), ReadPort(output, "output"));
@@ -125,6 +107,9 @@ class GraphReader {
       const StatusOr<ValueId> value = Lookup(scope, output.name());
       if (!value.ok() || !value->valid()) {
         return Invalid("output '", output.name(), "' is undefined: no node produces it");
+      }
+      if (scope.depth > 0 && !graph[*value].is_constant()) {
+        graph[*value].type = DeclaredType(ports.outputs[graph.outputs.size()]);
       }
       graph.outputs.push_back(*value);
     }
@@ -203,6 +188,8 @@ class GraphReader {
       if (!bound || name.starts_with("__")) continue;
       const auto type = signature.AttributeType(name);
       if (!type) return Invalid("unknown attribute '", name, "'");
+      // Only Optional has one, and an empty optional needs no type.
+      if (*type == onnx::AttributeProto::TYPE_PROTO) continue;
       const Status status = [&]() -> Status {
         FERRITE_TRY(CheckAttributeType(*bound->proto, *type));
         if (*type == onnx::AttributeProto::GRAPH) {
@@ -282,13 +269,7 @@ StatusOr<Model> ReadGraph(const onnx::GraphProto& proto, const Catalogue& catalo
   Scope scope = {frame, nullptr, nullptr, 0};
   Model model;
   FERRITE_TRY(GraphReader(catalogue, tensors).ReadGraph(proto, scope, model));
-  for (const Port& port : model.inputs) {
-    if (port.dtype == DType::kUndefined) return Invalid("input '", port.name, "' has no type");
-    if (port.shape && port.shape->size() > kMaxRank) {
-      return Exhausted("input '", port.name, "' has rank ", port.shape->size(),
-                       ", above the limit of ", kMaxRank);
-    }
-  }
+  for (const Port& port : model.inputs) FERRITE_TRY(CheckComplete(port));
   model.graph = std::make_shared<const Graph>(std::move(frame.graph()));
   return model;
 }

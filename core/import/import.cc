@@ -2,7 +2,6 @@
 
 #include <exception>
 #include <fstream>
-#include <limits>
 #include <new>
 
 #include "core/base/mapped_file.h"
@@ -10,7 +9,7 @@
 #include "core/import/catalogue.h"
 #include "core/import/file_kind.h"
 #include "core/import/graph_reader.h"
-#include "core/import/packing.h"
+#include "core/import/value_protos.h"
 #include "google/protobuf/io/coded_stream.h"
 #include "google/protobuf/io/zero_copy_stream_impl.h"
 
@@ -19,10 +18,9 @@ namespace {
 
 using google::protobuf::io::CodedInputStream;
 using importer::ExternalData;
+using importer::kMaxProtoBytes;
 using importer::TensorReader;
 namespace onnx = importer::onnx;
-
-constexpr size_t kMaxProtoBytes = std::numeric_limits<int>::max();
 
 // Protobuf, libonnx and the standard library throw. Nothing gets past here.
 template <typename Function>
@@ -117,33 +115,12 @@ StatusOr<Model> ImportModel(std::span<const std::byte> bytes, const std::string&
   });
 }
 
-StatusOr<NamedTensor> DecodeTensor(std::span<const std::byte> bytes) {
-  return Catching([&]() -> StatusOr<NamedTensor> {
-    onnx::TensorProto proto;
-    if (bytes.size() > kMaxProtoBytes ||
-        !proto.ParseFromArray(bytes.data(), static_cast<int>(bytes.size())) ||
-        !proto.has_data_type()) {
-      return Invalid("the data is truncated or corrupt, or is not an ONNX tensor");
-    }
-    StatusOr<Tensor> tensor = TensorReader().Read(proto);
-    if (!tensor.ok()) return Within(absl::StrCat("tensor '", proto.name(), "'"), tensor.status());
-    return NamedTensor{proto.name(), *std::move(tensor)};
-  });
+StatusOr<NamedValue> DecodeValue(std::span<const std::byte> bytes, ValueKind kind) {
+  return Catching([&] { return importer::ParseValue(bytes, kind); });
 }
 
-StatusOr<std::string> EncodeTensor(const NamedTensor& named) {
-  return Catching([&]() -> StatusOr<std::string> {
-    FERRITE_ASSIGN(const Tensor dense, named.tensor.Dense());
-    onnx::TensorProto proto;
-    proto.set_name(named.name);
-    proto.set_data_type(static_cast<int>(dense.dtype()));
-    for (int64_t size : dense.shape()) proto.add_dims(size);
-    *proto.mutable_raw_data() = importer::RawData(dense);
-    if (proto.ByteSizeLong() > kMaxProtoBytes) {
-      return Exhausted(Describe(dense), " is larger than the 2 GB that an ONNX tensor can hold");
-    }
-    return proto.SerializeAsString();
-  });
+StatusOr<std::string> EncodeValue(const NamedValue& named, ValueKind kind) {
+  return Catching([&] { return importer::SerialiseValue(named, kind); });
 }
 
 }  // namespace ferrite

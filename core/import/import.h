@@ -17,13 +17,14 @@ StatusOr<Model> ImportModel(const std::string& path);
 // External data is looked for under `data_folder`, and refused if that is empty.
 StatusOr<Model> ImportModel(std::span<const std::byte> bytes, const std::string& data_folder);
 
-struct NamedTensor {
+struct NamedValue {
   std::string name;
-  Tensor tensor;
+  Value value;
 };
 
-// ONNX's `.pb` form of a tensor.
-StatusOr<NamedTensor> DecodeTensor(std::span<const std::byte> bytes);
-StatusOr<std::string> EncodeTensor(const NamedTensor& named);
+// ONNX's `.pb` form of a value. `kind` says which message that is, since its bytes do not.
+StatusOr<NamedValue> DecodeValue(std::span<const std::byte> bytes, ValueKind kind);
+// The tensors in the value are on the host. As kOptional, any value can be written.
+StatusOr<std::string> EncodeValue(const NamedValue& named, ValueKind kind);
 
 }  // namespace ferrite

@@ -6,6 +6,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_join.h"
 #include "core/import/packing.h"
+#include "core/tensor/strings.h"
 
 namespace ferrite::importer {
 namespace {
@@ -104,6 +105,7 @@ std::vector<int64_t> SparsePositions(const Tensor& indices, const std::vector<in
 }  // namespace
 
 StatusOr<DType> SupportedDType(int64_t number) {
+  if (number == onnx::TensorProto::STRING) return DType::kString;
   if (std::optional<DType> dtype = DTypeFromOnnx(number)) return *dtype;
   return Unsupported("unsupported type ", std::string(OnnxTypeName(number)));
 }
@@ -132,6 +134,12 @@ StatusOr<Tensor> TensorReader::Read(const onnx::TensorProto& proto) {
   std::vector<int64_t> shape(proto.dims().begin(), proto.dims().end());
   FERRITE_ASSIGN(const size_t size, CheckedByteSize(dtype, shape));
   std::shared_ptr<Storage>& storage = elements_[&proto];
+  if (dtype == DType::kString) {
+    const auto& texts = proto.string_data();
+    const size_t count = size / ByteSize(dtype);
+    if (std::cmp_not_equal(texts.size(), count)) return WrongSize(texts.size(), count, "strings");
+    return StringTensor(std::move(shape), {texts.begin(), texts.end()});
+  }
   if (storage == nullptr) {
     FERRITE_ASSIGN(
         storage,
@@ -148,6 +156,7 @@ StatusOr<Tensor> TensorReader::Read(const onnx::SparseTensorProto& proto) {
   const std::vector<int64_t> shape(proto.dims().begin(), proto.dims().end());
   FERRITE_ASSIGN(Tensor dense, Tensor::Allocate(values.dtype(), shape));
   std::fill_n(static_cast<std::byte*>(dense.data()), dense.byte_size(), std::byte{0});
+  dense.storage()->strings = values.storage()->strings;
   const int64_t count = values.element_count();
   if (count == 0) return dense;
 

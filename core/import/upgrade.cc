@@ -300,6 +300,11 @@ Status UpgradeSplit(Upgrade& op) {
   return OkStatus();
 }
 
+Status MarkBatchedScan(Upgrade& op) {
+  op.node.op = "ferrite.BatchedScan";
+  return OkStatus();
+}
+
 Status UpgradeTopK(Upgrade& op) {
   op.SetInput(1, op.Constant(Ints{op.attributes.Int("k")}));
   op.attributes.Erase("k");
@@ -357,7 +362,7 @@ constexpr Rule kRules[] = {
     {"Resize", 11, UpgradeFirstResize},
     {"Resize", kAlways, OmitEmptyInputs},
     {"RoiAlign", 16, UpgradeRoiAlign},
-    {"Scan", 9, Refuse},
+    {"Scan", 9, MarkBatchedScan},
     {"Slice", 10, UpgradeSlice},
     {"Softmax", 13, FlattenFromAxis},
     {"Split", kAlways, UpgradeSplit},

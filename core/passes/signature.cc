@@ -14,8 +14,10 @@ bool CanBeSymbol(int64_t value, int64_t least = kLeastSymbol) {
 
 }  // namespace
 
-TensorType Signature::AddInput(const Tensor& sample, const InputPolicy& policy,
+TensorType Signature::AddInput(const Value& value, const InputPolicy& policy,
                                ShapeContext& shapes) {
+  if (value.tensor() == nullptr) return inputs_.emplace_back(Input{value.kind()}).type;
+  const Tensor& sample = *value.tensor();
   const auto& axis_names = policy.axis_names;
   const int64_t least = policy.covers_one ? 1 : kLeastSymbol;
   TensorType type = sample.type();
@@ -34,7 +36,7 @@ TensorType Signature::AddInput(const Tensor& sample, const InputPolicy& policy,
     type.shape[axis] = shapes.NewSymbol(label, size, least);
     if (!name.empty()) named_.emplace_back(name, type.shape[axis]);
   }
-  inputs_.push_back({type});
+  inputs_.push_back({ValueKind::kTensor, type});
   return type;
 }
 
@@ -61,6 +63,10 @@ std::optional<std::vector<Dim>> Signature::BindElements(int input, const Tensor&
   return dims;
 }
 
+bool Signature::ReadsElements(size_t input) const {
+  return std::ranges::count(bound_inputs_, static_cast<int>(input)) != 0;
+}
+
 bool Signature::Unify(const Dim& pattern, int64_t actual, std::vector<int64_t>& symbols) {
   if (pattern.is_constant()) return pattern.constant() == actual;
   const Term& term = pattern.terms().front();
@@ -72,19 +78,22 @@ bool Signature::Unify(const Dim& pattern, int64_t actual, std::vector<int64_t>& 
   return CanBeSymbol(symbols.back(), term.factors.front().min);
 }
 
-StatusOr<bool> Signature::Match(std::span<const Tensor> inputs, const TensorReader& read,
+StatusOr<bool> Signature::Match(std::span<const Value> inputs, const TensorReader& read,
                                 std::vector<int64_t>& symbols) const {
   symbols.clear();
   for (size_t k = 0; k < inputs.size(); ++k) {
     const TensorType& type = inputs_[k].type;
-    if (inputs[k].dtype() != type.dtype || inputs[k].rank() != type.rank()) return false;
+    if (inputs[k].kind() != inputs_[k].kind) return false;
+    const Tensor* tensor = inputs[k].tensor();
+    if (tensor == nullptr) continue;
+    if (tensor->dtype() != type.dtype || tensor->rank() != type.rank()) return false;
     for (int axis = 0; axis < type.rank(); ++axis) {
-      if (!Unify(type.shape[axis], inputs[k].shape()[axis], symbols)) return false;
+      if (!Unify(type.shape[axis], tensor->shape()[axis], symbols)) return false;
     }
   }
   for (const int k : bound_inputs_) {
     const Input& input = inputs_[k];
-    FERRITE_ASSIGN(const Tensor actual, read(inputs[k]));
+    FERRITE_ASSIGN(const Tensor actual, read(*inputs[k].tensor()));
     if (!actual.defined()) return false;
     if (!input.elements) {
       if (actual.shape() != input.exact.shape() ||

@@ -9,7 +9,7 @@
 
 #include "core/base/status.h"
 #include "core/shape/shape_context.h"
-#include "core/tensor/tensor.h"
+#include "core/tensor/value.h"
 
 namespace ferrite::passes {
 
@@ -36,21 +36,23 @@ struct InputPolicy {
 class Signature {
  public:
   // Adds the next input and returns its type. Axes with one non-empty name share a symbol while
-  // they agree.
-  TensorType AddInput(const Tensor& sample, const InputPolicy& policy, ShapeContext& shapes);
+  // they agree. Of any other value than a tensor, only the kind counts, and the type is empty.
+  TensorType AddInput(const Value& sample, const InputPolicy& policy, ShapeContext& shapes);
   // Makes the elements of an input known. Those of an integer or bool tensor become Dims; for a
   // float one the result is nothing, and only `elements` itself will match.
   std::optional<std::vector<Dim>> BindElements(int input, const Tensor& elements,
                                                ShapeContext& shapes);
+  bool ReadsElements(size_t input) const;
   // Takes over the guards, once compilation has asked all its questions.
   void Seal(const ShapeContext& shapes) { guards_ = shapes.guards(); }
 
   // Whether `inputs` are in the class. If so, `symbols` receives the value of each symbol.
-  StatusOr<bool> Match(std::span<const Tensor> inputs, const TensorReader& read,
+  StatusOr<bool> Match(std::span<const Value> inputs, const TensorReader& read,
                        std::vector<int64_t>& symbols) const;
 
  private:
   struct Input {
+    ValueKind kind;
     TensorType type;
     std::optional<std::vector<Dim>> elements;
     Tensor exact;

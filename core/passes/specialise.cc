@@ -5,9 +5,11 @@
 #include <utility>
 
 #include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
 #include "core/ops/expansion.h"
-#include "core/ops/lowering.h"
+#include "core/ops/host_operators.h"
 #include "core/ops/registry.h"
+#include "core/passes/known_sequences.h"
 
 namespace ferrite::passes {
 namespace {
@@ -17,7 +19,7 @@ constexpr double kSmallConstantBytes = 64 * 1024;
 
 class Specialiser {
  public:
-  Specialiser(std::span<const Tensor> samples, const TensorReader& read, PassContext& context)
+  Specialiser(std::span<const Value> samples, const TensorReader& read, PassContext& context)
       : samples_(samples), read_(read), context_(context), shapes_(context.shapes) {}
 
   StatusOr<Specialisation> Run(const Graph& source, std::span<const InputPolicy> policies) {
@@ -25,6 +27,7 @@ class Specialiser {
     graph_.inputs = source.inputs;
     for (size_t k = 0; k < samples_.size(); ++k) {
       SetType(graph_.inputs[k], result_.signature.AddInput(samples_[k], policies[k], shapes_));
+      StateOf(graph_.inputs[k]).kind = samples_[k].kind();
     }
     for (size_t k = 0; k < samples_.size(); ++k) {
       if (policies[k].holds_sizes) FERRITE_TRY(BindElements(graph_.inputs[k]).status());
@@ -42,8 +45,9 @@ class Specialiser {
  private:
   struct State {
     ValueId alias;
-    bool typed = false;
-    bool wanted = false;  // A waiting node needs its elements.
+    ValueKind kind = ValueKind::kAbsent;  // Until it is known. A tensor then has its type too.
+    bool hosted = false;                  // A host node makes it.
+    bool wanted = false;                  // A waiting node needs its elements.
   };
 
   State& StateOf(ValueId id) {
@@ -56,11 +60,15 @@ class Specialiser {
     return id;
   }
 
-  bool IsTyped(ValueId id) { return !id.valid() || graph_[id].is_constant() || StateOf(id).typed; }
+  ValueKind KindOf(ValueId id) {
+    return graph_[id].is_constant() ? ValueKind::kTensor : StateOf(id).kind;
+  }
+
+  bool IsKnown(ValueId id) { return !id.valid() || KindOf(id) != ValueKind::kAbsent; }
 
   void SetType(ValueId id, TensorType type) {
     graph_[id].type = std::move(type);
-    StateOf(id).typed = true;
+    StateOf(id).kind = ValueKind::kTensor;
   }
 
   void SetConstant(ValueId id, Tensor tensor) {
@@ -70,7 +78,8 @@ class Specialiser {
 
   Status Visit(Node& node) {
     for (ValueId& input : node.inputs) input = Resolve(input);
-    if (node.op == "Identity" && node.outputs[0].valid()) {
+    const bool passes_on = node.op == "Identity" || node.op == "Optional";
+    if (passes_on && node.input(0).valid() && node.outputs[0].valid()) {
       StateOf(node.outputs[0]).alias = node.inputs[0];
       return OkStatus();
     }
@@ -78,11 +87,34 @@ class Specialiser {
       SetType(graph_.inputs.emplace_back(node.outputs[0]), {DType::kUint32, {4}});
       return OkStatus();
     }
-    if (!std::ranges::all_of(node.inputs, [&](ValueId id) { return IsTyped(id); })) {
+    const bool opens_optional = node.op == "OptionalGetElement" || node.op == "OptionalHasElement";
+    const bool is_host = ops::IsHostOperator(node.op) && !opens_optional;
+    const auto is_ready = [&](ValueId id) {
+      return IsKnown(id) || (is_host && StateOf(id).hosted);
+    };
+    if (!std::ranges::all_of(node.inputs, is_ready)) {
       waiting_.push_back(node);
       return OkStatus();
     }
-    if (node.op == "If" || node.op == "Loop") return VisitControl(node);
+    if (opens_optional) return OpenOptional(node);
+    return is_host ? VisitHost(node) : VisitTensors(node);
+  }
+
+  Status VisitTensors(const Node& node) {
+    bool has_strings = false;
+    for (int64_t k = 0; k < std::ssize(node.inputs) - node.attributes.Int("captures"); ++k) {
+      const ValueId id = node.inputs[k];
+      if (!id.valid()) continue;
+      if (KindOf(id) != ValueKind::kTensor) {
+        return Invalid("input ", k, " must be a tensor, and is ", Describe(KindOf(id)));
+      }
+      has_strings = has_strings || graph_[id].type.dtype == DType::kString;
+    }
+    const bool makes_strings = node.attributes.Int("to") == static_cast<int64_t>(DType::kString);
+    if (node.op == "Cast" ? has_strings || makes_strings
+                          : has_strings && ops::RunsOnCodes(node.op)) {
+      return Host(node);
+    }
 
     const ops::Operator* definition = ops::FindOperator(node.op);
     if (definition == nullptr) return Unsupported("unsupported operator ", node.op);
@@ -92,16 +124,13 @@ class Specialiser {
       if (!status.ok()) return Postpone(node, expansion.needed_input(), status);
       if (!expansion.replacements().empty()) return Replace(node, expansion);
     }
-    if (definition->lower == nullptr) return Internal("it neither expands nor lowers");
-    ops::Lowering lowering(graph_, node, shapes_);
-    const Status status = definition->lower(lowering);
-    if (!status.ok()) return Postpone(node, lowering.needed_input(), status);
-    FERRITE_ASSIGN(const ops::LoweredNode lowered, lowering.Finish());
-    std::vector<TensorType> types(node.outputs.size());
-    for (size_t k = 0; k < types.size(); ++k) {
-      if (node.outputs[k].valid()) types[k] = lowered.tensors[lowered.outputs[k].index()];
+    if (has_strings && node.op != "Shape" && node.op != "Size") {
+      return Invalid("it does not take strings");
     }
-    return Admit(node, types);
+    int needed_input = -1;
+    const auto types = ops::InferTypes(graph_, node, shapes_, &needed_input);
+    if (!types.ok()) return Postpone(node, needed_input, types.status());
+    return Admit(node, *types);
   }
 
   // Handles a failed definition. One that only lacks a value is retried, now or in the rest.
@@ -120,7 +149,7 @@ class Specialiser {
     if (position == graph_.inputs.end()) return false;
     if (graph_[id].dims) return Internal("integers were given where floats are needed");
     const int input = static_cast<int>(position - graph_.inputs.begin());
-    FERRITE_ASSIGN(Tensor elements, read_(samples_[input]));
+    FERRITE_ASSIGN(Tensor elements, read_(*samples_[input].tensor()));
     if (!elements.defined()) return false;
     FERRITE_ASSIGN(elements, elements.Clone());
     std::optional<std::vector<Dim>> dims = result_.signature.BindElements(input, elements, shapes_);
@@ -149,9 +178,9 @@ class Specialiser {
   Status Admit(const Node& node, const std::vector<TensorType>& types) {
     for (size_t k = 0; k < types.size(); ++k) {
       if (!node.outputs[k].valid()) continue;
-      std::vector<int64_t> sizes;
-      for (const Dim& size : types[k].shape) sizes.push_back(shapes_.Sample(size));
-      FERRITE_TRY(CheckedByteSize(types[k].dtype, sizes).status());
+      if (types[k].dtype == DType::kString) return Invalid("it cannot make strings");
+      FERRITE_TRY(
+          CheckedByteSize(types[k].dtype, Evaluate(types[k].shape, shapes_.samples())).status());
       SetType(node.outputs[k], types[k]);
     }
     if (const auto dims = ops::FoldDims(graph_, node, types, shapes_)) {
@@ -176,9 +205,7 @@ class Specialiser {
     std::vector<int64_t> shape;
     for (const Dim& size : graph_[id].type.shape) shape.push_back(shapes_.Specialise(size));
     if (std::ranges::all_of(dims, &Dim::is_constant)) {
-      std::vector<int64_t> values;
-      std::ranges::transform(dims, std::back_inserter(values), &Dim::constant);
-      SetConstant(id, Tensor::FromInts(dtype, std::move(shape), values));
+      SetConstant(id, Tensor::FromInts(dtype, std::move(shape), Evaluate(dims)));
       return;
     }
     graph_[id].dims = dims;
@@ -213,10 +240,21 @@ class Specialiser {
     return output_bytes <= std::max(input_bytes, kSmallConstantBytes);
   }
 
-  Status VisitControl(const Node& node) {
-    if (node.op == "If") {
-      ops::OpContext context(graph_, node, shapes_);
-      if (const auto condition = context.InputInts(0); condition.ok()) {
+  Status OpenOptional(const Node& node) {
+    const ValueId optional = node.input(0);
+    const int64_t has_element = optional.valid() && KindOf(optional) != ValueKind::kOptional;
+    if (node.op == "OptionalHasElement") {
+      SetConstant(node.outputs[0], Tensor::FromInts(DType::kBool, {}, {&has_element, 1}));
+      return OkStatus();
+    }
+    StateOf(node.outputs[0]).alias = optional;
+    return has_element != 0 ? OkStatus() : Invalid("the optional is empty");
+  }
+
+  Status VisitHost(const Node& node) {
+    ops::Expansion expansion(graph_, node, shapes_);
+    if (node.op == "If" && KindOf(node.inputs[0]) == ValueKind::kTensor) {
+      if (const auto condition = expansion.InputInts(0); condition.ok()) {
         if (condition->size() != 1) {
           return Invalid("the condition has ", condition->size(), " elements instead of one");
         }
@@ -224,7 +262,31 @@ class Specialiser {
         return Inline(node, **node.attributes.Find<std::shared_ptr<const Graph>>(branch));
       }
     }
-    result_.controls.push_back(node);
+    const auto known = sequences_.find(node.input(0));
+    ExpandSequenceOperator(expansion, known != sequences_.end() ? &known->second : nullptr);
+    if (!expansion.replacements().empty()) return Replace(node, expansion);
+    if (node.op == "SequenceEmpty" || node.op == "SequenceConstruct") RememberSequence(node);
+    return Host(node);
+  }
+
+  // The node still runs if anything needs the sequence itself.
+  void RememberSequence(const Node& node) {
+    const DType dtype = node.inputs.empty() ? static_cast<DType>(node.attributes.Int("dtype", 1))
+                                            : graph_[node.inputs[0]].type.dtype;
+    const auto fits = [&](ValueId id) { return graph_[id].type.dtype == dtype; };
+    if (dtype != DType::kUndefined && std::ranges::all_of(node.inputs, fits)) {
+      sequences_[node.outputs[0]] = {dtype, node.inputs};
+    }
+  }
+
+  Status Host(const Node& node) {
+    HostNode& host = result_.host_nodes.emplace_back(HostNode{node});
+    for (const ValueId id : node.inputs) host.policies.push_back({AxisNames(id)});
+    for (const ValueId id : node.outputs) {
+      if (!id.valid()) continue;
+      graph_[id].type = {};
+      StateOf(id).hosted = true;
+    }
     return OkStatus();
   }
 
@@ -256,14 +318,21 @@ class Specialiser {
     } else {
       MakeRest(outputs);
     }
-    std::vector<ValueId> needed = result_.results;
-    for (const Node& control : result_.controls) {
-      needed.insert(needed.end(), control.inputs.begin(), control.inputs.end());
+    absl::flat_hash_set<ValueId> needed(result_.results.begin(), result_.results.end());
+    std::vector<HostNode> live;
+    for (auto host = result_.host_nodes.rbegin(); host != result_.host_nodes.rend(); ++host) {
+      const auto is_needed = [&](ValueId id) { return id.valid() && needed.contains(id); };
+      if (std::ranges::none_of(host->node.outputs, is_needed)) continue;
+      needed.insert(host->node.inputs.begin(), host->node.inputs.end());
+      live.push_back(std::move(*host));
     }
-    std::erase_if(needed, [&](ValueId id) { return !id.valid() || !IsTyped(id); });
-    std::ranges::sort(needed);
-    needed.erase(std::unique(needed.begin(), needed.end()), needed.end());
-    result_.exports = graph_.outputs = std::move(needed);
+    std::ranges::reverse(live);
+    result_.host_nodes = std::move(live);
+    for (const Node& node : graph_.nodes) {
+      for (const ValueId id : node.outputs) {
+        if (id.valid() && needed.contains(id) && !graph_[id].dims) graph_.outputs.push_back(id);
+      }
+    }
     result_.graph = std::move(graph_);
   }
 
@@ -278,7 +347,8 @@ class Specialiser {
       const ValueInfo& value = graph_[id];
       if (value.is_constant()) return entry->second = rest.AddConstant(value.constant, value.name);
       result_.results.push_back(id);
-      result_.rest_policies.push_back(PolicyFor(id));
+      const bool holds_sizes = IsKnown(id) && (StateOf(id).wanted || value.dims.has_value());
+      result_.rest_policies.push_back({.axis_names = AxisNames(id), .holds_sizes = holds_sizes});
       return entry->second = rest.inputs.emplace_back(rest.AddValue({value.name}));
     };
     for (Node& node : waiting_) {
@@ -295,18 +365,18 @@ class Specialiser {
     result_.rest = std::make_shared<const Graph>(std::move(rest));
   }
 
-  InputPolicy PolicyFor(ValueId id) {
-    InputPolicy policy;
-    if (!IsTyped(id)) return policy;
-    policy.holds_sizes = StateOf(id).wanted || graph_[id].dims.has_value();
+  // What varies here varies in a later graph too.
+  std::vector<std::optional<std::string>> AxisNames(ValueId id) {
+    std::vector<std::optional<std::string>> names;
+    if (!id.valid() || !IsKnown(id)) return names;
     for (const Dim& size : graph_[id].type.shape) {
-      auto& name = policy.axis_names.emplace_back();
+      auto& name = names.emplace_back();
       if (!size.is_constant()) name = size.ToString(shapes_.symbol_names());
     }
-    return policy;
+    return names;
   }
 
-  std::span<const Tensor> samples_;
+  std::span<const Value> samples_;
   const TensorReader& read_;
   PassContext& context_;
   ShapeContext& shapes_;
@@ -314,12 +384,13 @@ class Specialiser {
   std::vector<State> states_;
   std::vector<Node> pending_;  // A stack: the next node is last.
   std::vector<Node> waiting_;
+  absl::flat_hash_map<ValueId, KnownSequence> sequences_;
   Specialisation result_;
 };
 
 }  // namespace
 
-StatusOr<Specialisation> Specialise(const Graph& source, std::span<const Tensor> samples,
+StatusOr<Specialisation> Specialise(const Graph& source, std::span<const Value> samples,
                                     std::span<const InputPolicy> policies, const TensorReader& read,
                                     PassContext& context) {
   return Specialiser(samples, read, context).Run(source, policies);

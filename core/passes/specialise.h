@@ -11,18 +11,21 @@
 
 namespace ferrite::passes {
 
-// A graph cut where its structure depends on data. In a run, `graph` goes first, then `controls` in
-// order, then `rest`. All ids are those of `graph`.
+// A node that core/exec runs itself. Its outputs have no type.
+struct HostNode {
+  Node node;
+  std::vector<InputPolicy> policies;  // One for each input.
+};
+
+// A graph cut where its structure depends on data. In a run, `graph` goes first, then `host_nodes`
+// in order, then `rest`. All ids are those of `graph`.
 struct Specialisation {
   Signature signature;
-  // Typed throughout. Its outputs are what `controls` and `results` need from it. After the
-  // source's inputs it has one for each ferrite.Entropy node: four uint32s that no run repeats.
+  // Its nodes are typed throughout. Its outputs are what `host_nodes` and `results` need from them,
+  // apart from values that have `dims`. After the source's inputs it has one for each
+  // ferrite.Entropy node: four uint32s that no run repeats.
   Graph graph;
-  // If and Loop nodes, with no type for their outputs. Their inputs that are not such outputs are
-  // in `graph.outputs`, in the order that `exports` gives.
-  std::vector<Node> controls;
-  // What the later parts call each of `graph.outputs`, which passes may replace.
-  std::vector<ValueId> exports;
+  std::vector<HostNode> host_nodes;
   // The outputs of the source graph, or the inputs of `rest` if there is one.
   std::vector<ValueId> results;
   // The nodes that could not be typed yet, as a source graph with the same outputs as the original.
@@ -31,8 +34,9 @@ struct Specialisation {
 };
 
 // Types `source` for the class of inputs that `samples` are in: folds constants and sizes, applies
-// expansions, and inlines each If whose condition is known.
-StatusOr<Specialisation> Specialise(const Graph& source, std::span<const Tensor> samples,
+// expansions, inlines each If whose condition is known, and sees through optionals and known
+// sequences.
+StatusOr<Specialisation> Specialise(const Graph& source, std::span<const Value> samples,
                                     std::span<const InputPolicy> policies, const TensorReader& read,
                                     PassContext& context);
 

@@ -27,9 +27,11 @@ Json DimToJson(const DeclaredDim& dim) {
 }
 
 Json PortToJson(const Port& port) {
+  constexpr const char* kKinds[] = {"", "tensor", "sequence", "map", "optional"};
   return {{"name", port.name},
+          {"kind", kKinds[static_cast<size_t>(port.kind)]},
           {"type", Describe(port)},
-          {"dtype", Name(port.dtype)},
+          {"dtype", port.kind == ValueKind::kTensor ? Json(Name(port.dtype)) : Json()},
           {"shape", port.shape ? List(*port.shape, DimToJson) : Json()}};
 }
 

@@ -5,6 +5,7 @@
 
 #include "absl/strings/str_join.h"
 #include "core/session/names.h"
+#include "core/tensor/strings.h"
 
 namespace ferrite {
 namespace {
@@ -14,6 +15,30 @@ bool Fits(const Port& port, std::span<const int64_t> shape) {
     return dim.size < 0 || dim.size == size;
   };
   return !port.shape || std::ranges::equal(*port.shape, shape, allows);
+}
+
+bool IsEmpty(const Value& value) {
+  return (value.sequence() != nullptr && value.sequence()->size() == 0) ||
+         (value.map() != nullptr && value.map()->keys.element_count() == 0);
+}
+
+bool HasTypes(const Port& port, const Value& value) {
+  if (value.kind() != port.kind) return false;
+  if (const Tensor* tensor = value.tensor()) return tensor->dtype() == port.dtype;
+  if (IsEmpty(value)) return true;
+  if (const Map* map = value.map()) {
+    return map->keys.dtype() == port.dtype && map->values.dtype() == port.element->dtype;
+  }
+  return std::ranges::all_of(value.sequence()->items(),
+                             [&](const Value& item) { return HasTypes(*port.element, item); });
+}
+
+Status Mismatch(const Port& input, const Value& value) {
+  return Invalid("input '", input.name, "': expected ", Describe(input), ", got ", Describe(value));
+}
+
+Tensor EmptyList(DType dtype) {
+  return dtype == DType::kString ? StringTensor({0}, {}) : Tensor::FromInts(dtype, {0}, {});
 }
 
 std::vector<DeclaredDim*> NamedDims(std::vector<Port>& ports) {
@@ -58,10 +83,41 @@ StatusOr<size_t> Ports::Find(std::string_view name) const {
   return UnknownName(noun_, name, names);
 }
 
-Status CheckInput(const Port& input, DType dtype, std::span<const int64_t> shape) {
-  if (dtype == input.dtype && Fits(input, shape)) return OkStatus();
-  return Invalid("input '", input.name, "': expected ", Describe(input), ", got ", Name(dtype), "[",
-                 absl::StrJoin(shape, ","), "]");
+const Port& Present(const Port& port) {
+  return port.kind == ValueKind::kOptional ? *port.element : port;
+}
+
+Value EmptyContainer(const Port& port) {
+  const Port& element = *port.element;
+  if (port.kind == ValueKind::kMap) return Map{EmptyList(port.dtype), EmptyList(element.dtype)};
+  return Sequence(element.kind == ValueKind::kTensor ? element.dtype : DType::kUndefined, {});
+}
+
+Status CheckShape(const Port& input, std::span<const int64_t> shape) {
+  const Port& port = Present(input);
+  if (port.kind == ValueKind::kTensor && Fits(port, shape)) return OkStatus();
+  return Invalid("input '", input.name, "': expected ", Describe(input), ", got ", Name(port.dtype),
+                 "[", absl::StrJoin(shape, ","), "]");
+}
+
+Status AdmitInput(const Port& input, Value& value) {
+  if (input.kind == ValueKind::kOptional && (!value.defined() || value.kind() == input.kind)) {
+    value = Value::EmptyOptional();
+    return OkStatus();
+  }
+  if (!value.defined()) {
+    return Invalid("input '", input.name, "' is missing: expected ", Describe(input));
+  }
+  const Port& port = Present(input);
+  const Tensor* tensor = value.tensor();
+  if (!HasTypes(port, value) || (tensor != nullptr && !Fits(port, tensor->shape()))) {
+    return Mismatch(input, value);
+  }
+  if (IsEmpty(value)) value = EmptyContainer(port);
+  if (tensor != nullptr && !tensor->is_dense()) {
+    FERRITE_ASSIGN(value, tensor->Clone());
+  }
+  return OkStatus();
 }
 
 Status FixSizes(const SessionOptions& options, Model& model) {
@@ -70,20 +126,28 @@ Status FixSizes(const SessionOptions& options, Model& model) {
   for (const auto& [name, shape] : options.shapes) {
     FERRITE_ASSIGN(const size_t index, inputs.Find(name));
     Port& input = model.inputs[index];
-    FERRITE_TRY(CheckInput(input, input.dtype, shape));
-    input.shape.emplace();
-    for (const int64_t size : shape) input.shape->push_back({size});
+    FERRITE_TRY(CheckShape(input, shape));
+    Port fixed = Present(input);
+    fixed.shape.emplace();
+    for (const int64_t size : shape) fixed.shape->push_back({size});
+    if (input.kind == ValueKind::kOptional) {
+      input.element = std::make_shared<const Port>(std::move(fixed));
+    } else {
+      input = std::move(fixed);
+    }
   }
   return OkStatus();
 }
 
 StatusOr<std::vector<int64_t>> FixedShape(const Port& input) {
   const auto is_free = [](const DeclaredDim& dim) { return dim.size < 0; };
-  if (!input.shape || std::ranges::any_of(*input.shape, is_free)) {
+  const Port& port = Present(input);
+  if (port.kind != ValueKind::kTensor) return std::vector<int64_t>();
+  if (!port.shape || std::ranges::any_of(*port.shape, is_free)) {
     return Invalid("input '", input.name, "': the shape of ", Describe(input), " is not fixed");
   }
   std::vector<int64_t> shape;
-  for (const DeclaredDim& dim : *input.shape) shape.push_back(dim.size);
+  for (const DeclaredDim& dim : *port.shape) shape.push_back(dim.size);
   return shape;
 }
 

@@ -47,6 +47,7 @@ Session::Session(const Model& model, std::shared_ptr<ThreadTeam> team,
                  const exec::EngineOptions& options)
     : inputs_("input", model.inputs),
       outputs_("output", model.outputs),
+      initializers_("initializer", model.initializers),
       metadata_(model.metadata),
       team_(std::move(team)),
       devices_(options.devices),
@@ -67,16 +68,13 @@ Counters Session::counters() const {
   return counters;
 }
 
-StatusOr<std::vector<Tensor>> Session::Run(std::vector<Tensor> inputs, const RunOptions& options) {
-  for (size_t k = 0; k < inputs_.all().size(); ++k) {
-    const Port& port = inputs_.all()[k];
-    if (k >= inputs.size() || !inputs[k].defined()) {
-      return Invalid("input '", port.name, "' is missing: expected ", Describe(port));
-    }
-    FERRITE_TRY(CheckInput(port, inputs[k].dtype(), inputs[k].shape()));
-    if (!inputs[k].is_dense()) {
-      FERRITE_ASSIGN(inputs[k], inputs[k].Clone());
-    }
+StatusOr<Values> Session::Run(Values inputs, const RunOptions& options) {
+  const size_t count = inputs_.all().size();
+  inputs.resize(std::max(inputs.size(), count));
+  for (size_t k = 0; k < inputs.size(); ++k) {
+    if (k >= count && !inputs[k].defined()) continue;
+    const Port& port = k < count ? inputs_.all()[k] : initializers_.all()[k - count];
+    FERRITE_TRY(AdmitInput(port, inputs[k]));
   }
   FERRITE_TRY(Interruption(options));
 
@@ -85,7 +83,7 @@ StatusOr<std::vector<Tensor>> Session::Run(std::vector<Tensor> inputs, const Run
     control.cancelled = [&options] { return !Interruption(options).ok(); };
   }
   const ThreadTeam::Shift shift(*team_);
-  StatusOr<std::vector<Tensor>> results = engine_.Run(inputs, control, options.keep_on_device);
+  StatusOr<Values> results = engine_.Run(std::move(inputs), control, options.keep_on_device);
   if (absl::IsCancelled(results.status())) FERRITE_TRY(Interruption(options));
   return results;
 }
@@ -95,16 +93,20 @@ StatusOr<exec::Report> Session::Prepare(std::span<const std::vector<int64_t>> sh
     return Invalid("the model has ", inputs_.all().size(), " inputs, and ", shapes.size(),
                    " shapes were given");
   }
-  std::vector<TensorType> types;
+  Values samples;
   for (size_t k = 0; k < shapes.size(); ++k) {
-    const Port& port = inputs_.all()[k];
-    FERRITE_TRY(CheckInput(port, port.dtype, shapes[k]));
-    FERRITE_TRY(Within(absl::StrCat("input '", port.name, "'"),
+    const Port& port = Present(inputs_.all()[k]);
+    if (port.kind != ValueKind::kTensor) {
+      samples.push_back(EmptyContainer(port));
+      continue;
+    }
+    FERRITE_TRY(CheckShape(inputs_.all()[k], shapes[k]));
+    FERRITE_TRY(Within(absl::StrCat("input '", inputs_.all()[k].name, "'"),
                        CheckedByteSize(port.dtype, shapes[k]).status()));
-    types.push_back({port.dtype, Shape(shapes[k].begin(), shapes[k].end())});
+    samples.emplace_back(exec::ShapeOnly(port.dtype, shapes[k]));
   }
   const ThreadTeam::Shift shift(*team_);
-  return engine_.Prepare(types);
+  return engine_.Prepare(samples);
 }
 
 StatusOr<std::vector<std::vector<int64_t>>> Session::FixedShapes() const {

@@ -53,17 +53,20 @@ class Session {
 
   const Ports& inputs() const { return inputs_; }
   const Ports& outputs() const { return outputs_; }
+  // Those that a run may replace.
+  const Ports& initializers() const { return initializers_; }
   const Metadata& metadata() const { return metadata_; }
   Counters counters() const;
 
-  // `inputs` has a tensor for each input, on a device or with any strides on the host; an undefined
-  // one is an error. The results are dense and in the graph's order. Those on the host share memory
-  // with nothing else.
-  StatusOr<std::vector<Tensor>> Run(std::vector<Tensor> inputs, const RunOptions& options);
+  // `inputs` has a value for each input, and then perhaps for each of `initializers()`. Only those
+  // and optionals may be undefined. Tensors are on a device, or on the host with any strides. The
+  // results are in the graph's order, and are as Engine::Run gives them.
+  StatusOr<Values> Run(Values inputs, const RunOptions& options);
   // `tensor` in the memory of the session's first device.
   StatusOr<Tensor> Upload(const Tensor& tensor) { return engine_.Upload(tensor); }
 
-  // Compiles for one shape of each input, and tells how that will run.
+  // Compiles for one shape of each input, and tells how that will run. A sequence or a map needs no
+  // shape, and an optional is taken to be present.
   StatusOr<exec::Report> Prepare(std::span<const std::vector<int64_t>> shapes);
   // Fails unless every input's shape is fixed.
   StatusOr<std::vector<std::vector<int64_t>>> FixedShapes() const;
@@ -73,6 +76,7 @@ class Session {
 
   Ports inputs_;
   Ports outputs_;
+  Ports initializers_;
   Metadata metadata_;
   std::shared_ptr<ThreadTeam> team_;
   std::vector<std::shared_ptr<plugin::Device>> devices_;

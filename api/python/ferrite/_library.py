@@ -7,6 +7,9 @@ from ctypes import POINTER, Structure, c_char_p, c_int32, c_int64, c_size_t, c_u
 from pathlib import Path
 from typing import Any
 
+TENSOR, SEQUENCE, MAP, OPTIONAL = 1, 2, 3, 4
+STRING = 8
+
 Log = ctypes.CFUNCTYPE(None, c_void_p, c_int32, c_char_p)
 
 
@@ -19,6 +22,10 @@ class TensorInfo(Structure):
         ("strides", POINTER(c_int64)),
         ("data", c_void_p),
     )
+
+
+class String(Structure):
+    _fields_ = (("data", c_void_p), ("size", c_size_t))
 
 
 class Entry(Structure):
@@ -54,7 +61,12 @@ class Port(Structure):
         ("rank", c_int32),
         ("shape", POINTER(c_int64)),
         ("dim_names", POINTER(c_char_p)),
+        ("element_address", c_void_p),
     )
+
+    @property
+    def element(self) -> "Port":
+        return Port.from_address(self.element_address)
 
 
 class Counters(Structure):
@@ -109,12 +121,19 @@ error_release = _declare(_quick, "error_release", None, _P)
 blob_data = _declare(_quick, "blob_data", c_char_p, _P)
 blob_release = _declare(_quick, "blob_release", None, _P)
 dtype_name = _declare(_quick, "dtype_name", c_char_p, c_int32)
+value_kind = _declare(_quick, "value_kind", c_int32, _P)
 value_retain = _declare(_quick, "value_retain", None, _P)
 value_release = _declare(_quick, "value_release", None, _P)
+tensor_create = _declare(_quick, "tensor_create", _P, _P, _P)
 tensor_borrow = _declare(_quick, "tensor_borrow", _P, _P, _P)
 tensor_describe = _declare(_quick, "tensor_describe", _P, _P, _P)
 tensor_provider = _declare(_quick, "tensor_provider", c_char_p, _P)
 tensor_download = _declare(_slow, "tensor_download", _P, _P, _P)
+sequence_create = _declare(_quick, "sequence_create", _P, _P, _N, _P)
+sequence_size = _declare(_quick, "sequence_size", _N, _P)
+sequence_at = _declare(_quick, "sequence_at", _P, _P, _N, _P)
+map_create = _declare(_quick, "map_create", _P, _P, _P, _P)
+map_entries = _declare(_quick, "map_entries", _P, _P, _P, _P)
 environment_create = _declare(_slow, "environment_create", _P, _P, _P)
 environment_providers = _declare(_slow, "environment_providers", _P, _P, _P)
 environment_release = _declare(_slow, "environment_release", None, _P)
@@ -123,6 +142,7 @@ session_open_memory = _declare(_slow, "session_open_memory", _P, c_char_p, _N, c
 session_release = _declare(_slow, "session_release", None, _P)
 session_input = _declare(_quick, "session_input", POINTER(Port), _P, _N)
 session_output = _declare(_quick, "session_output", POINTER(Port), _P, _N)
+session_initializer = _declare(_quick, "session_initializer", POINTER(Port), _P, _N)
 session_metadata = _declare(_quick, "session_metadata", POINTER(Entry), _P, _N)
 # The last device tensor closes its device, which may log from other threads.
 device_value_release = _declare(_slow, "value_release", None, _P)

@@ -13,14 +13,13 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-import numpy.typing as npt
 
-from ferrite import _library, _tensors
+from ferrite import _library, _tensors, _values
 from ferrite._device_tensor import DeviceTensor
 from ferrite._library import check, decode, encode
 
 Model = str | os.PathLike[str] | bytes
-Feed = Mapping[str, npt.ArrayLike | DeviceTensor]
+Feed = Mapping[str, Any]
 
 _PROVIDER_ALIASES = {"CPUExecutionProvider": "cpu"}
 _ONNX_TYPE_NAMES = {"float32": "float", "float64": "double"}
@@ -46,7 +45,7 @@ class NodeArg:
 
     name: str
     type: str
-    """For example "tensor(float)"."""
+    """For example "tensor(float)" or "seq(map(int64,tensor(float)))"."""
     shape: list[int | str | None] | None
     """Each size is a number, a name or unknown. None when even the rank is unknown."""
 
@@ -66,13 +65,18 @@ class InferenceSession:
         weakref.finalize(self, _library.session_release, self._session).atexit = False
         self._inputs = _listed(_library.session_input, self._session)
         self._outputs = _listed(_library.session_output, self._session)
-        self._input_types = {decode(port.name): port.dtype for port in self._inputs}
+        self._initializers = _listed(_library.session_initializer, self._session)
+        self._input_ports = {decode(port.name): port for port in self._inputs + self._initializers}
 
     def get_inputs(self) -> list[NodeArg]:
         return [_node_arg(port) for port in self._inputs]
 
     def get_outputs(self) -> list[NodeArg]:
         return [_node_arg(port) for port in self._outputs]
+
+    def get_overridable_initializers(self) -> list[NodeArg]:
+        """Return the inputs that have a default, which a run may replace."""
+        return [_node_arg(port) for port in self._initializers]
 
     @property
     def metadata(self) -> dict[str, str]:
@@ -98,23 +102,24 @@ class InferenceSession:
         counters = self.counters
         return counters["uploaded_bytes"], counters["downloaded_bytes"]
 
-    def run(self, output_names: Sequence[str] | None, input_feed: Feed) -> list[np.ndarray]:
+    def run(self, output_names: Sequence[str] | None, input_feed: Feed) -> list[Any]:
         """Return the named outputs, or all of them in the graph's order.
 
-        An array must have the input's element type. Lists and numbers are converted to it.
+        An array must have the input's element type. Lists and numbers are converted to it. A
+        sequence is a list, a map is a dict, an empty optional is None, and strings are objects.
         """
-        return _tensors.adopt(self._run(output_names, input_feed, keep_on_device=False))
+        handles = self._run(output_names, input_feed, keep_on_device=False)
+        return _values.adopt(handles, _tensors.adopt)
 
-    def run_on_device(
-        self, output_names: Sequence[str] | None, input_feed: Feed
-    ) -> list[DeviceTensor]:
-        """Like run, but leave each output with the provider that computed it."""
-        return list(map(DeviceTensor, self._run(output_names, input_feed, keep_on_device=True)))
+    def run_on_device(self, output_names: Sequence[str] | None, input_feed: Feed) -> list[Any]:
+        """Like run, but each tensor is a DeviceTensor, left with the provider that computed it."""
+        handles = self._run(output_names, input_feed, keep_on_device=True)
+        return _values.adopt(handles, lambda tensors: list(map(DeviceTensor, tensors)))
 
     def upload(self, value: np.ndarray | DeviceTensor) -> DeviceTensor:
         """Put a tensor that many runs will read in the memory of the first provider."""
         tensor, uploaded = c_void_p(), c_void_p()
-        _lender = self._lend("upload", value, ctypes.addressof(tensor))
+        _lender = _values.lend("upload", value, None, ctypes.addressof(tensor))
         error = _library.session_upload(self._session, tensor, byref(uploaded))
         _library.value_release(tensor)
         check(error)
@@ -133,7 +138,7 @@ class InferenceSession:
         borrowed = []
         try:
             for (name, value), slot in zip(input_feed.items(), slots):
-                borrowed.append(self._lend(name, value, slot))
+                borrowed.append(_values.lend(name, value, self._input_ports.get(name), slot))
             error = _library.session_run(
                 self._session,
                 options,
@@ -149,24 +154,6 @@ class InferenceSession:
                 _library.value_release(tensor)
         check(error)
         return outputs[:]
-
-    def _lend(self, name: str, value: npt.ArrayLike | DeviceTensor, slot: int) -> object:
-        """Store a reference to a tensor at the address `slot`, and return what must outlive it."""
-        if isinstance(value, np.ndarray):
-            return _tensors.borrow(name, value, slot)
-        if not isinstance(value, DeviceTensor):
-            return _tensors.borrow(name, self._to_array(name, value), slot)
-        _library.value_retain(value.handle)
-        c_void_p.from_address(slot).value = value.handle
-        return value
-
-    def _to_array(self, name: str, value: npt.ArrayLike) -> np.ndarray:
-        array = np.asarray(value)
-        if name not in self._input_types or not isinstance(value, list | tuple | int | float):
-            return array
-        dtype = _tensors.numpy_type(self._input_types[name])
-        loses_fractions = array.size > 0 and array.dtype.kind == "f" and dtype.kind in "iub"
-        return array if loses_fractions else np.asarray(value, dtype)
 
 
 def get_available_providers() -> list[str]:
@@ -223,14 +210,20 @@ def _listed(item_at: Callable[..., Any], session: c_void_p) -> list[Any]:
     return [pointer.contents for pointer in itertools.takewhile(bool, pointers)]
 
 
+def _type_name(port: _library.Port) -> str:
+    dtype = decode(_library.dtype_name(port.dtype))
+    if port.kind == _library.TENSOR:
+        return f"tensor({_ONNX_TYPE_NAMES.get(dtype, dtype)})"
+    element = _type_name(port.element)
+    if port.kind == _library.MAP:
+        return f"map({dtype},{element})"
+    return f"seq({element})" if port.kind == _library.SEQUENCE else f"optional({element})"
+
+
 def _node_arg(port: _library.Port) -> NodeArg:
-    element = decode(_library.dtype_name(port.dtype))
+    sized = port.element if port.kind == _library.OPTIONAL else port
     shape = [
-        port.shape[axis] if port.shape[axis] >= 0 else decode(port.dim_names[axis]) or None
-        for axis in range(port.rank)
+        sized.shape[axis] if sized.shape[axis] >= 0 else decode(sized.dim_names[axis]) or None
+        for axis in range(sized.rank)
     ]
-    return NodeArg(
-        decode(port.name),
-        f"tensor({_ONNX_TYPE_NAMES.get(element, element)})",
-        shape if port.rank >= 0 else None,
-    )
+    return NodeArg(decode(port.name), _type_name(port), shape if sized.rank >= 0 else None)

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from ferrite import _library
-from ferrite._library import check, tensor_borrow, tensor_describe
+from ferrite._library import STRING, check, decode, tensor_borrow, tensor_describe
 
 _pack_tensor_info = struct.Struct("NiiPPP").pack
 _first_byte: Callable[[Any], ctypes.c_char] = ctypes.c_char.from_buffer
@@ -45,7 +45,9 @@ _TYPE_CODES = {number: dtype.str for dtype, number in _NUMBERS.items()} | {
 
 
 def numpy_type(number: int) -> np.dtype[Any]:
-    """Return NumPy's form of an element type."""
+    """Return NumPy's form of an element type. Strings are objects."""
+    if number == STRING:
+        return np.dtype(object)
     if name := _EXTRA_NAMES.get(number):
         extra: type[np.generic] = getattr(importlib.import_module("ml_dtypes"), name)
         return np.dtype(extra)
@@ -59,10 +61,36 @@ def _integers(values: tuple[int, ...]) -> tuple[object, int]:
     return array, ctypes.addressof(array)
 
 
+def _copy_strings(name: str, array: np.ndarray, slot: int) -> None:
+    texts = array.ravel().tolist()
+    for text in texts:
+        if not isinstance(text, str | bytes):
+            raise TypeError(f"input '{name}': an array of objects must hold strings, not {text!r}")
+    encoded = [t if isinstance(t, bytes) else t.encode(errors="surrogateescape") for t in texts]
+    joined = np.frombuffer(b"".join(encoded), np.uint8)
+    strings = np.empty((len(encoded), 2), np.intp)
+    strings[:, 1] = list(map(len, encoded))
+    strings[:, 0] = joined.ctypes.data + strings[:, 1].cumsum() - strings[:, 1]
+    _shape, shape_address = _integers(array.shape)
+    info = _pack_tensor_info(_INFO_SIZE, STRING, array.ndim, shape_address, 0, strings.ctypes.data)
+    check(_library.tensor_create(info, slot))
+
+
+def _read_strings(info: _library.TensorInfo) -> np.ndarray:
+    array = np.empty(info.shape[: info.rank], object)
+    if array.size:
+        strings = (_library.String * array.size).from_address(info.data)
+        array.flat = [decode(ctypes.string_at(string.data, string.size)) for string in strings]
+    return array
+
+
 def borrow(name: str, array: np.ndarray, slot: int) -> np.ndarray:
     """Store a tensor at the address `slot`, and return the array that must outlive it."""
     number, flags = _NUMBERS.get(array.dtype), array.flags
     if number is None or not flags.aligned:
+        if array.dtype.kind in "OSTU":
+            _copy_strings(name, array, slot)
+            return array
         array = np.require(array, array.dtype.newbyteorder("="), "A")
         number = _EXTRA_NUMBERS.get(array.dtype.name) or _NUMBERS.get(array.dtype)
         if number is None:
@@ -105,6 +133,9 @@ def adopt(tensors: Sequence[int | None]) -> list[np.ndarray]:
         if error := tensor_describe(owner.tensor, info_address):
             check(error)
         number = info.dtype
+        if number == STRING:
+            arrays.append(_read_strings(info))
+            continue
         owner.__array_interface__ = {
             "version": 3,
             "typestr": _TYPE_CODES[number],

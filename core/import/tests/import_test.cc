@@ -88,12 +88,12 @@ TEST(Import, NamesWhatIsWrongWithAGraph) {
       {"y = Softmax<axis=1.0>(x)", "attribute 'axis': expected type INT, got FLOAT"},
       {"y = Relu<slope=1>(x)", "unknown attribute 'slope'"},
       {"y = Not(x)", "cannot be of type float32"},
-      {"y = Cast<to=8>(x)", "unsupported type string"},
+      {"y = Cast<to=14>(x)", "unsupported type complex64"},
   };
   for (const auto& [nodes, message] : cases)
     EXPECT_THAT(Outcome(WithNodes(nodes)), HasSubstr(message));
-  EXPECT_THAT(Outcome(Parse("g (seq(float) x) => (float y) { y = Identity(x) }")),
-              HasSubstr("input 'x': unsupported type sequence"));
+  EXPECT_THAT(Outcome(Parse("g (seq(seq(float)) x) => (float y) { y = Identity(x) }")),
+              HasSubstr("input 'x': unsupported type: sequence<float32[]> inside"));
   EXPECT_THAT(Outcome(WithNodes("y = Neg(x)", 999)),
               testing::ContainsRegex("opset 999, but the newest .* is [1-9]"));
 }
@@ -183,11 +183,12 @@ TEST(Import, BringsOldOperatorsToTheirNewestForm) {
 
 TEST(Tensors, SurviveEncoding) {
   const Tensor tensor = Tensor::FromInts(DType::kInt16, {3, 1}, std::vector<int64_t>{-1, 2, 300});
-  const std::string bytes = EncodeTensor({"t", tensor}).value();
-  const NamedTensor decoded = DecodeTensor(std::as_bytes(std::span(bytes))).value();
+  const std::string bytes = EncodeValue({"t", tensor}, ValueKind::kTensor).value();
+  const NamedValue decoded =
+      DecodeValue(std::as_bytes(std::span(bytes)), ValueKind::kTensor).value();
   EXPECT_EQ(decoded.name, "t");
-  EXPECT_EQ(Describe(decoded.tensor), "int16[3,1]");
-  EXPECT_THAT(decoded.tensor.ToInts(), ElementsAre(-1, 2, 300));
+  ASSERT_EQ(Describe(decoded.value), "int16[3,1]");
+  EXPECT_THAT(decoded.value.tensor()->ToInts(), ElementsAre(-1, 2, 300));
 }
 
 TEST(Tensors, MustHaveAsMuchDataAsTheirShapeNeeds) {
