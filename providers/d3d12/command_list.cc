@@ -101,6 +101,7 @@ class Player {
     const auto& pipeline = static_cast<const Pipeline&>(*dispatch.pipeline);
     if (last_ == nullptr || last_->root_signature() != pipeline.root_signature()) {
       list_.SetComputeRootSignature(pipeline.root_signature());
+      list_.SetComputeRoot32BitConstant(kZeroSlot, 0, 0);
     }
     if (std::exchange(last_, &pipeline) != &pipeline) list_.SetPipelineState(pipeline.state());
     list_.SetComputeRootConstantBufferView(

@@ -47,13 +47,16 @@ StatusOr<ID3D12RootSignature*> Device::RootSignature(size_t views) {
 
   const D3D12_DESCRIPTOR_RANGE range = {.RangeType = D3D12_DESCRIPTOR_RANGE_TYPE_UAV,
                                         .NumDescriptors = static_cast<UINT>(views)};
-  D3D12_ROOT_PARAMETER slots[2] = {};
+  D3D12_ROOT_PARAMETER slots[kViewsSlot + 1] = {};
   slots[kParametersSlot].ParameterType = D3D12_ROOT_PARAMETER_TYPE_CBV;
+  slots[kZeroSlot].ParameterType = D3D12_ROOT_PARAMETER_TYPE_32BIT_CONSTANTS;
+  slots[kZeroSlot].Constants = {.ShaderRegister = 1, .Num32BitValues = 1};
   slots[kViewsSlot].ParameterType = D3D12_ROOT_PARAMETER_TYPE_DESCRIPTOR_TABLE;
   slots[kViewsSlot].DescriptorTable = {1, &range};
   constexpr std::string_view kAction = "create a root signature";
   Com<ID3DBlob> blob;
-  FERRITE_TRY(Check(system_.Serialise({views > 0 ? 2U : 1U, slots}, Out(blob)), kAction));
+  FERRITE_TRY(Check(system_.Serialise({views > 0 ? kViewsSlot + 1 : kViewsSlot, slots}, Out(blob)),
+                    kAction));
   FERRITE_TRY(
       Check(handles_.device->CreateRootSignature(0, blob->GetBufferPointer(), blob->GetBufferSize(),
                                                  IID_ID3D12RootSignature, Out(signature)),

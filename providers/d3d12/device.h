@@ -12,7 +12,8 @@ namespace ferrite::d3d12 {
 
 // The slots of every root signature.
 inline constexpr UINT kParametersSlot = 0;
-inline constexpr UINT kViewsSlot = 1;
+inline constexpr UINT kZeroSlot = 1;
+inline constexpr UINT kViewsSlot = 2;
 
 // A session's device and queue. Thread-safe.
 class Device {
@@ -30,7 +31,7 @@ class Device {
   Status Check(HRESULT result, std::string_view action);
   // Fails unless the process's budget has room.
   Status CheckBudget(int64_t bytes, bool for_host, std::string_view action) const;
-  // It has a constant buffer, and a table of exactly this many views unless that is none.
+  // Its table has exactly this many views, and is left out if that is none.
   StatusOr<ID3D12RootSignature*> RootSignature(size_t views);
 
   // Returns the fence value to wait for.

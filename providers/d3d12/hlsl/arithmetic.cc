@@ -150,7 +150,8 @@ Pattern Reinterpretation(Type to, Type from) {
   if (TypeText(to) == TypeText(from)) return "$0";
   if (to == Type::kF64) return "asdouble($0.x, $0.y)";
   if (from == Type::kF64) return "words_of($0)";
-  return to == Type::kF32 ? "asfloat($0)" : "asuint($0)";
+  // The compiler replaces a float with 0 when it can prove that it is denormal.
+  return to == Type::kF32 ? "asfloat($0 ^ zero)" : "asuint($0)";
 }
 
 Pattern Find(Op op, Type result, std::span<const Operand> in) {
@@ -180,7 +181,7 @@ Pattern Find(Op op, Type result, std::span<const Operand> in) {
 
 // NaN is found by its bits, because a driver may assume that no float is one.
 std::string_view Prelude() {
-  return R"(static uint zero;
+  return R"(cbuffer Opaque : register(b1) { uint zero; };
 bool is_nan(float a) { return (asuint(a) & 0x7fffffffu) > 0x7f800000u; }
 uint2 words_of(double a) { uint2 words; asuint(a, words.x, words.y); return words; }
 float fence(float a) { return asfloat(asuint(a) ^ zero); }
@@ -211,7 +212,7 @@ std::string_view TypeText(Type type) {
 }
 
 // Compilers fold a zero, a denormal, an infinity or a NaN into arithmetic wrongly, so these are
-// made to depend on the launch.
+// made to depend on a zero that no compiler knows.
 Operand Constant(Type type, int64_t bits) {
   const std::string low = Word(static_cast<uint32_t>(bits));
   const std::string high = Word(static_cast<uint32_t>(bits >> 32));

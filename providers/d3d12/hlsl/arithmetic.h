@@ -11,9 +11,8 @@
 // HLSL expressions for the operations that depend only on their operands.
 namespace ferrite::hlsl {
 
-// The functions that the expressions call. They also use kOpaqueZero, a uint.
+// Declares what the expressions use.
 std::string_view Prelude();
-inline constexpr std::string_view kOpaqueZero = "zero";
 
 struct Operand {
   std::string text;  // Needs no brackets, and has no effect.

@@ -38,7 +38,6 @@ class Emitter {
     FERRITE_TRY(DeclareMemory());
     Line("[numthreads(", kernel_.workgroup_size, ", 1, 1)]");
     Open("void main(uint3 group : SV_GroupID, uint local : SV_GroupIndex)");
-    Line(kOpaqueZero, " = group.x >> 30;");
     for (ValueIndex at = 0; at < std::ssize(code_); ++at) FERRITE_TRY(Translate(at));
     Close();
     return std::move(text_);

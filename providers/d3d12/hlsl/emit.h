@@ -21,8 +21,8 @@ struct Options {
 // was legalised for no feature but float64. Equal arguments give equal text.
 //
 // The entry point is "main", and the last grid axis is SV_GroupID.x. The parameters are the words
-// of the constant buffer b0, and buffer k is the raw view uk unless it is workgroup memory. The
-// text must be compiled with D3DCOMPILE_IEEE_STRICTNESS.
+// of the constant buffer b0, b1 must hold a zero, and buffer k is the raw view uk unless it is
+// workgroup memory. The text must be compiled with D3DCOMPILE_IEEE_STRICTNESS.
 StatusOr<std::string> Emit(const kernel::Kernel& kernel, const Options& options);
 
 }  // namespace ferrite::hlsl
