@@ -124,8 +124,8 @@ def one_node(
     return graph([node], dict(zip(names, inputs)), results, opsets=opsets, symbolic=symbolic)
 
 
-def session(target: str, case: Case, **options: object) -> ferrite.InferenceSession:
-    """Load a model as `onnx-run` does with the target's flags, and with session `options`."""
+def session_options(target: str, **options: object) -> ferrite.SessionOptions:
+    """Return what the target's flags mean to `onnx-run`, with further session `options`."""
     settings, flags = ferrite.SessionOptions(), iter(TARGETS[target])
     for flag in flags:
         if flag == "--no-fallback":
@@ -135,6 +135,11 @@ def session(target: str, case: Case, **options: object) -> ferrite.InferenceSess
             settings.add_session_config_entry(*pair.split("=", 1))
     for key, value in options.items():
         settings.add_session_config_entry(key, str(value))
+    return settings
+
+
+def session(target: str, case: Case, **options: object) -> ferrite.InferenceSession:
+    settings = session_options(target, **options)
     return ferrite.InferenceSession(case.model.SerializeToString(), settings)
 
 

@@ -6,7 +6,15 @@ from tests.onnx_run import GPUS, run_folders
 from tools import data
 
 
-@pytest.mark.parametrize("name", data.PUBLISHED_MODELS)
+def published_models(quick):
+    names = [
+        pytest.param(name, marks=() if name in quick else pytest.mark.full)
+        for name in data.PUBLISHED_MODELS
+    ]
+    return pytest.mark.parametrize("name", names)
+
+
+@published_models(quick=data.QUICK_PUBLISHED_MODELS)
 def test_published_model_matches(name):
     assert run_folders([data.published([name]) / name], "cpu") == {}
 
@@ -17,11 +25,7 @@ def test_zoo_model_matches(name):
     assert run_folders([data.zoo([name]) / name], "cpu") == {}
 
 
-def slow_unless(name, quick):
-    return pytest.param(name, marks=() if name == quick else pytest.mark.full)
-
-
-@pytest.mark.parametrize("name", [slow_unless(n, "ppocr_orient") for n in data.PUBLISHED_MODELS])
+@published_models(quick=["ppocr_orient"])
 @pytest.mark.parametrize("gpu", GPUS)
 def test_published_model_matches_on_a_gpu(name, gpu):
     assert run_folders([data.published([name]) / name], gpu) == {}

@@ -11,7 +11,14 @@ from tools.host import CACHE, DATA, ROOT, locked, prepare, say
 
 SCRIPTS = ROOT / "tests" / "data"
 ZOO = DATA / "zoo"
-PUBLISHED_MODELS = ("all_minilm", "ppocr_detect", "ppocr_orient", "ppocr_recognise")
+QUICK_PUBLISHED_MODELS = ("all_minilm", "ppocr_detect", "ppocr_orient", "ppocr_recognise")
+PUBLISHED_MODELS = (
+    *QUICK_PUBLISHED_MODELS,
+    "all_minilm_int8",
+    "magika",
+    "piper_ljspeech",
+    "silero_vad",
+)
 FLOAT_ZOO_MODELS = (
     "resnet50",
     "mobilenet_v3_large",
@@ -43,12 +50,23 @@ def node_cases() -> Path:
     return folder
 
 
-def published(names: Sequence[str] = PUBLISHED_MODELS) -> Path:
+def published(names: Sequence[str] = QUICK_PUBLISHED_MODELS) -> Path:
     folder = DATA / "published"
     with locked("published models"):
         if absent := missing(folder, names):
             say(f"downloading {', '.join(absent)} into {folder}")
             prepare("python", SCRIPTS / "fetch_published.py", folder, *absent)
+    return folder
+
+
+def generative(names: Sequence[str]) -> Path:
+    folder = DATA / "generative"
+    with locked("generative models"):
+        if absent := missing(folder, names):
+            with locked("zoo"):
+                python = zoo_python()
+            say(f"downloading {', '.join(absent)} into {folder}")
+            prepare(python, SCRIPTS / "fetch_generative.py", folder, *absent)
     return folder
 
 
