@@ -8,6 +8,7 @@
 #include "core/exec/constant_evaluator.h"
 #include "core/exec/executable.h"
 #include "core/exec/repetition.h"
+#include "core/passes/select_masked_updates.h"
 #include "core/schedule/schedule.h"
 
 namespace ferrite::exec {
@@ -19,8 +20,11 @@ class Variant::Compiler {
   StatusOr<std::shared_ptr<const Variant>> Run(const Graph& source, std::span<const Value> samples,
                                                std::span<const passes::InputPolicy> policies,
                                                std::optional<size_t> loop_states) {
-    FERRITE_ASSIGN(passes::Specialisation parts,
-                   passes::Specialise(source, samples, policies, OnHost, context_));
+    const std::optional<Graph> selecting =
+        resources_.options.optimise ? passes::SelectMaskedUpdates(source) : std::nullopt;
+    FERRITE_ASSIGN(
+        passes::Specialisation parts,
+        passes::Specialise(selecting ? *selecting : source, samples, policies, OnHost, context_));
     for (const ValueId input : parts.graph.inputs) slots_[input] = NewSlot();
     variant_->entropy_count_ = parts.graph.inputs.size() - samples.size();
     variant_->resources_ = &resources_;

@@ -1,6 +1,9 @@
 // NonZero and Compress, whose output sizes depend on the data. One node counts, and the next asks
 // for that count, so that it is read back.
 
+#include <algorithm>
+#include <utility>
+
 #include "core/ops/expansion.h"
 #include "core/ops/indexing.h"
 #include "core/ops/reducing.h"
@@ -74,11 +77,75 @@ Status ExpandCompress(Expansion& op) {
   return OkStatus();
 }
 
+// Emits the nodes of the graph in `attribute`, whose inputs are the node's. Gives its output.
+ValueId Inline(Expansion& op, const char* attribute) {
+  const Graph& body = **op.attributes().Find<std::shared_ptr<const Graph>>(attribute);
+  std::vector<ValueId> values(body.values.size());
+  for (int k = 0; k < op.input_count(); ++k) values[body.inputs[k].index()] = op.Input(k);
+  for (Node node : body.nodes) {
+    for (ValueId& input : node.inputs) input = input.valid() ? values[input.index()] : input;
+    for (size_t k = 0;
+         const ValueId output : op.EmitMany(node.op, {}, static_cast<int>(node.outputs.size()))) {
+      values[std::exchange(node.outputs[k++], output).index()] = output;
+    }
+    op.emitted().back() = std::move(node);
+  }
+  return values[body.outputs[0].index()];
+}
+
+// Whether the formula of a ferrite.MaskedUpdate treats all rows alike, and the rows are the base's.
+bool WorksOnEveryRow(const OpContext& op) {
+  const Shape& base = op.InputType(0).shape;
+  const Shape& mask = op.InputType(1).shape;
+  if (op.InputType(1).dtype != DType::kBool || mask.empty() || mask.size() > base.size())
+    return false;
+  const auto has_shape = [&](int64_t k, const Shape& shape) {
+    const TensorType& type = op.InputType(static_cast<int>(k));
+    return type.dtype != DType::kString && type.shape.size() == shape.size() &&
+           op.shapes().Equal(type.shape, shape);
+  };
+  const auto fits_one_row = [&](int64_t k) {
+    const Shape& shape = op.InputType(static_cast<int>(k)).shape;
+    Shape row = SubShape(base, static_cast<int>(mask.size()), static_cast<int>(base.size()));
+    row.insert(row.begin(), 1);
+    return shape.size() <= row.size() &&
+           std::equal(shape.rbegin(), shape.rend(), row.rbegin(), [&](const Dim& a, const Dim& b) {
+             return a == 1 || op.shapes().Equal(a, b);
+           });
+  };
+  Shape aligned = mask;
+  aligned.resize(base.size(), 1);
+  return has_shape(1, SubShape(base, 0, static_cast<int>(mask.size()))) &&
+         (op.attributes().Int("flattened") == 0 || (has_shape(2, aligned) && has_shape(3, base))) &&
+         std::ranges::all_of(op.attributes().Ints("gathered"),
+                             [&](int64_t k) { return has_shape(k, base); }) &&
+         std::ranges::all_of(op.attributes().Ints("shared"), fits_one_row);
+}
+
+// ferrite.MaskedUpdate(base, mask, aligned, spread, ...) is `base[mask] = f(...)`, as the graph
+// `original` computes it. The graph `dense` is f of every row. f reads rows of the inputs that
+// `gathered` lists, and all of those that `shared` lists. If `flattened`, the scatter is by
+// element, under the mask `spread`, which is an expansion of `aligned`, which is a reshaping of
+// `mask`.
+Status ExpandMaskedUpdate(Expansion& op) {
+  if (!WorksOnEveryRow(op)) {
+    op.SetOutput(0, Inline(op, "original"));
+    return OkStatus();
+  }
+  Shape aligned = op.InputType(1).shape;
+  aligned.resize(op.InputType(0).shape.size(), 1);
+  const ValueId mask =
+      op.Emit("Reshape", {op.Input(1), op.Sizes(aligned)}, {{"allowzero", int64_t{1}}});
+  op.SetOutput(0, op.Emit("Where", {mask, Inline(op, "dense"), op.Input(0)}));
+  return OkStatus();
+}
+
 constexpr Operator kOperators[] = {
     {"Compress", nullptr, ExpandCompress},
     {"NonZero", nullptr, ExpandNonZero},
     {"ferrite.CountNonZero", LowerCountNonZero},
     {"ferrite.ListNonZero", LowerListNonZero},
+    {"ferrite.MaskedUpdate", nullptr, ExpandMaskedUpdate},
 };
 
 }  // namespace

@@ -79,7 +79,9 @@ class Call:
         return Example(self.name, self.case(), lambda _: self.expected())
 
 
-def call(name: str, *inputs: Input, outputs: int = 1, **attributes: Any) -> Call:
+def call(name: str, *inputs: Input, **attributes: Any) -> Call:
+    """The attribute `outputs` is their number, which is 1 by default."""
+    outputs = attributes.pop("outputs", 1)
     return Call(name, inputs, attributes, outputs)
 
 

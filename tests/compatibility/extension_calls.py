@@ -130,15 +130,15 @@ def groups() -> Iterator[Call]:
         "BatchNormalizationGrad/plain", dy, x, floats(3), floats(3, seed=1), f32(1, 2, 3), outputs=3
     )
     mean, var = x.mean(1, keepdims=True), x.var(1, keepdims=True)
-    for mode in (0, 1):
+    for training in (0, 1):
         yield call(
-            f"BatchNormalizationGrad/mode{mode}",
+            f"BatchNormalizationGrad/mode{training}",
             dy,
             x,
             floats(2, 1, 4),
             mean,
             var,
-            training_mode=mode,
+            training_mode=training,
             epsilon=0.25,
             outputs=3,
         )

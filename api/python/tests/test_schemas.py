@@ -11,11 +11,11 @@ import ferrite.schemas
 DECLARATIONS = Path(__file__).parents[3] / "core" / "import" / "declarations_ferrite.cc"
 
 
-def checked(node, output_type="float"):
+def checked(node):
     ferrite.schemas.register()
     model = onnx.parser.parse_model(f"""
         <ir_version: 10, opset_import: ["" : 21, "ai.ferrite" : 1]>
-        g (float[2] x, int32[2] n, double[2] d) => ({output_type}[2] y) {{ y = ai.ferrite.{node} }}""")
+        g (float[2] x, int32[2] n, double[2] d) => (float[2] y) {{ y = ai.ferrite.{node} }}""")
     onnx.checker.check_model(model, full_check=True)
     return model
 
