@@ -3,6 +3,7 @@ project(ferrite VERSION 0.1.0 LANGUAGES C CXX)
 
 option(FERRITE_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(FERRITE_WARNINGS_AS_ERRORS "Fail on compiler warnings" OFF)
+set(FERRITE_BATCH_SIZE 10 CACHE STRING "The most source files that are compiled together")
 
 include(cmake/compiler.cmake)
 include(cmake/dependencies.cmake)

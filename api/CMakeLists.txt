@@ -1,4 +1,5 @@
 file(GLOB sources CONFIGURE_DEPENDS *.cc)
+ferrite_batch_sources(ferrite sources)
 add_library(ferrite SHARED ${sources})
 target_include_directories(ferrite PUBLIC ${PROJECT_SOURCE_DIR} ${CMAKE_CURRENT_SOURCE_DIR})
 target_compile_definitions(ferrite PRIVATE FERRITE_VERSION="${PROJECT_VERSION}")

@@ -12,13 +12,44 @@ function(ferrite_keep_platform_sources list)
   set(${list} ${${list}} PARENT_SCOPE)
 endfunction()
 
-# ferrite_module(NAME [DEPS targets...] [PRIVATE_DEPS targets...] [TEST_DEPS targets...])
+# ferrite_batch_sources(TARGET LIST)
+#
+# Replaces the C++ files in the list with a few that include them, since most of a small file's
+# compile time goes to its headers. CMake's own unity build names them by absolute paths, which
+# would keep checkouts from sharing a ccache.
+function(ferrite_batch_sources target list)
+  set(files ${${list}})
+  list(FILTER files INCLUDE REGEX "\\.cc$")
+  list(LENGTH files count)
+  if(FERRITE_BATCH_SIZE LESS 2 OR count LESS 2)
+    return()
+  endif()
+  list(REMOVE_ITEM ${list} ${files})
+  math(EXPR batches "(${count} + ${FERRITE_BATCH_SIZE} - 1) / ${FERRITE_BATCH_SIZE}")
+  set(position 0)
+  foreach(file IN LISTS files)
+    cmake_path(ABSOLUTE_PATH file)
+    cmake_path(RELATIVE_PATH file BASE_DIRECTORY ${PROJECT_SOURCE_DIR})
+    math(EXPR batch "${position} * ${batches} / ${count} + 1")
+    math(EXPR position "${position} + 1")
+    string(APPEND includes_${batch} "#include \"${file}\"\n")
+  endforeach()
+  foreach(batch RANGE 1 ${batches})
+    set(file ${PROJECT_BINARY_DIR}/batches/${target}_${batch}.cc)
+    file(CONFIGURE OUTPUT ${file} CONTENT "${includes_${batch}}")
+    list(APPEND ${list} ${file})
+  endforeach()
+  set(${list} ${${list}} PARENT_SCOPE)
+endfunction()
+
+# ferrite_module(NAME [DEPS targets...] [PRIVATE_DEPS targets...] [TEST_DEPS targets...]
+#                [ALONE files...])
 #
 # Makes the static library ferrite_NAME from the .cc files under the current folder, or a
 # header-only one when there are none. It leaves out plugin.cc, tests/ and nested modules.
-# The files in tests/ become the GoogleTest program ferrite_NAME_test.
+# The files in tests/ become the GoogleTest program ferrite_NAME_test. ALONE files join no batch.
 function(ferrite_module name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "DEPS;PRIVATE_DEPS;TEST_DEPS")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "DEPS;PRIVATE_DEPS;TEST_DEPS;ALONE")
   set(target ferrite_${name})
 
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.cc)
@@ -31,7 +62,9 @@ function(ferrite_module name)
   endforeach()
 
   if(sources)
-    add_library(${target} STATIC ${sources})
+    list(REMOVE_ITEM sources ${arg_ALONE})
+    ferrite_batch_sources(${target} sources)
+    add_library(${target} STATIC ${sources} ${arg_ALONE})
     target_include_directories(${target} PUBLIC ${PROJECT_SOURCE_DIR})
     target_link_libraries(${target} PUBLIC ${arg_DEPS} PRIVATE ${arg_PRIVATE_DEPS})
   else()
@@ -56,6 +89,7 @@ function(ferrite_test name)
   endif()
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;DEPS")
   set(target ferrite_${name}_test)
+  ferrite_batch_sources(${target} arg_SOURCES)
   add_executable(${target} ${arg_SOURCES})
   target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR})
   target_link_libraries(${target} PRIVATE ${arg_DEPS} GTest::gmock_main rapidcheck)

@@ -48,22 +48,24 @@ def check_source(source: Path, passed: Path) -> bool:
 
 
 def check(files: Sequence[Path]) -> bool:
-    """Check the sources among `files`. A header is checked with the sources that include it."""
+    """Check the sources among `files`, with their headers and the rest of their batches."""
     database = json.loads((BUILD / "compile_commands.json").read_text())
     commands = {Path(entry["file"]): entry["command"] for entry in database}
     sources = [ROOT / file for file in files if file.suffix in (".c", ".cc")]
     # Only the cross compiler reads these.
     sources = [source for source in sources if not source.stem.endswith("_windows")]
-    unbuilt = [source for source in sources if source not in commands]
+    units = {source: unit for unit in commands for source in with_headers(unit)}
+    unbuilt = [source for source in sources if source not in units]
     for source in unbuilt:
         print(f"{source}: no target builds this file", flush=True)
 
     version = (
         subprocess.check_output(["clang-tidy", "--version"], text=True).strip().splitlines()[0]
     )
-    stamps = {file: stamp(file, commands[file], version) for file in sources if file in commands}
+    wanted = sorted({units[source] for source in sources if source in units})
+    stamps = {unit: stamp(unit, commands[unit], version) for unit in wanted}
     changed = {source: passed for source, passed in stamps.items() if not passed.exists()}
-    say(f"clang-tidy: {len(changed)} of {len(stamps)} files changed since they passed")
+    say(f"clang-tidy: {len(changed)} of {len(stamps)} batches changed since they passed")
     STAMPS.mkdir(exist_ok=True)
     with ThreadPoolExecutor(CORES) as pool:
         results = list(pool.map(check_source, changed, changed.values()))

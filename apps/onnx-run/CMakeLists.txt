@@ -1,12 +1,15 @@
-file(GLOB sources CONFIGURE_DEPENDS *.cc)
+file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.cc)
 ferrite_keep_platform_sources(sources)
-add_executable(onnx-run ${sources})
+# Optimising CLI11 and nlohmann-json takes long, and they run for a millisecond.
+set(unoptimised command_line.cc print.cc tolerance.cc)
+list(REMOVE_ITEM sources ${unoptimised})
+ferrite_batch_sources(onnx-run sources)
+add_executable(onnx-run ${sources} ${unoptimised})
 target_link_libraries(onnx-run PRIVATE
   ferrite absl::statusor absl::str_format absl::strings CLI11::CLI11 nlohmann_json::nlohmann_json)
 if(MINGW)
   target_link_options(onnx-run PRIVATE -municode)
 endif()
 if(NOT MSVC)
-  # Optimising CLI11 and nlohmann-json takes long, and they run for a millisecond.
-  set_source_files_properties(command_line.cc print.cc tolerance.cc PROPERTIES COMPILE_OPTIONS -O0)
+  set_source_files_properties(${unoptimised} PROPERTIES COMPILE_OPTIONS -O0)
 endif()

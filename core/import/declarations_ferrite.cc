@@ -3,7 +3,7 @@
 namespace ferrite::importer {
 namespace {
 
-constexpr Declaration kDeclarations[] = {
+constexpr Declaration kFerriteDeclarations[] = {
     {"ai.ferrite.ArgReduce", "X:Number", "Y:int64",
      "axes?:ints mode?:string keepdims?:int select_last_index?:int"},
     {"ai.ferrite.Atan2", "A:Float B:Float", "C:Float", ""},
@@ -62,6 +62,6 @@ constexpr Declaration kDeclarations[] = {
 
 }  // namespace
 
-std::span<const Declaration> FerriteDeclarations() { return kDeclarations; }
+std::span<const Declaration> FerriteDeclarations() { return kFerriteDeclarations; }
 
 }  // namespace ferrite::importer

@@ -3,7 +3,7 @@
 namespace ferrite::importer {
 namespace {
 
-constexpr Declaration kDeclarations[] = {
+constexpr Declaration kMicrosoftDeclarations[] = {
     {"SimplifiedLayerNormalization", "X:Float scale:Float", "Y inv_std_var?",
      "axis?:int epsilon?:float stash_type?:int"},
     {"com.microsoft.Attention",
@@ -64,6 +64,6 @@ constexpr Declaration kDeclarations[] = {
 
 }  // namespace
 
-std::span<const Declaration> MicrosoftDeclarations() { return kDeclarations; }
+std::span<const Declaration> MicrosoftDeclarations() { return kMicrosoftDeclarations; }
 
 }  // namespace ferrite::importer

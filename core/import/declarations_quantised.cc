@@ -3,7 +3,7 @@
 namespace ferrite::importer {
 namespace {
 
-constexpr Declaration kDeclarations[] = {
+constexpr Declaration kQuantisedDeclarations[] = {
     {"com.microsoft.DequantizeLinear",
      "x:int4|uint4|int8|uint8|int16|uint16|int32 x_scale:float|float16 x_zero_point?", "y",
      "axis?:int"},
@@ -80,6 +80,6 @@ constexpr Declaration kDeclarations[] = {
 
 }  // namespace
 
-std::span<const Declaration> QuantisedDeclarations() { return kDeclarations; }
+std::span<const Declaration> QuantisedDeclarations() { return kQuantisedDeclarations; }
 
 }  // namespace ferrite::importer

@@ -14,8 +14,8 @@ using Specials = SmallFloat::Specials;
 constexpr int kFractionBits = 23;
 constexpr int kBias = 127;
 constexpr int kMagnitude = 0x7FFFFFFF;
-constexpr int kInfinity = 0x7F800000;
-constexpr int kNan = 0x7FC00000;
+constexpr int kInfinityBits = 0x7F800000;
+constexpr int kNanBits = 0x7FC00000;
 // The range of float8e8m0, as the bits of float32s.
 constexpr int kLeastPower = 0x00400000;
 constexpr int kGreatestPower = 0x7F000000;
@@ -33,7 +33,7 @@ Expr Float32Bits(const Expr& x) {
 }
 
 Expr DecodePower(const Expr& code) {
-  return Select(code == kPowerNan, kNan, Max(code << kFractionBits, kLeastPower));
+  return Select(code == kPowerNan, kNanBits, Max(code << kFractionBits, kLeastPower));
 }
 
 Expr EncodePower(const Expr& bits, bool saturate, PowerRounding rounding) {
@@ -45,7 +45,7 @@ Expr EncodePower(const Expr& bits, bool saturate, PowerRounding rounding) {
   const int bump = rounding == PowerRounding::kUp     ? kLeastNormal - 1
                    : rounding == PowerRounding::kDown ? 0
                                                       : kLeastNormal / 2;
-  const Expr is_nan = saturate ? magnitude > kInfinity : magnitude != inside;
+  const Expr is_nan = saturate ? magnitude > kInfinityBits : magnitude != inside;
   return Select(is_nan, kPowerNan, (linear + bump) >> kFractionBits);
 }
 
@@ -56,10 +56,10 @@ Expr DecodeFloat(const Expr& code, const SmallFloat& f) {
   const Expr normal =
       (magnitude << (kFractionBits - f.fraction_bits)) + ((kBias - f.bias) << kFractionBits);
   Expr bits = Select(magnitude < 1 << f.fraction_bits, Bitcast(denormal, Type::kU32), normal);
-  if (f.specials == Specials::kIeee) bits = Select(magnitude == f.overflow(), kInfinity, bits);
-  if (f.specials == Specials::kIeee) bits = Select(magnitude > f.overflow(), kNan, bits);
-  if (f.specials == Specials::kLastIsNan) bits = Select(magnitude == f.nan(), kNan, bits);
-  if (f.specials == Specials::kNegativeZeroIsNan) bits = Select(code == f.nan(), kNan, bits);
+  if (f.specials == Specials::kIeee) bits = Select(magnitude == f.overflow(), kInfinityBits, bits);
+  if (f.specials == Specials::kIeee) bits = Select(magnitude > f.overflow(), kNanBits, bits);
+  if (f.specials == Specials::kLastIsNan) bits = Select(magnitude == f.nan(), kNanBits, bits);
+  if (f.specials == Specials::kNegativeZeroIsNan) bits = Select(code == f.nan(), kNanBits, bits);
   return bits | ((code & f.sign()) << (32 - f.bits));
 }
 
@@ -74,8 +74,8 @@ Expr EncodeFloat(const Expr& bits, const SmallFloat& f, bool saturate) {
   const Expr rounder = Word(least_normal + (dropped << kFractionBits));
   const Expr sum = Bitcast(magnitude, Type::kF32) + Bitcast(rounder, Type::kF32);
   const Expr rounded = Select(magnitude < least_normal, Bitcast(sum, Type::kU32) - rounder, normal);
-  const Expr code =
-      Select(magnitude > kInfinity, f.nan(), Min(rounded, saturate ? f.largest() : f.overflow()));
+  const Expr code = Select(magnitude > kInfinityBits, f.nan(),
+                           Min(rounded, saturate ? f.largest() : f.overflow()));
   Expr with_sign = code | ((bits >> (32 - f.bits)) & f.sign());
   if (f.specials != Specials::kNegativeZeroIsNan) return with_sign;
   return Select(code == 0, code, with_sign);

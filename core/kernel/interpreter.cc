@@ -11,14 +11,14 @@ namespace ferrite::kernel {
 namespace {
 
 template <typename T>
-T Read(const void* memory, int64_t index) {
+T ReadElement(const void* memory, int64_t index) {
   T value;
   std::memcpy(&value, static_cast<const char*>(memory) + index * int64_t{sizeof(T)}, sizeof(T));
   return value;
 }
 
 template <typename T>
-void Write(void* memory, int64_t index, Bits bits) {
+void WriteElement(void* memory, int64_t index, Bits bits) {
   const auto value = static_cast<T>(bits);
   std::memcpy(static_cast<char*>(memory) + index * int64_t{sizeof(T)}, &value, sizeof(T));
 }
@@ -26,26 +26,26 @@ void Write(void* memory, int64_t index, Bits bits) {
 Bits Load(DType dtype, const void* memory, int64_t index) {
   switch (dtype) {
     case DType::kBool:
-      return Read<uint8_t>(memory, index) != 0;
+      return ReadElement<uint8_t>(memory, index) != 0;
     case DType::kInt8:
-      return Read<int8_t>(memory, index);
+      return ReadElement<int8_t>(memory, index);
     case DType::kUint8:
-      return Read<uint8_t>(memory, index);
+      return ReadElement<uint8_t>(memory, index);
     case DType::kInt16:
-      return Read<int16_t>(memory, index);
+      return ReadElement<int16_t>(memory, index);
     case DType::kUint16:
-      return Read<uint16_t>(memory, index);
+      return ReadElement<uint16_t>(memory, index);
     case DType::kInt32:
-      return Read<int32_t>(memory, index);
+      return ReadElement<int32_t>(memory, index);
     case DType::kUint32:
     case DType::kFloat32:
-      return Read<uint32_t>(memory, index);
+      return ReadElement<uint32_t>(memory, index);
     case DType::kFloat16:
-      return ToBits(Float16ToFloat(Read<uint16_t>(memory, index)));
+      return ToBits(Float16ToFloat(ReadElement<uint16_t>(memory, index)));
     case DType::kBfloat16:
-      return ToBits(Bfloat16ToFloat(Read<uint16_t>(memory, index)));
+      return ToBits(Bfloat16ToFloat(ReadElement<uint16_t>(memory, index)));
     default:
-      return Read<int64_t>(memory, index);
+      return ReadElement<int64_t>(memory, index);
   }
 }
 
@@ -54,20 +54,20 @@ void Store(DType dtype, void* memory, int64_t index, Bits bits) {
     case DType::kBool:
     case DType::kInt8:
     case DType::kUint8:
-      return Write<uint8_t>(memory, index, bits);
+      return WriteElement<uint8_t>(memory, index, bits);
     case DType::kInt16:
     case DType::kUint16:
-      return Write<uint16_t>(memory, index, bits);
+      return WriteElement<uint16_t>(memory, index, bits);
     case DType::kInt32:
     case DType::kUint32:
     case DType::kFloat32:
-      return Write<uint32_t>(memory, index, bits);
+      return WriteElement<uint32_t>(memory, index, bits);
     case DType::kFloat16:
-      return Write<uint16_t>(memory, index, FloatToFloat16(FromBits<float>(bits)));
+      return WriteElement<uint16_t>(memory, index, FloatToFloat16(FromBits<float>(bits)));
     case DType::kBfloat16:
-      return Write<uint16_t>(memory, index, FloatToBfloat16(FromBits<float>(bits)));
+      return WriteElement<uint16_t>(memory, index, FloatToBfloat16(FromBits<float>(bits)));
     default:
-      return Write<int64_t>(memory, index, bits);
+      return WriteElement<int64_t>(memory, index, bits);
   }
 }
 

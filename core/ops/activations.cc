@@ -122,7 +122,7 @@ Status LowerClip(Lowering& op) {
 }
 
 // The only element of an optional input.
-constexpr Operator kOperators[] = {
+constexpr Operator kActivationOperators[] = {
     {"Celu", LowerCelu},
     {"Clip", LowerClip},
     {"Elu", LowerElu},
@@ -146,6 +146,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> ActivationOperators() { return kOperators; }
+std::span<const Operator> ActivationOperators() { return kActivationOperators; }
 
 }  // namespace ferrite::ops

@@ -280,7 +280,7 @@ Status LowerRotaryEmbedding(Lowering& op) {
   return op.SetOutput(0, token_axis == 2 ? y : y.Reshaped(op.InputType(0).shape));
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kAttentionOperators[] = {
     {"Attention", nullptr, ExpandAttention},
     {"RotaryEmbedding", LowerRotaryEmbedding, ExpandRotaryEmbedding},
     {"ferrite.AttentionMask", LowerAttentionMask},
@@ -290,6 +290,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> AttentionOperators() { return kOperators; }
+std::span<const Operator> AttentionOperators() { return kAttentionOperators; }
 
 }  // namespace ferrite::ops

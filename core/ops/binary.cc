@@ -160,7 +160,7 @@ Status LowerWhere(Lowering& op) {
   });
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kBinaryOperators[] = {
     {"Add", LowerCombination<RequireNumeric, (kernel::operator+)>},
     {"And", LowerCombination<RequireBool, (kernel::operator&&)>},
     {"BitShift", LowerBitShift},
@@ -188,6 +188,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> BinaryOperators() { return kOperators; }
+std::span<const Operator> BinaryOperators() { return kBinaryOperators; }
 
 }  // namespace ferrite::ops

@@ -140,13 +140,13 @@ Status LowerUnpack(Lowering& op) {
   });
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kBitPackingOperators[] = {
     {"Pack", LowerPack},
     {"Unpack", LowerUnpack},
 };
 
 }  // namespace
 
-std::span<const Operator> BitPackingOperators() { return kOperators; }
+std::span<const Operator> BitPackingOperators() { return kBitPackingOperators; }
 
 }  // namespace ferrite::ops

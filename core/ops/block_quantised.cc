@@ -36,7 +36,7 @@ Expr PackedCode(const Operand& bytes, Index i, int bits) {
 
 // MatMulNBits' weights are [columns, blocks, bytes]. The codes at one place in the bytes of a block
 // are a plane. Going plane by plane, with A in the same order, keeps every access contiguous.
-struct Blocks {
+struct WeightBlocks {
   int bits = 0;
   int64_t depth = 0;
   int64_t columns = 0;
@@ -47,11 +47,11 @@ struct Blocks {
   int64_t count() const { return (depth + size - 1) / size; }
 };
 
-StatusOr<Blocks> ReadBlocks(const OpContext& op) {
+StatusOr<WeightBlocks> ReadWeightBlocks(const OpContext& op) {
   constexpr int64_t kLargest = int64_t{1} << 30;
   FERRITE_ASSIGN(const int bits, CodeBits(op));
   const Attributes& given = op.attributes();
-  const Blocks blocks = {bits, given.Int("K"), given.Int("N"), given.Int("block_size")};
+  const WeightBlocks blocks = {bits, given.Int("K"), given.Int("N"), given.Int("block_size")};
   if (blocks.depth < 1 || blocks.columns < 1 || blocks.size < 1 || blocks.size % 8 != 0 ||
       std::max({blocks.depth, blocks.columns, blocks.size}) > kLargest) {
     return Invalid("K=", blocks.depth, ", N=", blocks.columns, " and block_size=", blocks.size,
@@ -65,7 +65,7 @@ class Weights {
  public:
   static StatusOr<Weights> Read(Lowering& op) {
     Weights w;
-    FERRITE_ASSIGN(w.blocks_, ReadBlocks(op));
+    FERRITE_ASSIGN(w.blocks_, ReadWeightBlocks(op));
     const int64_t columns = w.blocks_.columns;
     const int64_t count = w.blocks_.count();
     FERRITE_ASSIGN(w.bytes_, Shaped(op, 1, "B", {columns, count, w.blocks_.bytes()}));
@@ -76,7 +76,7 @@ class Weights {
     return w;
   }
 
-  const Blocks& blocks() const { return blocks_; }
+  const WeightBlocks& blocks() const { return blocks_; }
 
   // `block` is [column, block].
   Expr Scale(const Index& block) const { return scales_[block]; }
@@ -100,14 +100,14 @@ class Weights {
                    ", but the attributes call for ", op.shapes().Describe(shape));
   }
 
-  Blocks blocks_;
+  WeightBlocks blocks_;
   Operand bytes_;
   Operand scales_;
   Operand zero_points_;
 };
 
 // [..., K] as [..., blocks, planes, bytes], filled up with zeros.
-Operand InPlanes(Lowering& op, const Operand& a, const Blocks& blocks) {
+Operand InPlanes(Lowering& op, const Operand& a, const WeightBlocks& blocks) {
   Shape shape = SubShape(a.shape(), 0, a.rank() - 1);
   shape.insert(shape.end(), {blocks.count(), blocks.planes(), blocks.bytes()});
   Operand ordered = op.Scratch(a.dtype(), shape);
@@ -124,7 +124,7 @@ Operand InPlanes(Lowering& op, const Operand& a, const Blocks& blocks) {
 // Without g_idx or a bias.
 Status LowerMatMulNBits(Lowering& op) {
   FERRITE_ASSIGN(const Weights w, Weights::Read(op));
-  const Blocks blocks = w.blocks();
+  const WeightBlocks blocks = w.blocks();
   const Operand a = InPlanes(op, op.Input(0), blocks);
   Shape shape = op.InputType(0).shape;
   shape.back() = blocks.columns;
@@ -149,7 +149,7 @@ Status LowerMatMulNBits(Lowering& op) {
 // Takes MatMulNBits' first five inputs, and gives the two float factors of the same product.
 Status LowerNBitsFactors(Lowering& op) {
   FERRITE_ASSIGN(const Weights w, Weights::Read(op));
-  const Blocks blocks = w.blocks();
+  const WeightBlocks blocks = w.blocks();
   const Operand groups = op.Input(4);
   FERRITE_TRY(RequireRank(op, 4, 1));
   if (groups.defined() && op.shapes().Less(groups.size(0), blocks.depth)) {
@@ -181,7 +181,7 @@ Status LowerNBitsFactors(Lowering& op) {
 Status ExpandMatMulNBits(Expansion& op) {
   FERRITE_TRY(RequireRankAtLeast(op, 0, 1));
   FERRITE_TRY(RequireSameType(op, {0, 2, 5}));
-  FERRITE_ASSIGN(const Blocks blocks, ReadBlocks(op));
+  FERRITE_ASSIGN(const WeightBlocks blocks, ReadWeightBlocks(op));
   if (op.attributes().Int("weight_prepacked") != 0) {
     return Unsupported("the weights are packed for CUDA; export with weight_prepacked=0");
   }
@@ -258,7 +258,7 @@ Status LowerGatherBlockQuantized(Lowering& op) {
   });
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kBlockQuantisedOperators[] = {
     {"com.microsoft.GatherBlockQuantized", LowerGatherBlockQuantized},
     {"com.microsoft.MatMulNBits", LowerMatMulNBits, ExpandMatMulNBits},
     {"ferrite.NBitsFactors", LowerNBitsFactors},
@@ -266,6 +266,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> BlockQuantisedOperators() { return kOperators; }
+std::span<const Operator> BlockQuantisedOperators() { return kBlockQuantisedOperators; }
 
 }  // namespace ferrite::ops

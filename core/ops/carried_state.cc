@@ -94,13 +94,13 @@ struct LinearAttention {
   Operand rate;               // [batch, step, state head], or not defined
 };
 
-enum LinearInput { kQuery, kKey, kValue, kPastState, kDecay, kBeta };
+enum LinearInput { kLinearQuery, kLinearKey, kLinearValue, kPastState, kDecay, kBeta };
 
-Status ReadHeads(Lowering& op, LinearAttention& a) {
+Status ReadStateHeads(Lowering& op, LinearAttention& a) {
   FERRITE_TRY(RequireInputs(op, 3));
-  FERRITE_TRY(RequireSameType(op, {kQuery, kKey, kValue, kDecay, kBeta}));
-  for (const int k : {kQuery, kPastState}) FERRITE_TRY(RequireFloat(op, k));
-  for (const int k : {kQuery, kValue, kDecay}) FERRITE_TRY(RequireRank(op, k, 3));
+  FERRITE_TRY(RequireSameType(op, {kLinearQuery, kLinearKey, kLinearValue, kDecay, kBeta}));
+  for (const int k : {kLinearQuery, kPastState}) FERRITE_TRY(RequireFloat(op, k));
+  for (const int k : {kLinearQuery, kLinearValue, kDecay}) FERRITE_TRY(RequireRank(op, k, 3));
   const int64_t queries = op.attributes().Int("q_num_heads");
   const int64_t keys = op.attributes().Int("kv_num_heads");
   const int64_t values = op.attributes().Int("v_num_heads");
@@ -112,17 +112,18 @@ Status ReadHeads(Lowering& op, LinearAttention& a) {
   a.state_heads = values > 0 ? values : keys;
   a.states_per_key = a.state_heads / keys;
   a.queries_per_state = queries / keys;
-  const Shape shape = op.InputType(kQuery).shape;
+  const Shape shape = op.InputType(kLinearQuery).shape;
   a.batch = shape[0];
   a.steps = shape[1];
   FERRITE_ASSIGN(a.key_size, HeadSize(op, shape[2], "q_num_heads"));
-  FERRITE_ASSIGN(a.value_size, HeadSize(op, op.InputType(kValue).shape[2],
+  FERRITE_ASSIGN(a.value_size, HeadSize(op, op.InputType(kLinearValue).shape[2],
                                         values > 0 ? "v_num_heads" : "kv_num_heads"));
-  FERRITE_TRY(RequireShape(op, kKey, "key", {a.batch, a.steps, a.key_size * keys}));
-  FERRITE_TRY(RequireShape(op, kValue, "value", {a.batch, a.steps, a.value_size * a.state_heads}));
-  a.query = op.Input(kQuery).Reshaped({a.batch, a.steps, queries, a.key_size});
-  a.key = op.Input(kKey).Reshaped({a.batch, a.steps, keys, a.key_size});
-  a.value = op.Input(kValue).Reshaped({a.batch, a.steps, a.state_heads, a.value_size});
+  FERRITE_TRY(RequireShape(op, kLinearKey, "key", {a.batch, a.steps, a.key_size * keys}));
+  FERRITE_TRY(
+      RequireShape(op, kLinearValue, "value", {a.batch, a.steps, a.value_size * a.state_heads}));
+  a.query = op.Input(kLinearQuery).Reshaped({a.batch, a.steps, queries, a.key_size});
+  a.key = op.Input(kLinearKey).Reshaped({a.batch, a.steps, keys, a.key_size});
+  a.value = op.Input(kLinearValue).Reshaped({a.batch, a.steps, a.state_heads, a.value_size});
   return OkStatus();
 }
 
@@ -153,7 +154,7 @@ Status ReadGates(Lowering& op, LinearAttention& a) {
 // step, and the whole recurrence is a single kernel.
 Status LowerLinearAttention(Lowering& op) {
   LinearAttention a;
-  FERRITE_TRY(ReadHeads(op, a));
+  FERRITE_TRY(ReadStateHeads(op, a));
   FERRITE_TRY(ReadGates(op, a));
   const Shape state_shape = {a.batch, a.state_heads, a.key_size, a.value_size};
   FERRITE_TRY(RequireShape(op, kPastState, "past_state", state_shape));
@@ -254,7 +255,7 @@ Status ExpandCausalConvWithState(Expansion& op) {
   return OkStatus();
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kCarriedStateOperators[] = {
     {"CausalConvWithState", nullptr, ExpandCausalConvWithState},
     {"LinearAttention", LowerLinearAttention},
     {"TensorScatter", LowerTensorScatter},
@@ -263,6 +264,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> CarriedStateOperators() { return kOperators; }
+std::span<const Operator> CarriedStateOperators() { return kCarriedStateOperators; }
 
 }  // namespace ferrite::ops

@@ -101,7 +101,7 @@ Status LowerBitCast(Lowering& op) {
   });
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kCastOperators[] = {
     {"BitCast", LowerBitCast},
     {"Cast", LowerCast},
     {"CastLike", nullptr, ExpandCastLike},
@@ -110,6 +110,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> CastOperators() { return kOperators; }
+std::span<const Operator> CastOperators() { return kCastOperators; }
 
 }  // namespace ferrite::ops

@@ -217,7 +217,7 @@ Status LowerConvInteger(Lowering& op) {
   return op.SetOutput(0, y.Transposed(order));
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kConvolutionOperators[] = {
     {"Conv", LowerConvolution<false>, ExpandConvolution<false>},
     {"ConvInteger", LowerConvInteger, ExpandConvolution<false>},
     {"ConvTranspose", LowerConvolution<true>, ExpandConvolution<true>},
@@ -225,6 +225,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> ConvolutionOperators() { return kOperators; }
+std::span<const Operator> ConvolutionOperators() { return kConvolutionOperators; }
 
 }  // namespace ferrite::ops

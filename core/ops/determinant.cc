@@ -70,10 +70,10 @@ Status LowerDet(Lowering& op) {
                    [=](const Index& i) { return steps.determinants[i.At({Flatten(i, batch)})]; });
 }
 
-constexpr Operator kOperators[] = {{"Det", LowerDet}};
+constexpr Operator kDeterminantOperators[] = {{"Det", LowerDet}};
 
 }  // namespace
 
-std::span<const Operator> DeterminantOperators() { return kOperators; }
+std::span<const Operator> DeterminantOperators() { return kDeterminantOperators; }
 
 }  // namespace ferrite::ops

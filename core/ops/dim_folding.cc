@@ -193,29 +193,32 @@ struct ElementRule {
   MaybeDim (*apply)(const OpContext&, const Dims&) = nullptr;
 };
 
-using Op = const OpContext&;
+using FoldedOp = const OpContext&;
 
 constexpr ElementRule kElementRules[] = {
-    {"Abs", true, [](Op op, const Dims& x) { return MaybeDim(Magnitude(op, x[0])); }},
-    {"Add", true, [](Op, const Dims& x) { return MaybeDim(x[0] + x[1]); }},
-    {"And", false, [](Op op, const Dims& x) { return MaybeDim(IsTrue(op, x[0] * x[1])); }},
-    {"Cast", false, [](Op, const Dims& x) { return MaybeDim(x[0]); }},
-    {"Div", true, [](Op op, const Dims& x) { return TruncatedQuotient(op, x[0], x[1]); }},
-    {"Equal", false, [](Op op, const Dims& x) { return MaybeDim(Equal(op, x[0], x[1])); }},
-    {"Greater", false, [](Op op, const Dims& x) { return MaybeDim(Less(op, x[1], x[0])); }},
-    {"GreaterOrEqual", false, [](Op op, const Dims& x) { return MaybeDim(!Less(op, x[0], x[1])); }},
-    {"Less", false, [](Op op, const Dims& x) { return MaybeDim(Less(op, x[0], x[1])); }},
-    {"LessOrEqual", false, [](Op op, const Dims& x) { return MaybeDim(!Less(op, x[1], x[0])); }},
-    {"Max", false, [](Op op, const Dims& x) { return Extreme(op, x, false); }},
-    {"Min", false, [](Op op, const Dims& x) { return Extreme(op, x, true); }},
-    {"Mod", true, [](Op op, const Dims& x) { return Remainder(op, x[0], x[1]); }},
-    {"Mul", true, [](Op, const Dims& x) { return MaybeDim(x[0] * x[1]); }},
-    {"Neg", true, [](Op, const Dims& x) { return MaybeDim(-x[0]); }},
-    {"Not", false, [](Op op, const Dims& x) { return MaybeDim(!IsTrue(op, x[0])); }},
-    {"Or", false, [](Op op, const Dims& x) { return MaybeDim(IsTrue(op, x[0] + x[1])); }},
-    {"Sub", true, [](Op, const Dims& x) { return MaybeDim(x[0] - x[1]); }},
-    {"Where", false, [](Op op, const Dims& x) { return MaybeDim(x[IsTrue(op, x[0]) ? 1 : 2]); }},
-    {"Xor", false, [](Op op, const Dims& x) { return MaybeDim(!Equal(op, x[0], x[1])); }},
+    {"Abs", true, [](FoldedOp op, const Dims& x) { return MaybeDim(Magnitude(op, x[0])); }},
+    {"Add", true, [](FoldedOp, const Dims& x) { return MaybeDim(x[0] + x[1]); }},
+    {"And", false, [](FoldedOp op, const Dims& x) { return MaybeDim(IsTrue(op, x[0] * x[1])); }},
+    {"Cast", false, [](FoldedOp, const Dims& x) { return MaybeDim(x[0]); }},
+    {"Div", true, [](FoldedOp op, const Dims& x) { return TruncatedQuotient(op, x[0], x[1]); }},
+    {"Equal", false, [](FoldedOp op, const Dims& x) { return MaybeDim(Equal(op, x[0], x[1])); }},
+    {"Greater", false, [](FoldedOp op, const Dims& x) { return MaybeDim(Less(op, x[1], x[0])); }},
+    {"GreaterOrEqual", false,
+     [](FoldedOp op, const Dims& x) { return MaybeDim(!Less(op, x[0], x[1])); }},
+    {"Less", false, [](FoldedOp op, const Dims& x) { return MaybeDim(Less(op, x[0], x[1])); }},
+    {"LessOrEqual", false,
+     [](FoldedOp op, const Dims& x) { return MaybeDim(!Less(op, x[1], x[0])); }},
+    {"Max", false, [](FoldedOp op, const Dims& x) { return Extreme(op, x, false); }},
+    {"Min", false, [](FoldedOp op, const Dims& x) { return Extreme(op, x, true); }},
+    {"Mod", true, [](FoldedOp op, const Dims& x) { return Remainder(op, x[0], x[1]); }},
+    {"Mul", true, [](FoldedOp, const Dims& x) { return MaybeDim(x[0] * x[1]); }},
+    {"Neg", true, [](FoldedOp, const Dims& x) { return MaybeDim(-x[0]); }},
+    {"Not", false, [](FoldedOp op, const Dims& x) { return MaybeDim(!IsTrue(op, x[0])); }},
+    {"Or", false, [](FoldedOp op, const Dims& x) { return MaybeDim(IsTrue(op, x[0] + x[1])); }},
+    {"Sub", true, [](FoldedOp, const Dims& x) { return MaybeDim(x[0] - x[1]); }},
+    {"Where", false,
+     [](FoldedOp op, const Dims& x) { return MaybeDim(x[IsTrue(op, x[0]) ? 1 : 2]); }},
+    {"Xor", false, [](FoldedOp op, const Dims& x) { return MaybeDim(!Equal(op, x[0], x[1])); }},
 };
 
 std::optional<Dims> FoldElements(const OpContext& op, const ElementRule& rule, const Shape& shape) {

@@ -23,7 +23,7 @@ constexpr size_t kMostOrdered = 16;
 bool Holds(const Labels& labels, char label) { return labels.find(label) != Labels::npos; }
 
 // Each of `labels` that is, or is not, among `others`, once.
-Labels Filtered(const Labels& labels, const Labels& others, bool among) {
+Labels LabelsAmong(const Labels& labels, const Labels& others, bool among) {
   Labels kept;
   for (const char label : labels) {
     if (Holds(others, label) == among && !Holds(kept, label)) kept += label;
@@ -31,9 +31,11 @@ Labels Filtered(const Labels& labels, const Labels& others, bool among) {
   return kept;
 }
 
-Labels Common(const Labels& labels, const Labels& others) { return Filtered(labels, others, true); }
+Labels Common(const Labels& labels, const Labels& others) {
+  return LabelsAmong(labels, others, true);
+}
 Labels Without(const Labels& labels, const Labels& others) {
-  return Filtered(labels, others, false);
+  return LabelsAmong(labels, others, false);
 }
 
 std::vector<int64_t> Positions(const Labels& wanted, const Labels& within) {
@@ -265,13 +267,13 @@ Status LowerDiagonal(Lowering& op) {
   });
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kEinsumOperators[] = {
     {"Einsum", nullptr, ExpandEinsum},
     {"ferrite.Diagonal", LowerDiagonal},
 };
 
 }  // namespace
 
-std::span<const Operator> EinsumOperators() { return kOperators; }
+std::span<const Operator> EinsumOperators() { return kEinsumOperators; }
 
 }  // namespace ferrite::ops

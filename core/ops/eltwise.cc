@@ -85,16 +85,16 @@ Expr SwishSlope(const Point& p) {
   return Sigmoid(u) + u * Bell(u);
 }
 
-using Formula = Expr (*)(const Point&);
+using PointFormula = Expr (*)(const Point&);
 
 // A formula is null where Ferrite has none, or where a standard operator serves.
 struct Algorithm {
   const char* name;
   double alpha = 0;
   double beta = 0;
-  Formula forward = nullptr;
-  Formula slope = nullptr;
-  Formula slope_from_output = nullptr;
+  PointFormula forward = nullptr;
+  PointFormula slope = nullptr;
+  PointFormula slope_from_output = nullptr;
 };
 
 constexpr Algorithm kAlgorithms[] = {
@@ -163,7 +163,7 @@ constexpr Algorithm kAlgorithms[] = {
 
 // The `column` of the node's algorithm, as a function of one element.
 StatusOr<std::function<Expr(const Expr&)>> ReadFormula(const OpContext& op,
-                                                       Formula Algorithm::*column) {
+                                                       PointFormula Algorithm::*column) {
   const Attributes& attributes = op.attributes();
   const std::string name = attributes.String("algorithm");
   const Algorithm* found = std::ranges::find(kAlgorithms, name, &Algorithm::name);
@@ -258,7 +258,7 @@ Status LowerBitCount(Lowering& op) {
   return MapElements(op, RequireInteger, count, static_cast<DType>(to));
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kEltwiseOperators[] = {
     {"ai.ferrite.Atan2", LowerBinary<RequireFloat, Atan2>},
     {"ai.ferrite.BitCount", LowerBitCount},
     {"ai.ferrite.Eltwise", LowerEltwise},
@@ -270,6 +270,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> EltwiseOperators() { return kOperators; }
+std::span<const Operator> EltwiseOperators() { return kEltwiseOperators; }
 
 }  // namespace ferrite::ops

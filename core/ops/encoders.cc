@@ -352,7 +352,7 @@ Status ExpandTfIdfVectorizer(Expansion& op) {
   return OkStatus();
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kEncoderOperators[] = {
     {"TfIdfVectorizer", nullptr, ExpandTfIdfVectorizer},
     {"ai.onnx.ml.CategoryMapper", nullptr, ExpandCategoryMapper},
     {"ai.onnx.ml.LabelEncoder", nullptr, ExpandLabelEncoder},
@@ -363,6 +363,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> EncoderOperators() { return kOperators; }
+std::span<const Operator> EncoderOperators() { return kEncoderOperators; }
 
 }  // namespace ferrite::ops

@@ -15,7 +15,7 @@ namespace ferrite::ops {
 namespace {
 
 using kernel::Type;
-using Sampler = std::function<Complex(const Index&)>;
+using SignalReader = std::function<Complex(const Index&)>;
 
 constexpr int64_t kRadices[] = {4, 2, 3, 5, 7};
 
@@ -38,7 +38,7 @@ void Write(const Operand& x, const Index& i, const Expr& position, const Complex
 }
 
 // A [2, n] tensor of the values at each point of `grid`, in row-major order.
-Operand Tabulated(Lowering& op, DType dtype, const Shape& grid, const Sampler& value) {
+Operand Tabulated(Lowering& op, DType dtype, const Shape& grid, const SignalReader& value) {
   Operand table = op.Scratch(dtype, {2, ElementCount(grid)});
   op.Launch(grid, [=](const Index& i) { Write(table, i, Flatten(i, grid), value(i)); });
   return table;
@@ -159,7 +159,7 @@ Operand Bluestein(Lowering& op, const Operand& x, int64_t length, const Dim& cou
 }  // namespace
 
 Operand FourierTransform(Lowering& op, DType dtype, int64_t length, const Shape& batch,
-                         const Sampler& sample) {
+                         const SignalReader& sample) {
   Shape shape = batch;
   shape.insert(shape.begin(), length);
   const Dim count = ElementCount(batch);

@@ -90,10 +90,11 @@ Status ExpandFlexAttention(Expansion& op) {
   return OkStatus();
 }
 
-constexpr Operator kOperators[] = {{"ai.onnx.preview.FlexAttention", nullptr, ExpandFlexAttention}};
+constexpr Operator kFlexAttentionOperators[] = {
+    {"ai.onnx.preview.FlexAttention", nullptr, ExpandFlexAttention}};
 
 }  // namespace
 
-std::span<const Operator> FlexAttentionOperators() { return kOperators; }
+std::span<const Operator> FlexAttentionOperators() { return kFlexAttentionOperators; }
 
 }  // namespace ferrite::ops

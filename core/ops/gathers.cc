@@ -158,7 +158,7 @@ Status LowerOneHot(Lowering& op) {
   });
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kGatherOperators[] = {
     {"Gather", LowerGather},
     {"GatherElements", LowerGatherElements},
     {"GatherND", LowerGatherNd},
@@ -167,6 +167,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> GatherOperators() { return kOperators; }
+std::span<const Operator> GatherOperators() { return kGatherOperators; }
 
 }  // namespace ferrite::ops

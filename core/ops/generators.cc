@@ -111,7 +111,7 @@ Status ExpandRange(Expansion& op) {
   return OkStatus();
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kGeneratorOperators[] = {
     {"ConstantOfShape", LowerConstantOfShape},
     {"EyeLike", LowerEyeLike},
     {"Range", LowerRange, ExpandRange},
@@ -154,6 +154,6 @@ StatusOr<Tensor> RepeatedValue(const OpContext& op) {
   return *value;
 }
 
-std::span<const Operator> GeneratorOperators() { return kOperators; }
+std::span<const Operator> GeneratorOperators() { return kGeneratorOperators; }
 
 }  // namespace ferrite::ops

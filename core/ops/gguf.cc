@@ -14,7 +14,7 @@ namespace {
 using kernel::Type;
 
 Expr Int(const Expr& x) { return Convert(x, Type::kI32); }
-Expr Real(const Expr& x) { return Convert(x, Type::kF32); }
+Expr AsFloat(const Expr& x) { return Convert(x, Type::kF32); }
 Expr Bits(const Expr& x, const Expr& first, int count) {
   return (x >> Int(first)) & ((1 << count) - 1);
 }
@@ -23,13 +23,13 @@ Expr Bits(const Expr& x, const Expr& first, int count) {
 Expr Lookup(std::initializer_list<int8_t> table, const Expr& k) {
   Expr value = Int(*table.begin());
   for (size_t n = 1; n < table.size(); ++n) value = Select(k == n, table.begin()[n], value);
-  return Real(value);
+  return AsFloat(value);
 }
 
 Expr HalfFromBits(const Expr& bits) {
   const Expr magnitude = bits & 0x7FFF;
   const Expr rebias = Select(magnitude >= 0x7C00, Int((255 - 31) << 23), (127 - 15) << 23);
-  const Expr value = Select(magnitude < 0x400, Real(magnitude) * 0x1p-24,
+  const Expr value = Select(magnitude < 0x400, AsFloat(magnitude) * 0x1p-24,
                             Bitcast((magnitude << 13) + rebias, Type::kF32));
   return Select(bits >= 0x8000, -value, value);
 }
@@ -69,27 +69,29 @@ Expr FiveBits(const Block& b, int start, const Expr& j) {
   return b.Code(start + 4, 4, 16, j) | (b.Code(start, 1, 1, j) << 4);
 }
 
-Expr Q40(const Block& b, const Expr& j) { return b.Half(0) * Real(b.Code(2, 4, 16, j) - 8); }
+Expr Q40(const Block& b, const Expr& j) { return b.Half(0) * AsFloat(b.Code(2, 4, 16, j) - 8); }
 Expr Q41(const Block& b, const Expr& j) {
-  return b.Half(0) * Real(b.Code(4, 4, 16, j)) + b.Half(2);
+  return b.Half(0) * AsFloat(b.Code(4, 4, 16, j)) + b.Half(2);
 }
-Expr Q50(const Block& b, const Expr& j) { return b.Half(0) * Real(FiveBits(b, 2, j) - 16); }
-Expr Q51(const Block& b, const Expr& j) { return b.Half(0) * Real(FiveBits(b, 4, j)) + b.Half(2); }
-Expr Q80(const Block& b, const Expr& j) { return b.Half(0) * Real(b.SignedByte(2 + j)); }
-Expr Q81(const Block& b, const Expr& j) { return b.Half(0) * Real(b.SignedByte(4 + j)); }
-Expr Q10(const Block& b, const Expr& j) { return b.Half(0) * Real(b.Code(2, 1, 1, j) * 2 - 1); }
-Expr Q20(const Block& b, const Expr& j) { return b.Half(0) * Real(b.Code(2, 2, 1, j) - 1); }
+Expr Q50(const Block& b, const Expr& j) { return b.Half(0) * AsFloat(FiveBits(b, 2, j) - 16); }
+Expr Q51(const Block& b, const Expr& j) {
+  return b.Half(0) * AsFloat(FiveBits(b, 4, j)) + b.Half(2);
+}
+Expr Q80(const Block& b, const Expr& j) { return b.Half(0) * AsFloat(b.SignedByte(2 + j)); }
+Expr Q81(const Block& b, const Expr& j) { return b.Half(0) * AsFloat(b.SignedByte(4 + j)); }
+Expr Q10(const Block& b, const Expr& j) { return b.Half(0) * AsFloat(b.Code(2, 1, 1, j) * 2 - 1); }
+Expr Q20(const Block& b, const Expr& j) { return b.Half(0) * AsFloat(b.Code(2, 2, 1, j) - 1); }
 
 Expr Q2K(const Block& b, const Expr& j) {
   const Expr scales = b.Byte(j / 16);
-  return b.Half(80) * Real(scales & 15) * Real(b.Code(16, 2, 32, j)) -
-         b.Half(82) * Real(scales >> 4);
+  return b.Half(80) * AsFloat(scales & 15) * AsFloat(b.Code(16, 2, 32, j)) -
+         b.Half(82) * AsFloat(scales >> 4);
 }
 
 Expr Q3K(const Block& b, const Expr& j) {
   const Expr scale = b.Code(96, 4, 8, j / 16) | (b.Code(104, 2, 4, j / 16) << 4);
   const Expr code = b.Code(32, 2, 32, j) | (b.Code(0, 1, 32, j) << 2);
-  return b.Half(108) * Real(scale - 32) * Real(code - 4);
+  return b.Half(108) * AsFloat(scale - 32) * AsFloat(code - 4);
 }
 
 // Twelve bytes hold a six-bit scale and minimum for each 32 codes.
@@ -97,9 +99,10 @@ Expr ScaledK(const Block& b, const Expr& j, const Expr& code) {
   const Expr k = j / 32 % 4;
   const auto six_bits = [&](int which) {
     const Expr own = b.Byte(4 + (4 * which) + k);
-    return Real(Select(j < 128, own & 63, Bits(b.Byte(12 + k), 4 * which, 4) | ((own >> 6) << 4)));
+    return AsFloat(
+        Select(j < 128, own & 63, Bits(b.Byte(12 + k), 4 * which, 4) | ((own >> 6) << 4)));
   };
-  return b.Half(0) * six_bits(0) * Real(code) - b.Half(2) * six_bits(1);
+  return b.Half(0) * six_bits(0) * AsFloat(code) - b.Half(2) * six_bits(1);
 }
 
 Expr Q4K(const Block& b, const Expr& j) { return ScaledK(b, j, b.Code(16, 4, 32, j)); }
@@ -109,11 +112,11 @@ Expr Q5K(const Block& b, const Expr& j) {
 
 Expr Q6K(const Block& b, const Expr& j) {
   const Expr code = b.Code(0, 4, 64, j) | (b.Code(128, 2, 32, j) << 4);
-  return b.Half(208) * Real(b.SignedByte(192 + j / 16)) * Real(code - 32);
+  return b.Half(208) * AsFloat(b.SignedByte(192 + j / 16)) * AsFloat(code - 32);
 }
 
 Expr Q8K(const Block& b, const Expr& j) {
-  return Bitcast(b.Word(0), Type::kF32) * Real(b.SignedByte(4 + j));
+  return Bitcast(b.Word(0), Type::kF32) * AsFloat(b.SignedByte(4 + j));
 }
 
 Expr Signed(const Expr& value, const Expr& bit) { return Select(bit != 0, -value, value); }
@@ -127,7 +130,7 @@ Expr EvenSign(const Expr& seven, const Expr& j) {
 
 Expr Iq2(const Block& b, const Expr& j, const Expr& scale, const Expr& row, const Expr& sign) {
   const Expr level = Lookup({8, 25, 43}, b.Level(row, 2, j % 8));
-  return Signed(b.Half(0) * (Real(scale) + 0.5) * 0.25 * level, sign);
+  return Signed(b.Half(0) * (AsFloat(scale) + 0.5) * 0.25 * level, sign);
 }
 
 Expr Iq2Xxs(const Block& b, const Expr& j) {
@@ -150,11 +153,11 @@ Expr Iq2S(const Block& b, const Expr& j) {
 Expr Iq3Xxs(const Block& b, const Expr& j) {
   const Expr extra = b.Word(66 + j / 32 * 4);
   const Expr level = Lookup({4, 12, 20, 28, 36, 44, 52, 62}, b.Level(b.Byte(2 + j / 4), 4, j % 4));
-  return Signed(b.Half(0) * (Real(Bits(extra, 28, 4)) + 0.5) * 0.5 * level,
+  return Signed(b.Half(0) * (AsFloat(Bits(extra, 28, 4)) + 0.5) * 0.5 * level,
                 EvenSign(Bits(extra, j / 8 % 4 * 7, 7), j));
 }
 
-Expr Odd(const Expr& k) { return Real(k * 2 + 1); }
+Expr Odd(const Expr& k) { return AsFloat(k * 2 + 1); }
 
 Expr Iq3S(const Block& b, const Expr& j) {
   const Expr row = b.Byte(2 + j / 4) | (b.Code(66, 1, 1, j / 4) << 8);
@@ -163,7 +166,7 @@ Expr Iq3S(const Block& b, const Expr& j) {
 }
 
 Expr Iq1(const Block& b, const Expr& j, const Expr& row, const Expr& lowers) {
-  return Lookup({0, 1, -1}, b.Level(row, 2, j % 8)) + Signed(Real(0.125), lowers);
+  return Lookup({0, 1, -1}, b.Level(row, 2, j % 8)) + Signed(AsFloat(0.125), lowers);
 }
 
 Expr Iq1S(const Block& b, const Expr& j) {
@@ -190,7 +193,7 @@ Expr Iq4Nl(const Block& b, const Expr& j) { return b.Half(0) * Iq4(b.Code(2, 4, 
 
 Expr Iq4Xs(const Block& b, const Expr& j) {
   const Expr scale = b.Code(4, 4, 1, j / 32) | (b.Code(2, 2, 1, j / 32) << 4);
-  return b.Half(0) * Real(scale - 32) * Iq4(b.Code(8, 4, 16, j));
+  return b.Half(0) * AsFloat(scale - 32) * Iq4(b.Code(8, 4, 16, j));
 }
 
 // A byte is a fraction of 256, whose ternary digits lie in planes over runs of 32, 16 and 4 bytes.
@@ -198,10 +201,10 @@ Expr Tq10(const Block& b, const Expr& j) {
   const Expr at = Select(j < 160, j % 32, Select(j < 240, 32 + j % 16, 48 + j % 4));
   const Expr plane = Select(j < 160, j / 32, Select(j < 240, j / 16 - 10, j / 4 - 60));
   const Expr fraction = (b.Byte(at) * Int(Lookup({1, 3, 9, 27, 81}, plane))) & 255;
-  return b.Half(52) * Real(((fraction * 3) >> 8) - 1);
+  return b.Half(52) * AsFloat(((fraction * 3) >> 8) - 1);
 }
 
-Expr Tq20(const Block& b, const Expr& j) { return b.Half(64) * Real(b.Code(0, 2, 32, j) - 1); }
+Expr Tq20(const Block& b, const Expr& j) { return b.Half(64) * AsFloat(b.Code(0, 2, 32, j) - 1); }
 
 // Twice the value of a float4e2m1.
 Expr DoubledFloat4(const Expr& code) {
@@ -218,7 +221,7 @@ Expr Mxfp4(const Block& b, const Expr& j) {
 Expr Nvfp4(const Block& b, const Expr& j) {
   const Expr code = b.Byte(j / 16);
   const Expr magnitude = code & 127;
-  const Expr half_scale = Select(magnitude < 8, Real(magnitude) * 0x1p-10,
+  const Expr half_scale = Select(magnitude < 8, AsFloat(magnitude) * 0x1p-10,
                                  Bitcast((magnitude << 20) + ((127 - 8) << 23), Type::kF32));
   return Select(code == 127, 0, half_scale) * DoubledFloat4(b.Code(4, 4, 8, j));
 }
@@ -304,12 +307,12 @@ Status LowerDequantizePacked(Lowering& op) {
   return op.SetOutput(0, y.Reshaped(shape));
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kGgufOperators[] = {
     {"DequantizePacked", LowerDequantizePacked, ExpandDequantizePacked},
 };
 
 }  // namespace
 
-std::span<const Operator> GgufOperators() { return kOperators; }
+std::span<const Operator> GgufOperators() { return kGgufOperators; }
 
 }  // namespace ferrite::ops

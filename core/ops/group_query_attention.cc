@@ -14,7 +14,7 @@ namespace {
 
 using kernel::Type;
 
-enum Input {
+enum GroupQueryInput {
   kQuery,
   kKey,
   kValue,
@@ -100,7 +100,7 @@ Status CheckForm(const OpContext& op) {
   return RequireScalar(op, kTotalLength);
 }
 
-StatusOr<Layer> ReadSizes(Expansion& op) {
+StatusOr<Layer> ReadLayer(Expansion& op) {
   FERRITE_TRY(CheckForm(op));
   FERRITE_ASSIGN(const std::vector<Dim> total, op.InputDims(kTotalLength));
   ShapeContext& shapes = op.shapes();
@@ -132,7 +132,7 @@ StatusOr<Layer> ReadSizes(Expansion& op) {
   return layer;
 }
 
-void ReadHeads(Expansion& op, Layer& layer) {
+void ReadGroupedHeads(Expansion& op, Layer& layer) {
   std::vector<ValueId> parts = {op.Input(kQuery), op.Input(kKey), op.Input(kValue)};
   if (!op.HasInput(kKey)) {
     const Dim width = layer.keys[1] * layer.keys[3];
@@ -150,7 +150,7 @@ void ReadHeads(Expansion& op, Layer& layer) {
   layer.value = SplitHeads(op, parts[2], layer.keys);
 }
 
-ValueId Positions(Expansion& op, const Layer& layer) {
+ValueId QueryPositions(Expansion& op, const Layer& layer) {
   const ValueId steps = Counting(op, 0, layer.length());
   if (op.HasInput(kPositions)) {
     // A first prompt counts up from the first position that is given.
@@ -169,7 +169,7 @@ ValueId Positions(Expansion& op, const Layer& layer) {
 
 void Rotate(Expansion& op, Layer& layer) {
   const int64_t turned = 2 * op.shapes().Specialise(op.InputType(kCosines).shape[1]);
-  const ValueId positions = Positions(op, layer);
+  const ValueId positions = QueryPositions(op, layer);
   for (ValueId* heads : {&layer.query, &layer.key}) {
     *heads = op.Emit("RotaryEmbedding", {*heads, op.Input(kCosines), op.Input(kSines), positions},
                      {{"rotary_embedding_dim", turned},
@@ -212,13 +212,13 @@ void AddSinks(Expansion& op, const Layer& layer, ValueId& keys, ValueId& values,
 }
 
 Status ExpandGroupQueryAttention(Expansion& op) {
-  FERRITE_ASSIGN(Layer layer, ReadSizes(op));
+  FERRITE_ASSIGN(Layer layer, ReadLayer(op));
   const Attributes& given = op.attributes();
   layer.cached =
       op.Emit("ferrite.CachedTokens",
               {Reshaped(op, op.Input(kLastKeys), {layer.batch()}),
                op.Sizes({layer.length(), layer.total, layer.past}), op.Input(kQueryCounts)});
-  ReadHeads(op, layer);
+  ReadGroupedHeads(op, layer);
   if (given.Int("do_rotary") != 0) Rotate(op, layer);
 
   const Dim capacity = op.shapes().Less(layer.past, layer.total) ? layer.total : layer.past;
@@ -245,13 +245,13 @@ Status ExpandGroupQueryAttention(Expansion& op) {
   return OkStatus();
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kGroupQueryAttentionOperators[] = {
     {"com.microsoft.GroupQueryAttention", nullptr, ExpandGroupQueryAttention},
     {"ferrite.CachedTokens", LowerCachedTokens},
 };
 
 }  // namespace
 
-std::span<const Operator> GroupQueryAttentionOperators() { return kOperators; }
+std::span<const Operator> GroupQueryAttentionOperators() { return kGroupQueryAttentionOperators; }
 
 }  // namespace ferrite::ops

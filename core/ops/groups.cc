@@ -18,7 +18,7 @@ namespace {
 using kernel::Op;
 
 // Ascending, and all of them by default.
-StatusOr<std::vector<int>> GroupAxes(const OpContext& op) {
+StatusOr<std::vector<int>> ReadGroupedAxes(const OpContext& op) {
   const int rank = op.InputType(0).rank();
   if (!op.attributes().Has("axes")) return AxisRange(0, rank);
   FERRITE_ASSIGN(std::vector<int> axes, NormaliseAxes(op.attributes().Ints("axes"), rank));
@@ -74,7 +74,7 @@ Merged MergeAxes(Expansion& op, const std::vector<int>& axes) {
 Status ExpandAxesSoftmax(Expansion& op) {
   constexpr const char* kStandard[] = {"Softmax", "LogSoftmax", "Hardmax"};
   FERRITE_ASSIGN(const int mode, ReadChoice(op, "mode", {"softmax", "log_softmax", "hardmax"}));
-  FERRITE_ASSIGN(const std::vector<int> axes, GroupAxes(op));
+  FERRITE_ASSIGN(const std::vector<int> axes, ReadGroupedAxes(op));
   const Merged x = MergeAxes(op, axes);
   std::vector<int64_t> back(x.order.size());
   for (int axis = 0; axis < std::ssize(back); ++axis) back[x.order[axis]] = axis;
@@ -85,7 +85,7 @@ Status ExpandAxesSoftmax(Expansion& op) {
 
 Status ExpandArgReduce(Expansion& op) {
   FERRITE_ASSIGN(const int mode, ReadChoice(op, "mode", {"max", "min"}));
-  FERRITE_ASSIGN(const std::vector<int> axes, GroupAxes(op));
+  FERRITE_ASSIGN(const std::vector<int> axes, ReadGroupedAxes(op));
   const Merged x = MergeAxes(op, axes);
   if (op.shapes().Equal(x.size, 0)) {
     return Invalid("the groups of the input ", op.shapes().Describe(op.InputType(0).shape),
@@ -107,7 +107,7 @@ Expr Power(const Expr& x, double exponent) {
 
 Status LowerReduceLp(Lowering& op) {
   FERRITE_TRY(RequireFloat(op, 0));
-  FERRITE_ASSIGN(const std::vector<int> axes, GroupAxes(op));
+  FERRITE_ASSIGN(const std::vector<int> axes, ReadGroupedAxes(op));
   FERRITE_ASSIGN(const int mode, ReadChoice(op, "epsilon_mode", {"add", "max"}));
   const double p = op.attributes().Float("p", 2);
   if (!std::isfinite(p) || p < 1) return Invalid("p must be finite and at least 1, but is ", p);
@@ -139,7 +139,7 @@ Operand InverseDeviation(Lowering& op, const Operand& variance) {
 
 Status LowerNormalize(Lowering& op) {
   FERRITE_TRY(RequireOneFloatType(op));
-  FERRITE_ASSIGN(const std::vector<int> axes, GroupAxes(op));
+  FERRITE_ASSIGN(const std::vector<int> axes, ReadGroupedAxes(op));
   const Operand x = op.Input(0);
   const auto spread = [&](int k) {
     return op.HasInput(k) ? op.Input(k).BroadcastTo(x.shape()) : Operand();
@@ -214,7 +214,7 @@ Status LowerBatchNormalizationGrad(Lowering& op) {
   });
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kGroupOperators[] = {
     {"ai.ferrite.ArgReduce", nullptr, ExpandArgReduce},
     {"ai.ferrite.AxesSoftmax", nullptr, ExpandAxesSoftmax},
     {"ai.ferrite.BatchNormalizationGrad", LowerBatchNormalizationGrad},
@@ -224,6 +224,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> GroupOperators() { return kOperators; }
+std::span<const Operator> GroupOperators() { return kGroupOperators; }
 
 }  // namespace ferrite::ops

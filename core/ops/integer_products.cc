@@ -168,7 +168,7 @@ Status ExpandDynamicQuantizeMatMul(Expansion& op) {
   return OkStatus();
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kIntegerProductOperators[] = {
     {"MatMulInteger", LowerMatMulInteger, ExpandMatMulInteger},
     {"QLinearConv", nullptr, ExpandQLinearConv},
     {"QLinearMatMul", nullptr, ExpandQLinearMatMul},
@@ -180,6 +180,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> IntegerProductOperators() { return kOperators; }
+std::span<const Operator> IntegerProductOperators() { return kIntegerProductOperators; }
 
 }  // namespace ferrite::ops

@@ -77,13 +77,13 @@ Status LowerLrnGrad(Lowering& op) {
       0, [=](const Index& i) { return direct[i] - x[i] * pulls[i] * (2 * r.weight * r.beta); });
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kLocalResponseOperators[] = {
     {"ai.ferrite.LRNGrad", LowerLrnGrad},
     {"ai.ferrite.SpatialLRN", LowerSpatialLrn},
 };
 
 }  // namespace
 
-std::span<const Operator> LocalResponseOperators() { return kOperators; }
+std::span<const Operator> LocalResponseOperators() { return kLocalResponseOperators; }
 
 }  // namespace ferrite::ops

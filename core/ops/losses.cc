@@ -75,13 +75,13 @@ Status ExpandSoftmaxCrossEntropy(Expansion& op) {
   return OkStatus();
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kLossOperators[] = {
     {"NegativeLogLikelihoodLoss", LowerNegativeLogLikelihood},
     {"SoftmaxCrossEntropyLoss", nullptr, ExpandSoftmaxCrossEntropy},
 };
 
 }  // namespace
 
-std::span<const Operator> LossOperators() { return kOperators; }
+std::span<const Operator> LossOperators() { return kLossOperators; }
 
 }  // namespace ferrite::ops

@@ -136,7 +136,7 @@ Status LowerGroupedMatMul(Lowering& op) {
   });
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kMatMulOperators[] = {
     {"Gemm", nullptr, ExpandGemm},
     {"GroupedMatMul", LowerGroupedMatMul},
     {"MatMul", LowerMatMul, ExpandMatMul},
@@ -144,6 +144,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> MatMulOperators() { return kOperators; }
+std::span<const Operator> MatMulOperators() { return kMatMulOperators; }
 
 }  // namespace ferrite::ops

@@ -122,7 +122,7 @@ Status RotateByPosition(Expansion& op, AttentionInputs& in, const Dim& head_size
 }
 
 // Self-attention with its input projection.
-Status ExpandAttention(Expansion& op) {
+Status ExpandProjectedAttention(Expansion& op) {
   enum { kInput, kWeights, kBias, kMask, kPast, kAttentionBias, kPastLength };
   FERRITE_TRY(RequireRank(op, kInput, 3));
   FERRITE_TRY(RequireRank(op, kWeights, 2));
@@ -254,7 +254,7 @@ Status ExpandMultiHeadAttention(Expansion& op) {
 }
 
 // Here the positions come before the tables, and a single one is that of the first token.
-Status ExpandRotaryEmbedding(Expansion& op) {
+Status ExpandMicrosoftRotary(Expansion& op) {
   FERRITE_TRY(RequireRankAtLeast(op, 0, 3));
   FERRITE_TRY(RequireRank(op, 2, 2));
   const Attributes& given = op.attributes();
@@ -278,14 +278,14 @@ Status ExpandRotaryEmbedding(Expansion& op) {
   return OkStatus();
 }
 
-constexpr Operator kOperators[] = {
-    {"com.microsoft.Attention", nullptr, ExpandAttention},
+constexpr Operator kMicrosoftAttentionOperators[] = {
+    {"com.microsoft.Attention", nullptr, ExpandProjectedAttention},
     {"com.microsoft.MultiHeadAttention", nullptr, ExpandMultiHeadAttention},
-    {"com.microsoft.RotaryEmbedding", nullptr, ExpandRotaryEmbedding},
+    {"com.microsoft.RotaryEmbedding", nullptr, ExpandMicrosoftRotary},
 };
 
 }  // namespace
 
-std::span<const Operator> MicrosoftAttentionOperators() { return kOperators; }
+std::span<const Operator> MicrosoftAttentionOperators() { return kMicrosoftAttentionOperators; }
 
 }  // namespace ferrite::ops

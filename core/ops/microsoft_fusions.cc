@@ -237,7 +237,7 @@ Status ExpandGroupNorm(Expansion& op) {
   return OkStatus();
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kMicrosoftFusionOperators[] = {
     {"SimplifiedLayerNormalization", nullptr, ExpandSimplifiedLayerNormalization},
     {"com.microsoft.BiasAdd", nullptr, ExpandBiasAdd},
     {"com.microsoft.BiasGelu", nullptr, ExpandGelu},
@@ -258,6 +258,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> MicrosoftFusionOperators() { return kOperators; }
+std::span<const Operator> MicrosoftFusionOperators() { return kMicrosoftFusionOperators; }
 
 }  // namespace ferrite::ops

@@ -118,7 +118,7 @@ Status ExpandFeatureVectorizer(Expansion& op) {
   return OkStatus();
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kMlFeatureOperators[] = {
     {"ai.onnx.ml.ArrayFeatureExtractor", nullptr, ExpandArrayFeatureExtractor},
     {"ai.onnx.ml.Binarizer", nullptr, ExpandBinarizer},
     {"ai.onnx.ml.FeatureVectorizer", nullptr, ExpandFeatureVectorizer},
@@ -129,6 +129,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> MlFeatureOperators() { return kOperators; }
+std::span<const Operator> MlFeatureOperators() { return kMlFeatureOperators; }
 
 }  // namespace ferrite::ops

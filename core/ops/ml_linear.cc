@@ -245,7 +245,7 @@ Status ExpandSvmClassifier(Expansion& op) {
   return Classify(op, labels, decided[1], scores);
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kMlLinearOperators[] = {
     {"ai.onnx.ml.LinearClassifier", nullptr, ExpandLinearClassifier},
     {"ai.onnx.ml.LinearRegressor", nullptr, ExpandLinearRegressor},
     {"ai.onnx.ml.SVMClassifier", nullptr, ExpandSvmClassifier},
@@ -257,6 +257,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> MlLinearOperators() { return kOperators; }
+std::span<const Operator> MlLinearOperators() { return kMlLinearOperators; }
 
 }  // namespace ferrite::ops

@@ -35,7 +35,7 @@ Expr Probit(const Expr& p) {
   return CopySign(Sqrt(square * 2), x);
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kMlScoreOperators[] = {
     {"ferrite.Probit", LowerUnary<RequireFloat, Probit>},
     {"ferrite.SoftmaxZero", LowerSoftmaxZero},
 };
@@ -101,6 +101,6 @@ Status Classify(Expansion& op, const Tensor& labels, ValueId ranks, ValueId scor
   return OkStatus();
 }
 
-std::span<const Operator> MlScoreOperators() { return kOperators; }
+std::span<const Operator> MlScoreOperators() { return kMlScoreOperators; }
 
 }  // namespace ferrite::ops

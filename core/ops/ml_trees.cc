@@ -270,7 +270,7 @@ Status ExpandTreeEnsembleClassifier(Expansion& op) {
   return Classify(op, labels, scores, scores);
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kMlTreeOperators[] = {
     {"ai.onnx.ml.TreeEnsemble", nullptr, ExpandTreeEnsemble},
     {"ai.onnx.ml.TreeEnsembleClassifier", nullptr, ExpandTreeEnsembleClassifier},
     {"ai.onnx.ml.TreeEnsembleRegressor", nullptr, ExpandTreeEnsembleRegressor},
@@ -279,6 +279,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> MlTreeOperators() { return kOperators; }
+std::span<const Operator> MlTreeOperators() { return kMlTreeOperators; }
 
 }  // namespace ferrite::ops

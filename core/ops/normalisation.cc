@@ -286,7 +286,7 @@ Status LowerBatchNormalization(Lowering& op) {
   });
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kNormalisationOperators[] = {
     {"BatchNormalization", LowerBatchNormalization, ExpandBatchNormalization},
     {"GroupNormalization", LowerGroupNormalization},
     {"Hardmax", LowerHardmax},
@@ -302,6 +302,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> NormalisationOperators() { return kOperators; }
+std::span<const Operator> NormalisationOperators() { return kNormalisationOperators; }
 
 }  // namespace ferrite::ops

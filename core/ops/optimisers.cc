@@ -102,7 +102,7 @@ Status LowerMomentum(Lowering& op) {
   });
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kOptimiserOperators[] = {
     {"ai.onnx.preview.training.Adagrad", LowerAdagrad},
     {"ai.onnx.preview.training.Adam", LowerAdam},
     {"ai.onnx.preview.training.Momentum", LowerMomentum},
@@ -110,6 +110,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> OptimiserOperators() { return kOperators; }
+std::span<const Operator> OptimiserOperators() { return kOptimiserOperators; }
 
 }  // namespace ferrite::ops

@@ -161,7 +161,7 @@ Status LowerTrilu(Lowering& op) {
   });
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kPaddingOperators[] = {
     {"CenterCropPad", nullptr, ExpandCenterCropPad},
     {"Pad", LowerPad},
     {"Trilu", LowerTrilu},
@@ -169,6 +169,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> PaddingOperators() { return kOperators; }
+std::span<const Operator> PaddingOperators() { return kPaddingOperators; }
 
 }  // namespace ferrite::ops

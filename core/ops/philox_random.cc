@@ -48,10 +48,10 @@ Status LowerPhiloxRandom(Lowering& op) {
   });
 }
 
-constexpr Operator kOperators[] = {{"ai.ferrite.PhiloxRandom", LowerPhiloxRandom}};
+constexpr Operator kPhiloxRandomOperators[] = {{"ai.ferrite.PhiloxRandom", LowerPhiloxRandom}};
 
 }  // namespace
 
-std::span<const Operator> PhiloxRandomOperators() { return kOperators; }
+std::span<const Operator> PhiloxRandomOperators() { return kPhiloxRandomOperators; }
 
 }  // namespace ferrite::ops

@@ -20,16 +20,16 @@ StatusOr<Window> PoolWindow(const OpContext& op) {
   return SlidingWindow(op, op.attributes().Ints("kernel_shape"));
 }
 
-struct Tap {
+struct PoolTap {
   Index at;     // The nearest position in the input, so that reading needs no branch.
   Expr inside;  // Whether that is the tap's own position.
 };
 
 // Combines `term` over the window of output position `i`.
 Expr Pool(const Index& i, const Window& window, Op combine,
-          const std::function<Expr(const Tap&)>& term) {
+          const std::function<Expr(const PoolTap&)>& term) {
   return ReduceTaps(i.body(), window, combine, true, [&](const std::vector<Expr>& number) {
-    Tap tap = {i, true};
+    PoolTap tap = {i, true};
     for (size_t k = 0; k < window.size(); ++k) {
       const WindowAxis& axis = window[k];
       Expr position = axis.Position(i[k + 2], number[k]);
@@ -62,7 +62,7 @@ Status DefineMaxPoolIndices(Lowering& op, const Window& window, const Operand& l
   return op.Define(1, DType::kInt64, largest.shape(), [=](const Index& i) {
     Expr wanted = largest[i];
     Expr last = Convert(Expr(ElementCount(picture) - 1), Type::kI64);
-    Expr first = Pool(i, window, Op::kMin, [&](const Tap& tap) {
+    Expr first = Pool(i, window, Op::kMin, [&](const PoolTap& tap) {
       Expr value = x[tap.at];
       Expr offset = Flatten(std::span<const Expr>(tap.at).subspan(2), picture);
       return Select(tap.inside && (value == wanted || value != value), Convert(offset, Type::kI64),
@@ -84,7 +84,7 @@ Status LowerMaxPool(Lowering& op) {
   bool may_repeat_taps = std::ranges::all_of(window, ClampsToOwnTaps);
   Operand largest =
       op.Compute(x.dtype(), OutputShape(window, x.size(0), x.size(1)), [=](const Index& i) {
-        return Pool(i, window, Op::kMax, [&](const Tap& tap) {
+        return Pool(i, window, Op::kMax, [&](const PoolTap& tap) {
           return may_repeat_taps ? x[tap.at]
                                  : Select(tap.inside, x[tap.at], Lowest(x.compute_type()));
         });
@@ -107,8 +107,8 @@ Status LowerAveragePool(Lowering& op) {
                            ? TapsBetween(axis, i[k + 2], -axis.pad_begin, axis.input + axis.pad_end)
                            : TapsBetween(axis, i[k + 2], 0, axis.input));
     }
-    Expr sum =
-        Pool(i, window, Op::kAdd, [&](const Tap& tap) { return Select(tap.inside, x[tap.at], 0); });
+    Expr sum = Pool(i, window, Op::kAdd,
+                    [&](const PoolTap& tap) { return Select(tap.inside, x[tap.at], 0); });
     return sum / Max(count, 1);
   });
 }
@@ -138,7 +138,7 @@ Status LowerLpPool(Lowering& op) {
   FERRITE_ASSIGN(LpNorm norm, ReadNorm(op));
   Operand x = op.Input(0);
   return op.Define(0, x.dtype(), OutputShape(window, x.size(0), x.size(1)), [=](const Index& i) {
-    return norm.Root(Pool(i, window, Op::kAdd, [&](const Tap& tap) {
+    return norm.Root(Pool(i, window, Op::kAdd, [&](const PoolTap& tap) {
       return Select(tap.inside, norm.Power(x[tap.at]), 0);
     }));
   });
@@ -175,7 +175,7 @@ Status LowerGlobalLpPool(Lowering& op) {
       [=](const Expr& sum, const Dim&) { return norm.Root(sum); });
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kPoolingOperators[] = {
     {"AveragePool", LowerAveragePool},
     {"GlobalAveragePool", LowerGlobalAveragePool},
     {"GlobalLpPool", LowerGlobalLpPool},
@@ -186,6 +186,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> PoolingOperators() { return kOperators; }
+std::span<const Operator> PoolingOperators() { return kPoolingOperators; }
 
 }  // namespace ferrite::ops

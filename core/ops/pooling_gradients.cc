@@ -82,7 +82,7 @@ Status LowerRouteToMaxima(Lowering& op) {
   });
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kPoolingGradientOperators[] = {
     {"ai.ferrite.AveragePoolGrad", LowerAveragePoolGrad},
     {"ai.ferrite.MaxPoolGrad", nullptr, ExpandMaxPoolGrad},
     {"ferrite.RouteToMaxima", LowerRouteToMaxima},
@@ -90,6 +90,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> PoolingGradientOperators() { return kOperators; }
+std::span<const Operator> PoolingGradientOperators() { return kPoolingGradientOperators; }
 
 }  // namespace ferrite::ops

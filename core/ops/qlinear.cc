@@ -92,7 +92,7 @@ Status ExpandDynamicQuantizeLstm(Expansion& op) {
   return OkStatus();
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kQLinearOperators[] = {
     {"com.microsoft.DynamicQuantizeLSTM", nullptr, ExpandDynamicQuantizeLstm},
     {"com.microsoft.QLinearAdd", nullptr, ExpandBinary},
     {"com.microsoft.QLinearAveragePool", nullptr, ExpandUnary},
@@ -108,6 +108,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> QLinearOperators() { return kOperators; }
+std::span<const Operator> QLinearOperators() { return kQLinearOperators; }
 
 }  // namespace ferrite::ops

@@ -156,7 +156,7 @@ Status ExpandToStandard(Expansion& op) {
   return OkStatus();
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kQuantiseOperators[] = {
     {"DequantizeLinear", LowerDequantizeLinear},
     {"DynamicQuantizeLinear", LowerDynamicQuantizeLinear},
     {"QuantizeLinear", LowerQuantizeLinear},
@@ -166,6 +166,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> QuantiseOperators() { return kOperators; }
+std::span<const Operator> QuantiseOperators() { return kQuantiseOperators; }
 
 }  // namespace ferrite::ops

@@ -166,7 +166,7 @@ Status LowerDropout(Lowering& op) {
   return op.Define(1, DType::kBool, x.shape(), [](const Index&) { return Expr(true); });
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kRandomOperators[] = {
     {"Bernoulli", nullptr, ExpandBernoulli},
     {"Dropout", LowerDropout, ExpandDropout},
     {"Multinomial", nullptr, ExpandMultinomial},
@@ -180,6 +180,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> RandomOperators() { return kOperators; }
+std::span<const Operator> RandomOperators() { return kRandomOperators; }
 
 }  // namespace ferrite::ops

@@ -129,7 +129,7 @@ Status LowerReverseSubsequences(Lowering& op) {
   });
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kRearrangementOperators[] = {
     {"ai.ferrite.ChannelShuffle", LowerChannelShuffle},
     {"ai.ferrite.FillBand", LowerFillBand},
     {"ai.ferrite.FillSequence", LowerFillSequence},
@@ -140,6 +140,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> RearrangementOperators() { return kOperators; }
+std::span<const Operator> RearrangementOperators() { return kRearrangementOperators; }
 
 }  // namespace ferrite::ops

@@ -16,7 +16,7 @@ namespace {
 
 using kernel::Type;
 
-enum Input { kX, kW, kR, kAbsent = 8 };
+enum RecurrentInput { kX, kW, kR, kAbsent = 8 };
 
 // Where an operator has its other inputs.
 struct Inputs {
@@ -365,7 +365,7 @@ Status LowerLstm(Lowering& op, const Inputs& in) {
   return DefineFinalState(op, r, 2, r.units, [=](const Index& i) { return cells[i]; });
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kRecurrentOperators[] = {
     {"GRU", [](Lowering& op) { return LowerGru(op, kStandard); }},
     {"LSTM", [](Lowering& op) { return LowerLstm(op, kStandard); }},
     {"RNN", LowerRnn},
@@ -375,6 +375,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> RecurrentOperators() { return kOperators; }
+std::span<const Operator> RecurrentOperators() { return kRecurrentOperators; }
 
 }  // namespace ferrite::ops

@@ -74,7 +74,7 @@ Status LowerRealTotal(Lowering& op, const Map& term, const Map& finish) {
 Status LowerL2(Lowering& op) { return LowerRealTotal(op, Square, kernel::Sqrt); }
 Status LowerLogSum(Lowering& op) { return LowerRealTotal(op, Same, kernel::Log); }
 
-Status LowerMean(Lowering& op) {
+Status LowerReduceMean(Lowering& op) {
   FERRITE_ASSIGN(std::vector<int> axes, ReducedAxes(op));
   FERRITE_TRY(RequireNumeric(op, 0));
   Operand x = op.Input(0);
@@ -138,7 +138,7 @@ Status LowerArgExtreme(Lowering& op) {
   return DefineReduced(op, DType::kInt64, position, {axis});
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kReductionOperators[] = {
     {"ArgMax", LowerArgExtreme<Op::kMax>},
     {"ArgMin", LowerArgExtreme<Op::kMin>},
     {"ReduceL1", LowerL1},
@@ -146,7 +146,7 @@ constexpr Operator kOperators[] = {
     {"ReduceLogSum", LowerLogSum},
     {"ReduceLogSumExp", LowerLogSumExp},
     {"ReduceMax", LowerExtreme<Op::kMax>},
-    {"ReduceMean", LowerMean},
+    {"ReduceMean", LowerReduceMean},
     {"ReduceMin", LowerExtreme<Op::kMin>},
     {"ReduceProd", LowerProd},
     {"ReduceSum", LowerSum},
@@ -155,6 +155,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> ReductionOperators() { return kOperators; }
+std::span<const Operator> ReductionOperators() { return kReductionOperators; }
 
 }  // namespace ferrite::ops

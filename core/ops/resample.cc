@@ -14,7 +14,7 @@ namespace {
 using kernel::Type;
 
 // Output position o blends input positions low[o] and low[o] + 1. `low` never decreases.
-struct Taps {
+struct AxisTaps {
   int axis = 0;
   Dim input;
   Dim output;
@@ -40,7 +40,7 @@ Expr RoundHalfDown(const Expr& x) { return Ceil(x - 0.5); }
 Expr RoundHalfUp(const Expr& x) { return Floor(x) + Convert(x - Floor(x) >= 0.5, x.type()); }
 
 // The axes that change, with those that shrink most first.
-StatusOr<std::vector<Taps>> ReadTaps(Lowering& op, const Shape& from, const Shape& to) {
+StatusOr<std::vector<AxisTaps>> ReadTaps(Lowering& op, const Shape& from, const Shape& to) {
   constexpr Expr (*kRoundings[])(const Expr&) = {RoundHalfDown, RoundHalfUp, kernel::Floor,
                                                  kernel::Ceil};
   ShapeContext& shapes = op.shapes();
@@ -59,7 +59,7 @@ StatusOr<std::vector<Taps>> ReadTaps(Lowering& op, const Shape& from, const Shap
   input_offsets.resize(from.size(), 0.5f);
   output_offsets.resize(from.size(), -0.5f);
 
-  std::vector<Taps> changed;
+  std::vector<AxisTaps> changed;
   for (int axis = 0; axis < std::ssize(from); ++axis) {
     const Dim n = from[axis], size = to[axis];
     const double scale = scales.empty() ? 1 : scales[axis];
@@ -71,7 +71,7 @@ StatusOr<std::vector<Taps>> ReadTaps(Lowering& op, const Shape& from, const Shap
       return Clamp((by_sizes ? centre * n / size : centre / scale) - after, 0, n - 1);
     };
     const auto round = linear != 0 ? kernel::Floor : kRoundings[rounding];
-    Taps& taps = changed.emplace_back(Taps{axis, n, size});
+    AxisTaps& taps = changed.emplace_back(AxisTaps{axis, n, size});
     taps.low =
         Stored(op, DType::kInt32, {size}, [=](const Index& o) { return round(position(o)); });
     if (linear == 0) continue;
@@ -80,7 +80,7 @@ StatusOr<std::vector<Taps>> ReadTaps(Lowering& op, const Shape& from, const Shap
       return exact - Floor(exact);
     });
   }
-  std::ranges::stable_sort(changed, {}, [&](const Taps& taps) {
+  std::ranges::stable_sort(changed, {}, [&](const AxisTaps& taps) {
     return static_cast<double>(shapes.Sample(taps.output)) /
            static_cast<double>(shapes.Sample(Max(taps.input, 1)));
   });
@@ -93,7 +93,7 @@ Status DefineResult(Lowering& op, const Shape& shape, const Operand& value, bool
                    [=](const Index& i) { return is_empty ? Expr(0) : value[i]; });
 }
 
-Operand Blended(Lowering& op, const Operand& x, const Taps& taps) {
+Operand Blended(Lowering& op, const Operand& x, const AxisTaps& taps) {
   Shape shape = x.shape();
   shape[taps.axis] = taps.output;
   return op.Compute(WorkingType(x.dtype()), shape, [=](const Index& i) {
@@ -109,13 +109,13 @@ Operand Blended(Lowering& op, const Operand& x, const Taps& taps) {
 Status LowerResample(Lowering& op) {
   Operand value = op.Input(0);
   FERRITE_ASSIGN(const Shape shape, ShapeFromInput(op, 1, "the sizes"));
-  FERRITE_ASSIGN(const std::vector<Taps> changed, ReadTaps(op, value.shape(), shape));
-  for (const Taps& taps : changed) value = Blended(op, value, taps);
+  FERRITE_ASSIGN(const std::vector<AxisTaps> changed, ReadTaps(op, value.shape(), shape));
+  for (const AxisTaps& taps : changed) value = Blended(op, value, taps);
   return DefineResult(op, shape, value, op.shapes().Equal(ElementCount(shape), 0));
 }
 
 // For each input position and for the end, the first output whose `low` is not before it.
-Operand FirstReaders(Lowering& op, const Taps& taps) {
+Operand FirstReaders(Lowering& op, const AxisTaps& taps) {
   return Stored(op, DType::kInt32, {taps.input + 1}, [=](const Index& i) {
     const auto halve = [&](const Expr&, const Body::Values& range) {
       i.body().BreakIf(range[0] >= range[1]);
@@ -128,7 +128,7 @@ Operand FirstReaders(Lowering& op, const Taps& taps) {
   });
 }
 
-Operand Unblended(Lowering& op, const Operand& dy, const Taps& taps) {
+Operand Unblended(Lowering& op, const Operand& dy, const AxisTaps& taps) {
   const Operand first_readers = FirstReaders(op, taps);
   Shape shape = dy.shape();
   shape[taps.axis] = taps.input;
@@ -152,19 +152,19 @@ Status LowerResampleGrad(Lowering& op) {
   Operand value = op.Input(0);
   const bool is_empty = op.shapes().Equal(ElementCount(value.shape()), 0);
   FERRITE_ASSIGN(const Shape shape, ShapeFromInput(op, 1, "the shape"));
-  FERRITE_ASSIGN(std::vector<Taps> changed, ReadTaps(op, shape, value.shape()));
+  FERRITE_ASSIGN(std::vector<AxisTaps> changed, ReadTaps(op, shape, value.shape()));
   std::ranges::reverse(changed);
-  for (const Taps& taps : changed) value = Unblended(op, value, taps);
+  for (const AxisTaps& taps : changed) value = Unblended(op, value, taps);
   return DefineResult(op, shape, value, is_empty);
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kResampleOperators[] = {
     {"ai.ferrite.Resample", LowerResample},
     {"ai.ferrite.ResampleGrad", LowerResampleGrad},
 };
 
 }  // namespace
 
-std::span<const Operator> ResampleOperators() { return kOperators; }
+std::span<const Operator> ResampleOperators() { return kResampleOperators; }
 
 }  // namespace ferrite::ops

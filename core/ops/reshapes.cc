@@ -182,7 +182,7 @@ Status LowerSpaceToDepth(Lowering& op) {
   });
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kReshapeOperators[] = {
     {"DepthToSpace", LowerDepthToSpace},
     {"Expand", LowerExpand},
     {"Flatten", LowerFlatten},
@@ -196,6 +196,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> ReshapeOperators() { return kOperators; }
+std::span<const Operator> ReshapeOperators() { return kReshapeOperators; }
 
 }  // namespace ferrite::ops

@@ -13,7 +13,7 @@ namespace {
 
 using kernel::Type;
 
-enum Input { kX, kRoi, kScales, kSizes };
+enum ResizeInput { kResized, kRoi, kScales, kSizes };
 enum class Mode { kNearest, kLinear, kCubic };
 enum class Mapping {
   kHalfPixel,
@@ -109,8 +109,8 @@ Status RequireCount(const OpContext& op, int input, const char* name, size_t cou
                  "]");
 }
 
-StatusOr<std::vector<ResizedAxis>> ReadAxes(Lowering& op) {
-  const Shape& shape = op.InputType(kX).shape;
+StatusOr<std::vector<ResizedAxis>> ReadResizedAxes(Lowering& op) {
+  const Shape& shape = op.InputType(kResized).shape;
   int rank = static_cast<int>(shape.size());
   FERRITE_ASSIGN(std::vector<int> numbers, NormaliseAxes(op.attributes().Ints("axes"), rank));
   if (numbers.empty()) numbers = AxisRange(0, rank);
@@ -269,7 +269,7 @@ Expr Rounded(const Expr& x, DType dtype) {
 
 StatusOr<ElementFunction> Resampling(Lowering& op, Mode mode, const Sampler& sampler) {
   constexpr size_t kMostAxesAtOnce = 3;
-  Operand x = op.Input(kX);
+  Operand x = op.Input(kResized);
   if (mode == Mode::kNearest) {
     FERRITE_ASSIGN(Rounding rounding, ReadChoice<Rounding>(op, "nearest_mode",
                                                            {"round_prefer_floor",
@@ -282,7 +282,7 @@ StatusOr<ElementFunction> Resampling(Lowering& op, Mode mode, const Sampler& sam
       return x[source];
     });
   }
-  FERRITE_TRY(RequireNumeric(op, kX));
+  FERRITE_TRY(RequireNumeric(op, kResized));
   const Attributes& attributes = op.attributes();
   Filter filter = {mode == Mode::kCubic, attributes.Float("cubic_coeff_a", -0.75f),
                    attributes.Int("antialias") != 0, attributes.Int("exclude_outside") != 0};
@@ -298,7 +298,7 @@ StatusOr<ElementFunction> Resampling(Lowering& op, Mode mode, const Sampler& sam
 
 Status LowerResize(Lowering& op) {
   FERRITE_TRY(RequireInputs(op, 1));
-  Operand x = op.Input(kX);
+  Operand x = op.Input(kResized);
   FERRITE_ASSIGN(Mode mode, ReadChoice<Mode>(op, "mode", {"nearest", "linear", "cubic"}));
   Sampler sampler;
   FERRITE_ASSIGN(sampler.mapping,
@@ -306,7 +306,7 @@ Status LowerResize(Lowering& op) {
                      op, "coordinate_transformation_mode",
                      {"half_pixel", "half_pixel_symmetric", "pytorch_half_pixel", "align_corners",
                       "asymmetric", "tf_crop_and_resize", "tf_half_pixel_for_nn"}));
-  FERRITE_ASSIGN(sampler.axes, ReadAxes(op));
+  FERRITE_ASSIGN(sampler.axes, ReadResizedAxes(op));
   bool is_wide = ByteSize(x.dtype()) >= 4 && x.dtype() != DType::kFloat32;
   if (is_wide && mode != Mode::kNearest) sampler.type = Type::kF64;
 
@@ -346,10 +346,10 @@ Status LowerResize(Lowering& op) {
   });
 }
 
-constexpr Operator kOperators[] = {{"Resize", LowerResize}};
+constexpr Operator kResizeOperators[] = {{"Resize", LowerResize}};
 
 }  // namespace
 
-std::span<const Operator> ResizeOperators() { return kOperators; }
+std::span<const Operator> ResizeOperators() { return kResizeOperators; }
 
 }  // namespace ferrite::ops

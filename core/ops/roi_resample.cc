@@ -21,7 +21,7 @@ using Values = Body::Values;
 constexpr int64_t kMostSamples = 16384;
 
 // Arrays of two hold the rows' value, then the columns'.
-struct Sampler {
+struct RegionSampler {
   Operand x;
   Shape output;
   std::array<double, 2> scales = {};
@@ -40,7 +40,7 @@ struct Sampler {
 // The column of `rois` that holds the start or the end of an axis.
 Expr RoiColumn(const Expr& axis, const Expr& end) { return 1 - axis + end * 2; }
 
-Status ReadAttributes(const OpContext& op, Sampler& s) {
+Status ReadAttributes(const OpContext& op, RegionSampler& s) {
   const Attributes& attributes = op.attributes();
   FERRITE_ASSIGN(const int mode, ReadChoice(op, "mode", {"avg", "max"}));
   FERRITE_ASSIGN(const int interpolation, ReadChoice(op, "interpolation", {"linear", "nearest"}));
@@ -68,7 +68,7 @@ Status ReadAttributes(const OpContext& op, Sampler& s) {
 }
 
 // Checks each box, and fills the sampler's tables. A box that fails becomes a harmless one.
-void MeasureBoxes(Lowering& op, Sampler& s, const Operand& rois, const Operand& images) {
+void MeasureBoxes(Lowering& op, RegionSampler& s, const Operand& rois, const Operand& images) {
   s.images = Stored(op, DType::kInt32, images.shape(), [=, count = s.x.size(0)](const Index& i) {
     const Expr image = Convert(images[i], Type::kI64);
     const Expr valid = image >= 0 && image < count;
@@ -108,7 +108,7 @@ void MeasureBoxes(Lowering& op, Sampler& s, const Operand& rois, const Operand& 
 }
 
 // X, the boxes and their batch indices are the inputs from `first` on.
-StatusOr<Sampler> MakeSampler(Lowering& op, int first) {
+StatusOr<RegionSampler> MakeSampler(Lowering& op, int first) {
   FERRITE_TRY(RequireFloat(op, 0));
   FERRITE_TRY(RequireSameType(op, {0, first, first + 1}));
   FERRITE_TRY(RequireInteger(op, first + 2));
@@ -117,7 +117,7 @@ StatusOr<Sampler> MakeSampler(Lowering& op, int first) {
   const Operand rois = op.Input(first + 1);
   FERRITE_TRY(RequireShape(op, first + 1, "rois", {rois.size(0), 4}));
   FERRITE_TRY(RequireShape(op, first + 2, "batch_indices", {rois.size(0)}));
-  Sampler s = {op.Input(first)};
+  RegionSampler s = {op.Input(first)};
   s.output = {rois.size(0), s.x.size(1)};
   FERRITE_TRY(ReadAttributes(op, s));
   if (op.shapes().Equal(ElementCount(s.x.shape()), 0) &&
@@ -143,7 +143,7 @@ using Sample = std::array<Place, 2>;
 // One element of Y.
 class Cell {
  public:
-  Cell(const Sampler& sampler, const Index& i) : s_(sampler), i_(i) {
+  Cell(const RegionSampler& sampler, const Index& i) : s_(sampler), i_(i) {
     image_ = Convert(s_.images[i.At({i[0]})], Type::kIndex);
     for (int axis : {0, 1}) counts_[axis] = Convert(s_.samples[i.At({i[0], axis})], Type::kIndex);
   }
@@ -250,19 +250,19 @@ class Cell {
     return At(best[1], best[2]);
   }
 
-  const Sampler& s_;
+  const RegionSampler& s_;
   Index i_;
   Expr image_;
   std::array<Expr, 2> counts_;
 };
 
 Status LowerRoiResample(Lowering& op) {
-  FERRITE_ASSIGN(const Sampler s, MakeSampler(op, 0));
+  FERRITE_ASSIGN(const RegionSampler s, MakeSampler(op, 0));
   return op.Define(0, s.x.dtype(), s.output, [=](const Index& i) { return Cell(s, i).Result(); });
 }
 
 // Boxes overlap, so one point of the grid adds up a whole channel of an image, in order.
-Operand ImageGradient(Lowering& op, const Sampler& s, const Operand& dy) {
+Operand ImageGradient(Lowering& op, const RegionSampler& s, const Operand& dy) {
   Operand dx =
       Stored(op, WorkingType(dy.dtype()), s.x.shape(), [](const Index&) { return Expr(0); });
   const auto add_cell = [=](const Index& at) {
@@ -292,7 +292,7 @@ Operand ImageGradient(Lowering& op, const Sampler& s, const Operand& dy) {
 }
 
 // [box, 1, 1, 1, coordinate]
-Operand BoxGradient(Lowering& op, const Sampler& s, const Operand& dy) {
+Operand BoxGradient(Lowering& op, const RegionSampler& s, const Operand& dy) {
   Shape shape = s.output;
   shape.emplace_back(4);
   const Operand by_cell = op.Scratch(WorkingType(dy.dtype()), shape);
@@ -317,7 +317,7 @@ Operand BoxGradient(Lowering& op, const Sampler& s, const Operand& dy) {
 }
 
 Status LowerRoiResampleGrad(Lowering& op) {
-  FERRITE_ASSIGN(const Sampler s, MakeSampler(op, 1));
+  FERRITE_ASSIGN(const RegionSampler s, MakeSampler(op, 1));
   FERRITE_TRY(RequireShape(op, 0, "dY", s.output));
   const Operand dy = op.Input(0);
   const Operand dx = ImageGradient(op, s, dy);
@@ -329,13 +329,13 @@ Status LowerRoiResampleGrad(Lowering& op) {
   });
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kRoiResampleOperators[] = {
     {"ai.ferrite.RoiResample", LowerRoiResample},
     {"ai.ferrite.RoiResampleGrad", LowerRoiResampleGrad},
 };
 
 }  // namespace
 
-std::span<const Operator> RoiResampleOperators() { return kOperators; }
+std::span<const Operator> RoiResampleOperators() { return kRoiResampleOperators; }
 
 }  // namespace ferrite::ops

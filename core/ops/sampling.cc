@@ -340,7 +340,7 @@ Status LowerMaxRoiPool(Lowering& op) {
   });
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kSamplingOperators[] = {
     {"DeformConv", nullptr, ExpandDeformConv},
     {"GridSample", LowerGridSample},
     {"MaxRoiPool", LowerMaxRoiPool},
@@ -350,6 +350,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> SamplingOperators() { return kOperators; }
+std::span<const Operator> SamplingOperators() { return kSamplingOperators; }
 
 }  // namespace ferrite::ops

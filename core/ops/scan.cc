@@ -70,7 +70,7 @@ Status LowerLogCumSumExp(Lowering& op) {
   return op.Define(0, [totals = LogScanned(op, x, axis)](const Index& i) { return totals[i]; });
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kScanOperators[] = {
     {"CumProd", LowerCumulative<kernel::Op::kMul>},
     {"CumSum", LowerCumulative<kernel::Op::kAdd>},
     {"LogCumSumExp", LowerLogCumSumExp},
@@ -78,6 +78,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> ScanOperators() { return kOperators; }
+std::span<const Operator> ScanOperators() { return kScanOperators; }
 
 }  // namespace ferrite::ops

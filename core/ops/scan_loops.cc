@@ -168,7 +168,7 @@ Status ExpandMoveFirstAxis(Expansion& op) {
   return OkStatus();
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kScanLoopOperators[] = {
     {"Scan", nullptr, ExpandScan},
     {"ferrite.BatchedScan", nullptr, ExpandBatchedScan},
     {"ferrite.MoveFirstAxis", nullptr, ExpandMoveFirstAxis},
@@ -176,6 +176,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> ScanLoopOperators() { return kOperators; }
+std::span<const Operator> ScanLoopOperators() { return kScanLoopOperators; }
 
 }  // namespace ferrite::ops

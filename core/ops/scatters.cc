@@ -148,13 +148,13 @@ Status LowerScatterNd(Lowering& op) {
   return target.SetOutput(op);
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kScatterOperators[] = {
     {"ScatterElements", LowerScatterElements},
     {"ScatterND", LowerScatterNd},
 };
 
 }  // namespace
 
-std::span<const Operator> ScatterOperators() { return kOperators; }
+std::span<const Operator> ScatterOperators() { return kScatterOperators; }
 
 }  // namespace ferrite::ops

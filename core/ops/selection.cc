@@ -140,7 +140,7 @@ Status ExpandMaskedUpdate(Expansion& op) {
   return OkStatus();
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kSelectionOperators[] = {
     {"Compress", nullptr, ExpandCompress},
     {"NonZero", nullptr, ExpandNonZero},
     {"ferrite.CountNonZero", LowerCountNonZero},
@@ -150,6 +150,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> SelectionOperators() { return kOperators; }
+std::span<const Operator> SelectionOperators() { return kSelectionOperators; }
 
 }  // namespace ferrite::ops

@@ -37,7 +37,7 @@ StatusOr<bool> IsComplex(const OpContext& op, const Operand& signal) {
                  " must have size 1 or 2");
 }
 
-Complex Sample(const Operand& signal, bool is_complex, Index at) {
+Complex SampleAt(const Operand& signal, bool is_complex, Index at) {
   at.emplace_back(Dim(0));
   const Expr real = signal[at];
   at.back() = Dim(1);
@@ -79,7 +79,7 @@ Status LowerDft(Lowering& op) {
     const Expr n = mirrored ? Min(i[0], length - i[0]) : i[0];
     Index at = i.With(0, Min(n, given - 1));
     std::rotate(at.begin(), at.begin() + 1, at.begin() + axis + 1);
-    const Complex value = Sample(x, is_complex, at);
+    const Complex value = SampleAt(x, is_complex, at);
     const Expr conjugated = mirrored ? i[0] <= length / 2 : Expr(inverse);
     return Complex{Select(n < given, value.real, 0),
                    Select(n < given, Select(conjugated, -value.imaginary, value.imaginary), 0)};
@@ -127,7 +127,7 @@ Status LowerStft(Lowering& op) {
 
   const Shape batch = {x.size(0), (x.size(1) - length) / step + 1};
   const auto sample = [=](const Index& i) {
-    Complex value = Sample(x, is_complex, i.At({i[1], i[2] * step + i[0]}));
+    Complex value = SampleAt(x, is_complex, i.At({i[1], i[2] * step + i[0]}));
     if (!window.defined()) return value;
     const Expr weight = window[i.At({i[0]})];
     return Complex{value.real * weight, value.imaginary * weight};
@@ -182,7 +182,7 @@ Status LowerTriangles(Lowering& op) {
   });
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kSignalOperators[] = {
     {"DFT", LowerDft},
     {"MelWeightMatrix", nullptr, ExpandMelWeightMatrix},
     {"STFT", LowerStft},
@@ -191,6 +191,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> SignalOperators() { return kOperators; }
+std::span<const Operator> SignalOperators() { return kSignalOperators; }
 
 }  // namespace ferrite::ops

@@ -72,7 +72,7 @@ StatusOr<std::vector<Stride>> ReadStrides(Lowering& op, const Shape& shape, int 
   return strides;
 }
 
-Shape Counts(const std::vector<Stride>& strides) {
+Shape SliceCounts(const std::vector<Stride>& strides) {
   Shape counts;
   for (const Stride& stride : strides) counts.push_back(stride.count);
   return counts;
@@ -88,7 +88,7 @@ Index Selected(const std::vector<Stride>& strides, Index i) {
 Status LowerSlice(Lowering& op) {
   const Operand x = op.Input(0);
   FERRITE_ASSIGN(const std::vector<Stride> strides, ReadStrides(op, x.shape(), 1));
-  return op.Define(0, x.dtype(), Counts(strides),
+  return op.Define(0, x.dtype(), SliceCounts(strides),
                    [=](const Index& i) { return x[Selected(strides, i)]; });
 }
 
@@ -96,7 +96,7 @@ Status LowerSliceGrad(Lowering& op) {
   FERRITE_TRY(RequireNumeric(op, 0));
   FERRITE_ASSIGN(const Shape shape, ShapeFromInput(op, 1, "the shape"));
   FERRITE_ASSIGN(const std::vector<Stride> strides, ReadStrides(op, shape, 2));
-  FERRITE_TRY(RequireShape(op, 0, "dY", Counts(strides)));
+  FERRITE_TRY(RequireShape(op, 0, "dY", SliceCounts(strides)));
   const Operand dy = op.Input(0);
   const Operand dx = Stored(op, dy.dtype(), shape, [](const Index&) { return Expr(0); });
   op.Launch(dy.shape(), [=](const Index& i) { dx.Store(Selected(strides, i), dy[i]); });
@@ -201,13 +201,13 @@ Status LowerReverseSequence(Lowering& op) {
   });
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kSliceOperators[] = {
     {"Concat", LowerConcat}, {"ReverseSequence", LowerReverseSequence}, {"Slice", LowerSlice},
     {"Split", LowerSplit},   {"ai.ferrite.SliceGrad", LowerSliceGrad},
 };
 
 }  // namespace
 
-std::span<const Operator> SliceOperators() { return kOperators; }
+std::span<const Operator> SliceOperators() { return kSliceOperators; }
 
 }  // namespace ferrite::ops

@@ -92,7 +92,7 @@ Status LowerTopK(Lowering& op) {
   return op.Define(1, DType::kInt64, most.shape(), [=](const Index& i) { return position[i]; });
 }
 
-constexpr Operator kOperators[] = {{"TopK", LowerTopK}};
+constexpr Operator kSortingOperators[] = {{"TopK", LowerTopK}};
 
 }  // namespace
 
@@ -124,6 +124,6 @@ SortedKeys Sorted(Lowering& op, const Operand& x, int axis, const Dim& wanted, O
           op.Compute(DType::kInt64, shape, sorted(sort.origins))};
 }
 
-std::span<const Operator> SortingOperators() { return kOperators; }
+std::span<const Operator> SortingOperators() { return kSortingOperators; }
 
 }  // namespace ferrite::ops

@@ -169,13 +169,13 @@ Status ExpandNonMaxSuppression(Expansion& op) {
   return OkStatus();
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kSuppressionOperators[] = {
     {"NonMaxSuppression", nullptr, ExpandNonMaxSuppression},
     {"ferrite.ChooseBoxes", LowerChooseBoxes},
 };
 
 }  // namespace
 
-std::span<const Operator> SuppressionOperators() { return kOperators; }
+std::span<const Operator> SuppressionOperators() { return kSuppressionOperators; }
 
 }  // namespace ferrite::ops

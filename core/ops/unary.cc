@@ -33,7 +33,7 @@ Status LowerIsInf(Lowering& op) {
   return MapElements(op, RequireFloat, detect, DType::kBool);
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kUnaryOperators[] = {
     {"Abs", LowerUnary<RequireNumeric, kernel::Abs>},
     {"Acos", LowerUnary<RequireFloat, kernel::Acos>},
     {"Acosh", LowerUnary<RequireFloat, kernel::Acosh>},
@@ -66,6 +66,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> UnaryOperators() { return kOperators; }
+std::span<const Operator> UnaryOperators() { return kUnaryOperators; }
 
 }  // namespace ferrite::ops

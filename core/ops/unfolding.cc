@@ -66,13 +66,13 @@ Status ExpandMaxUnpool(Expansion& op) {
   return OkStatus();
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kUnfoldingOperators[] = {
     {"Col2Im", LowerCol2Im},
     {"MaxUnpool", nullptr, ExpandMaxUnpool},
 };
 
 }  // namespace
 
-std::span<const Operator> UnfoldingOperators() { return kOperators; }
+std::span<const Operator> UnfoldingOperators() { return kUnfoldingOperators; }
 
 }  // namespace ferrite::ops

@@ -11,7 +11,7 @@ namespace {
 
 using kernel::Type;
 
-Expr Element(const Operand& list, const Index& i, const Expr& position) {
+Expr ListElement(const Operand& list, const Index& i, const Expr& position) {
   return Convert(list[i.At({position})], Type::kIndex);
 }
 
@@ -50,20 +50,24 @@ Status LowerGroupSlices(Lowering& op) {
   const Operand starts = Stored(op, DType::kInt32, {size + 1}, [=](const Index& i) {
     return i.body().Choose(
         i[0] > 0 && i[0] < size,
-        [&] { return precedes(i.body(), Element(order, i, i[0] - 1), Element(order, i, i[0])); },
+        [&] {
+          return precedes(i.body(), ListElement(order, i, i[0] - 1), ListElement(order, i, i[0]));
+        },
         [] { return Expr(true); });
   });
   const Operand started = Scanned(op, starts, {});
   // By group, the place where it starts; and by row, whether it is the first of its group.
   const Operand heads = op.Scratch(DType::kInt32, {size + 1});
   op.Launch({size + 1}, [=](const Index& i) {
-    i.body().If(starts[i] != 0, [&] { heads.Store(i.At({Element(started, i, i[0]) - 1}), i[0]); });
+    i.body().If(starts[i] != 0,
+                [&] { heads.Store(i.At({ListElement(started, i, i[0]) - 1}), i[0]); });
   });
   Operand firsts_before;
   if (op.attributes().Int("sorted", 1) == 0) {
     const Operand is_first = op.Scratch(DType::kInt32, {size});
-    op.Launch({size},
-              [=](const Index& i) { is_first.Store(i.At({Element(order, i, i[0])}), starts[i]); });
+    op.Launch({size}, [=](const Index& i) {
+      is_first.Store(i.At({ListElement(order, i, i[0])}), starts[i]);
+    });
     firsts_before = Scanned(op, is_first, {.exclusive = true});
   }
 
@@ -72,20 +76,20 @@ Status LowerGroupSlices(Lowering& op) {
   };
   const Operand indices = zeros(), counts = zeros(), inverse = op.Scratch(DType::kInt64, {size});
   op.Launch({size}, [=](const Index& i) {
-    const Expr group = Element(started, i, i[0]) - 1;
-    const Expr head = Element(heads, i, group), first = Element(order, i, head);
-    const Expr slot = firsts_before.defined() ? Element(firsts_before, i, first) : group;
-    inverse.Store(i.At({Element(order, i, i[0])}), slot);
+    const Expr group = ListElement(started, i, i[0]) - 1;
+    const Expr head = ListElement(heads, i, group), first = ListElement(order, i, head);
+    const Expr slot = firsts_before.defined() ? ListElement(firsts_before, i, first) : group;
+    inverse.Store(i.At({ListElement(order, i, i[0])}), slot);
     i.body().If(head == i[0], [&] {
       indices.Store(i.At({slot}), first);
-      counts.Store(i.At({slot}), Element(heads, i, group + 1) - head);
+      counts.Store(i.At({slot}), ListElement(heads, i, group + 1) - head);
     });
   });
   FERRITE_TRY(op.SetOutput(0, indices));
   FERRITE_TRY(op.SetOutput(1, inverse));
   FERRITE_TRY(op.SetOutput(2, counts));
   return op.Define(3, DType::kInt64, {1},
-                   [=](const Index& i) { return Element(started, i, size) - 1; });
+                   [=](const Index& i) { return ListElement(started, i, size) - 1; });
 }
 
 Status ExpandUnique(Expansion& op) {
@@ -119,13 +123,13 @@ Status ExpandUnique(Expansion& op) {
   return OkStatus();
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kUniqueOperators[] = {
     {"Unique", nullptr, ExpandUnique},
     {"ferrite.GroupSlices", LowerGroupSlices},
 };
 
 }  // namespace
 
-std::span<const Operator> UniqueOperators() { return kOperators; }
+std::span<const Operator> UniqueOperators() { return kUniqueOperators; }
 
 }  // namespace ferrite::ops

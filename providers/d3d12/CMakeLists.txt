@@ -12,7 +12,8 @@ endif()
 
 add_subdirectory(hlsl)
 add_subdirectory(compiler)
-ferrite_module(d3d12 DEPS ferrite_gpu ferrite_hlsl ferrite_hlsl_compiler)
+# api.cc defines the GUIDs, so it must be the first to include their headers.
+ferrite_module(d3d12 DEPS ferrite_gpu ferrite_hlsl ferrite_hlsl_compiler ALONE api.cc)
 ferrite_provider(d3d12 DEPS ferrite_d3d12)
 if(NOT WIN32)
   target_include_directories(ferrite_d3d12 SYSTEM PUBLIC ${FERRITE_VKD3D_INCLUDE})

@@ -13,7 +13,7 @@ namespace ferrite::d3d12 {
 namespace {
 
 constexpr std::string_view kAction = "record commands";
-constexpr size_t kFewestViews = 256;
+constexpr size_t kSmallestHeap = 256;
 constexpr size_t kFewestTimestamps = 32;
 
 // A shader-visible heap of raw views.
@@ -31,7 +31,7 @@ class ViewHeap {
 
   Status Fill(std::span<const gpu::Slice> views) {
     if (views.size() > size_)
-      FERRITE_TRY(Grow(std::bit_ceil(std::max(views.size(), kFewestViews))));
+      FERRITE_TRY(Grow(std::bit_ceil(std::max(views.size(), kSmallestHeap))));
     D3D12_UNORDERED_ACCESS_VIEW_DESC view = {.Format = DXGI_FORMAT_R32_TYPELESS,
                                              .ViewDimension = D3D12_UAV_DIMENSION_BUFFER};
     for (size_t k = 0; k < views.size(); ++k) {

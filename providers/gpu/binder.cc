@@ -21,8 +21,8 @@ using kernel::legalise::Rewriter;
 using kernel::legalise::Value;
 
 // A load, store or atomic, with its operands in the kernel being written.
-struct Access {
-  Access(const Rewriter& out, const Instruction& in)
+struct BufferUse {
+  BufferUse(const Rewriter& out, const Instruction& in)
       : op(in.op), type(in.type), buffer(in.immediate) {
     for (int k = 0; k < kernel::OperandCount(op); ++k) operands[k] = out.Operand(in, k);
   }
@@ -54,7 +54,7 @@ Value WriteFault(Rewriter& out, int64_t check, Value value, int record) {
 }
 
 // Repeats `access` in a branch for each of the `count` pieces that start at its buffer.
-Value AccessPieces(Rewriter& out, Access access, int count, Value first_elements,
+Value AccessPieces(Rewriter& out, BufferUse access, int count, Value first_elements,
                    int64_t later_elements) {
   std::vector<Value> results;
   for (int piece = 1; piece < count; ++piece) {
@@ -101,7 +101,7 @@ Kernel Relocate(Kernel kernel, std::span<const BufferForm> forms, int64_t piece_
   for (int64_t k = first_start; k < kernel.parameter_count; ++k) {
     parameters[k] = out.Emit(Op::kParameter, Type::kIndex, {}, k);
   }
-  const auto relocate = [&](Access access) {
+  const auto relocate = [&](BufferUse access) {
     const int64_t k = std::exchange(access.buffer, first_binding[access.buffer]);
     if (k >= std::ssize(forms)) return access.Emit(out);
     access.operands[0] = access.operands[0] + parameters[first_start + k];
@@ -116,13 +116,13 @@ Kernel Relocate(Kernel kernel, std::span<const BufferForm> forms, int64_t piece_
     if (in.op == Op::kGridIndex) return out.Copy(in) + parameters[first_group + in.immediate];
     if (in.op == Op::kLoadQuad && is_scalar(in)) return Value();
     if (in.op == Op::kLane && is_scalar(kernel.instructions[in.operands[0]])) {
-      Access lane(out, kernel.instructions[in.operands[0]]);
+      BufferUse lane(out, kernel.instructions[in.operands[0]]);
       lane.op = Op::kLoad;
       lane.type = in.type;
       lane.operands[0] = lane.operands[0] + in.immediate;
       return relocate(lane);
     }
-    return kernel::IsAccess(in.op) ? relocate(Access(out, in)) : out.Copy(in);
+    return kernel::IsAccess(in.op) ? relocate(BufferUse(out, in)) : out.Copy(in);
   });
 }
 
@@ -166,7 +166,7 @@ StatusOr<Kernel> Share(const Kernel& kernel, int count) {
   const Type held = kernel::ComputeType(shared.dtype);
   return out.Run([&](const Instruction& in, ValueIndex) {
     if (!kernel::IsAccess(in.op) || in.immediate < first) return out.Copy(in);
-    Access access(out, in);
+    BufferUse access(out, in);
     access.buffer = in.immediate < end ? first : in.immediate - count + 1;
     if (in.immediate >= end) return access.Emit(out);
     for (int k = 1; k < kernel::OperandCount(in.op); ++k) {

@@ -133,7 +133,7 @@ StatusOr<HostFunction> PrepareConcat(const HostSite& site) {
 }
 
 // Specialisation resolves the other uses of optionals, since it knows which ones are empty.
-constexpr HostOperator kOperators[] = {
+constexpr HostOperator kContainerOperators[] = {
     {"ConcatFromSequence", PrepareConcat},
     {"Optional", Plain<EmptyOptional>},
     {"SequenceAt", Plain<At>},
@@ -147,6 +147,6 @@ constexpr HostOperator kOperators[] = {
 
 }  // namespace
 
-std::span<const HostOperator> ContainerOperators() { return kOperators; }
+std::span<const HostOperator> ContainerOperators() { return kContainerOperators; }
 
 }  // namespace ferrite::exec

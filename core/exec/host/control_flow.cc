@@ -215,7 +215,9 @@ bool SlicesByIteration(const Graph& body) {
   std::vector<bool> follows(body.values.size());
   follows[body.inputs.front().index()] = true;
   const auto varies = [&](ValueId id) { return id.valid() && follows[id.index()]; };
-  const auto is_known = [&](ValueId id) { return !id.valid() || varies(id) || body[id].is_constant(); };
+  const auto is_known = [&](ValueId id) {
+    return !id.valid() || varies(id) || body[id].is_constant();
+  };
   for (const Node& node : body.nodes) {
     if (node.op == "Slice" && (varies(node.input(1)) || varies(node.input(2)))) return true;
     if (std::ranges::none_of(node.inputs, varies) || !std::ranges::all_of(node.inputs, is_known)) {
@@ -271,7 +273,7 @@ StatusOr<HostFunction> PrepareSequenceMap(const HostSite& site) {
   };
 }
 
-constexpr HostOperator kOperators[] = {
+constexpr HostOperator kControlOperators[] = {
     {"If", PrepareIf},
     {"Loop", PrepareLoop},
     {"SequenceMap", PrepareSequenceMap},
@@ -279,6 +281,6 @@ constexpr HostOperator kOperators[] = {
 
 }  // namespace
 
-std::span<const HostOperator> ControlOperators() { return kOperators; }
+std::span<const HostOperator> ControlOperators() { return kControlOperators; }
 
 }  // namespace ferrite::exec

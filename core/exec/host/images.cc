@@ -100,10 +100,10 @@ StatusOr<HostFunction> PrepareImageDecoder(const HostSite& site) {
   };
 }
 
-constexpr HostOperator kOperators[] = {{"ImageDecoder", PrepareImageDecoder}};
+constexpr HostOperator kImageOperators[] = {{"ImageDecoder", PrepareImageDecoder}};
 
 }  // namespace
 
-std::span<const HostOperator> ImageOperators() { return kOperators; }
+std::span<const HostOperator> ImageOperators() { return kImageOperators; }
 
 }  // namespace ferrite::exec

@@ -139,7 +139,7 @@ StatusOr<HostFunction> PrepareZipMap(const HostSite& site) {
   };
 }
 
-constexpr HostOperator kOperators[] = {
+constexpr HostOperator kMapOperators[] = {
     {"ai.onnx.ml.CastMap", PrepareCastMap},
     {"ai.onnx.ml.DictVectorizer", PrepareDictVectorizer},
     {"ai.onnx.ml.ZipMap", PrepareZipMap},
@@ -147,6 +147,6 @@ constexpr HostOperator kOperators[] = {
 
 }  // namespace
 
-std::span<const HostOperator> MapOperators() { return kOperators; }
+std::span<const HostOperator> MapOperators() { return kMapOperators; }
 
 }  // namespace ferrite::exec

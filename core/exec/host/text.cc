@@ -122,7 +122,7 @@ std::optional<Ints> Broadcast(const Tensor& tensor, Ints& shape) {
   return strides;
 }
 
-StatusOr<HostFunction> PrepareConcat(const HostSite& site) {
+StatusOr<HostFunction> PrepareStringConcat(const HostSite& site) {
   return
       [&resources = site.resources](const Values& inputs, const RunControl&) -> StatusOr<Values> {
         FERRITE_ASSIGN(const Tensor a, HostInput(inputs, 0, DType::kString));
@@ -159,7 +159,7 @@ std::vector<std::string_view> SplitAtSpaces(std::string_view text, int most_cuts
   return words;
 }
 
-StatusOr<HostFunction> PrepareSplit(const HostSite& site) {
+StatusOr<HostFunction> PrepareStringSplit(const HostSite& site) {
   const std::string delimiter = site.node.attributes.String("delimiter");
   const int64_t limit = site.node.attributes.Int("maxsplit", -1);
   const int most_cuts = limit < 0 || limit > INT32_MAX ? INT32_MAX : static_cast<int>(limit);
@@ -231,10 +231,13 @@ StatusOr<HostFunction> PrepareRegex(const HostSite& site) {
   };
 }
 
-constexpr HostOperator kOperators[] = {
-    {"Cast", PrepareCast},           {"RegexFullMatch", PrepareRegex},
-    {"StringConcat", PrepareConcat}, {"StringNormalizer", PrepareNormalizer},
-    {"StringSplit", PrepareSplit},   {"ferrite.FindStrings", PrepareFind},
+constexpr HostOperator kTextOperators[] = {
+    {"Cast", PrepareCast},
+    {"RegexFullMatch", PrepareRegex},
+    {"StringConcat", PrepareStringConcat},
+    {"StringNormalizer", PrepareNormalizer},
+    {"StringSplit", PrepareStringSplit},
+    {"ferrite.FindStrings", PrepareFind},
 };
 
 }  // namespace
@@ -244,6 +247,6 @@ StatusOr<Tensor> CastText(const Tensor& tensor, DType to) {
   return to == DType::kString ? StringTensor(tensor.shape(), Print(tensor)) : Parse(tensor, to);
 }
 
-std::span<const HostOperator> TextOperators() { return kOperators; }
+std::span<const HostOperator> TextOperators() { return kTextOperators; }
 
 }  // namespace ferrite::exec

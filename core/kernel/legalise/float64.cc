@@ -12,14 +12,14 @@ constexpr uint64_t kSign = kDouble.sign();
 constexpr uint64_t kOne = uint64_t{1023} << 52;
 constexpr uint64_t kHalf = uint64_t{1022} << 52;
 
-Value IsNegative(Value x) { return I32(HighWord(x)) < 0; }
+Value HasSignBit(Value x) { return I32(HighWord(x)) < 0; }
 Value False(Value beside) { return beside.writer->Constant(Type::kBool, 0); }
 
-Value Add(Value x, Value y) {
+Value AddDoubles(Value x, Value y) {
   const Value swap = (x & ~kSign) < (y & ~kSign);
   const Parts large = Unpack(Select(swap, y, x));
   const Parts small = Unpack(Select(swap, x, y));
-  const Value opposite = IsNegative(x ^ y);
+  const Value opposite = HasSignBit(x ^ y);
   constexpr int kGuardBits = 9;
   const Value term =
       StickyShiftRight(small.significand << kGuardBits, Min(large.exponent - small.exponent, 63));
@@ -33,7 +33,7 @@ Value Add(Value x, Value y) {
 // The product of two kU32, as a kU64.
 Value WideProduct(Value a, Value b) { return U64(a) * U64(b); }
 
-Value Multiply(Value x, Value y) {
+Value MultiplyDoubles(Value x, Value y) {
   const Parts a = UnpackNormalised(x);
   const Parts b = UnpackNormalised(y);
   const Value a_high = HighWord(a.significand), a_low = U32(a.significand);
@@ -63,10 +63,10 @@ Value Digit(Value estimate, int scale) {
 
 // Rounds down a result that is less than 1 off, and marks it if inexact.
 Value Settle(Value result, Value remainder) {
-  return (result - U64(IsNegative(remainder))) | U64(remainder != 0);
+  return (result - U64(HasSignBit(remainder))) | U64(remainder != 0);
 }
 
-Value Divide(Value x, Value y) {
+Value DivideDoubles(Value x, Value y) {
   const Parts a = UnpackNormalised(x);
   const Parts b = UnpackNormalised(y);
   const Value reciprocal = 1 / Leading(b.significand, 23);
@@ -95,7 +95,7 @@ Value SquareRoot(Value x) {
     remainder = (square << (2 * found)) - root * root;
   }
   return Assemble(a.sign, Round(Settle(root, remainder), (a.exponent >> 1) - found), a.is_zero,
-                  a.is_infinite, a.is_nan || (IsNegative(x) && !a.is_zero));
+                  a.is_infinite, a.is_nan || (HasSignBit(x) && !a.is_zero));
 }
 
 Value RoundToWhole(Op op, Value x) {
@@ -108,7 +108,7 @@ Value RoundToWhole(Op op, Value x) {
     increase = ((fraction >> 1) + U64((x & unit) != 0)) & fraction;
     reaches_one = a.magnitude > kHalf;
   } else {
-    const Value outward = op == Op::kTrunc ? False(x) : IsNegative(op == Op::kFloor ? x : ~x);
+    const Value outward = op == Op::kTrunc ? False(x) : HasSignBit(op == Op::kFloor ? x : ~x);
     increase = Select(outward, fraction, 0);
     reaches_one = outward && !a.is_zero;
   }
@@ -116,14 +116,14 @@ Value RoundToWhole(Op op, Value x) {
                 (x + increase) & ~fraction);
 }
 
-Value Compare(Op op, Value x, Value y) {
-  if (op == Op::kNotEqual) return !Compare(Op::kEqual, x, y);
+Value CompareDoubles(Op op, Value x, Value y) {
+  if (op == Op::kNotEqual) return !CompareDoubles(Op::kEqual, x, y);
   const Parts a = Unpack(x);
   const Parts b = Unpack(y);
   const Value ordered = !(a.is_nan || b.is_nan);
   if (op == Op::kEqual) return ordered && (x == y || (a.is_zero && b.is_zero));
-  const Value left = I64(Select(IsNegative(x), -a.magnitude, a.magnitude));
-  const Value right = I64(Select(IsNegative(y), -b.magnitude, b.magnitude));
+  const Value left = I64(Select(HasSignBit(x), -a.magnitude, a.magnitude));
+  const Value right = I64(Select(HasSignBit(y), -b.magnitude, b.magnitude));
   return ordered && Apply(op, left, right);
 }
 
@@ -153,33 +153,33 @@ Value ToOther(Value x, Type type) {
   }
   const Value shift = 11 - a.exponent;
   const Value whole = Select(shift > 63, 0, (a.significand << 11) >> U64(shift & 63));
-  return Convert(Select(IsNegative(x), -whole, whole), type);
+  return Convert(Select(HasSignBit(x), -whole, whole), type);
 }
 
-Value Arithmetic(Op op, Value x, Value y, Value z) {
+Value DoubleArithmetic(Op op, Value x, Value y, Value z) {
   switch (op) {
     case Op::kAdd:
-      return Add(x, y);
+      return AddDoubles(x, y);
     case Op::kSub:
-      return Add(x, y ^ kSign);
+      return AddDoubles(x, y ^ kSign);
     case Op::kMul:
-      return Multiply(x, y);
+      return MultiplyDoubles(x, y);
     case Op::kMulAdd:
-      return Add(Multiply(x, y), z);
+      return AddDoubles(MultiplyDoubles(x, y), z);
     case Op::kDiv:
-      return Divide(x, y);
+      return DivideDoubles(x, y);
     case Op::kSqrt:
       return SquareRoot(x);
     case Op::kMin:
-      return Select(Compare(Op::kLess, x, y) || Unpack(x).is_nan, x, y);
+      return Select(CompareDoubles(Op::kLess, x, y) || Unpack(x).is_nan, x, y);
     case Op::kMax:
-      return Select(Compare(Op::kLess, y, x) || Unpack(x).is_nan, x, y);
+      return Select(CompareDoubles(Op::kLess, y, x) || Unpack(x).is_nan, x, y);
     case Op::kNeg:
       return x ^ kSign;
     case Op::kAbs:
       return x & ~kSign;
     default:
-      return IsComparison(op) ? Compare(op, x, y) : RoundToWhole(op, x);
+      return IsComparison(op) ? CompareDoubles(op, x, y) : RoundToWhole(op, x);
   }
 }
 
@@ -209,7 +209,7 @@ Kernel SoftenFloat64(const Kernel& kernel, bool native_arithmetic) {
     if (in.op == Op::kConvert && takes != gives) return takes ? ToOther(x, in.type) : FromOther(x);
     if (in.op == Op::kConvert || !takes) return out.Copy(in);
     const auto operand = [&](int k) { return k < OperandCount(in.op) ? out.Operand(in, k) : x; };
-    return Arithmetic(in.op, x, operand(1), operand(2));
+    return DoubleArithmetic(in.op, x, operand(1), operand(2));
   });
 }
 

@@ -5,31 +5,33 @@ namespace ferrite::kernel::legalise {
 namespace {
 
 // Two kU32, whether or not the integer is signed.
-struct Pair {
+struct WordPair {
   Value low, high;
 };
 
-Pair Pick(Value condition, Pair a, Pair b) {
+WordPair Pick(Value condition, WordPair a, WordPair b) {
   return {Select(condition, a.low, b.low), Select(condition, a.high, b.high)};
 }
 
-Pair Add(Pair a, Pair b) {
+WordPair Add(WordPair a, WordPair b) {
   const Value low = a.low + b.low;
   // Adding a constant 0 folds away, and so does its carry.
   if (low.at == a.low.at || low.at == b.low.at) return {low, a.high + b.high};
   return {low, a.high + b.high + U32(low < b.low)};
 }
 
-Pair Subtract(Pair a, Pair b) { return {a.low - b.low, a.high - b.high - U32(a.low < b.low)}; }
-Pair Negate(Pair a) { return {-a.low, -a.high - U32(a.low != 0)}; }
-Value IsNegative(Pair a) { return I32(a.high) < 0; }
-Pair Magnitude(Pair a) { return Pick(IsNegative(a), Negate(a), a); }
+WordPair Subtract(WordPair a, WordPair b) {
+  return {a.low - b.low, a.high - b.high - U32(a.low < b.low)};
+}
+WordPair Negate(WordPair a) { return {-a.low, -a.high - U32(a.low != 0)}; }
+Value IsNegative(WordPair a) { return I32(a.high) < 0; }
+WordPair Magnitude(WordPair a) { return Pick(IsNegative(a), Negate(a), a); }
 
-Pair Multiply(Pair a, Pair b) {
+WordPair Multiply(WordPair a, WordPair b) {
   return {a.low * b.low, Apply(Op::kMulHigh, a.low, b.low) + a.low * b.high + a.high * b.low};
 }
 
-Value Compare(Op op, Pair a, Pair b, bool is_signed) {
+Value Compare(Op op, WordPair a, WordPair b, bool is_signed) {
   if (op == Op::kEqual) return a.low == b.low && a.high == b.high;
   if (op == Op::kNotEqual) return a.low != b.low || a.high != b.high;
   const Value by_high = is_signed ? I32(a.high) < I32(b.high) : a.high < b.high;
@@ -38,14 +40,14 @@ Value Compare(Op op, Pair a, Pair b, bool is_signed) {
 
 // In both shifts `count` is below 64. The bits that cross over move by 32 - count, which may be 32,
 // so that is masked to 0 and the result dropped.
-Pair ShiftLeft(Pair a, Value count) {
+WordPair ShiftLeft(WordPair a, Value count) {
   const Value by = count & 31;
   const Value low = a.low << by;
   const Value high = (a.high << by) | Select(by == 0, 0, a.low >> (-count & 31));
   return {Select(count < 32, low, 0), Select(count < 32, high, low)};
 }
 
-Pair ShiftRight(Pair a, Value count, bool is_signed) {
+WordPair ShiftRight(WordPair a, Value count, bool is_signed) {
   const Value by = count & 31;
   const Value high = is_signed ? U32(I32(a.high) >> I32(by)) : a.high >> by;
   const Value low = (a.low >> by) | Select(by == 0, 0, a.high << (-count & 31));
@@ -53,37 +55,37 @@ Pair ShiftRight(Pair a, Value count, bool is_signed) {
   return {Select(count < 32, low, high), Select(count < 32, high, fill)};
 }
 
-Pair Carry(Pair initial) {
+WordPair Carry(WordPair initial) {
   Rewriter& out = *initial.low.writer;
   return {out.Emit(Op::kCarry, Type::kU32, {initial.low}),
           out.Emit(Op::kCarry, Type::kU32, {initial.high})};
 }
 
-void Next(Pair carry, Pair value) {
+void Next(WordPair carry, WordPair value) {
   carry.low.writer->Emit(Op::kNext, Type::kVoid, {carry.low, value.low});
   carry.low.writer->Emit(Op::kNext, Type::kVoid, {carry.high, value.high});
 }
 
-Value LengthOf(Pair a) {
+Value LengthOf(WordPair a) {
   const Value is_long = a.high != 0;
   return BitLength(Select(is_long, a.high, a.low)) + I32(Select(is_long, 32, 0));
 }
 
 // Unsigned, by a divisor other than 0. Long division finds one bit of the quotient at a time, and
 // is skipped when both numbers fit a word.
-Pair Divide(Op op, Pair a, Pair b) {
+WordPair Divide(Op op, WordPair a, WordPair b) {
   Rewriter& out = *a.low.writer;
   const Value zero = out.Constant(Type::kU32, 0);
   const Value is_short = (a.high | b.high) == 0;
   const Value gap = LengthOf(a) - LengthOf(b);
-  const Pair aligned = ShiftLeft(b, U32(Max(gap, 0)));
+  const WordPair aligned = ShiftLeft(b, U32(Max(gap, 0)));
   out.Emit(Op::kLoop, Type::kIndex, {Convert(Select(is_short, 0, Max(gap + 1, 0)), Type::kIndex)});
-  const Pair quotient = Carry({zero, zero});
-  const Pair remainder = Carry(a);
-  const Pair divisor = Carry(aligned);
+  const WordPair quotient = Carry({zero, zero});
+  const WordPair remainder = Carry(a);
+  const WordPair divisor = Carry(aligned);
   const Value one = out.Constant(Type::kU32, 1);
   const Value fits = Compare(Op::kLessEqual, divisor, remainder, false);
-  const Pair doubled = ShiftLeft(quotient, one);
+  const WordPair doubled = ShiftLeft(quotient, one);
   Next(quotient, {doubled.low | U32(fits), doubled.high});
   Next(remainder, Pick(fits, Subtract(remainder, divisor), remainder));
   Next(divisor, ShiftRight(divisor, one, false));
@@ -93,8 +95,8 @@ Pair Divide(Op op, Pair a, Pair b) {
 }
 
 // The conversion of the upper 32 bits, with a sticky one, rounds as that of all 64 would.
-Value ToFloat(Pair a, bool is_signed) {
-  const Pair magnitude = is_signed ? Magnitude(a) : a;
+Value ToFloat(WordPair a, bool is_signed) {
+  const WordPair magnitude = is_signed ? Magnitude(a) : a;
   const Value shift = U32(BitLength(magnitude.high));
   const Value inexact = shift != 0 && (magnitude.low << (-shift & 31)) != 0;
   const Value upper = ShiftRight(magnitude, shift, false).low | U32(inexact);
@@ -103,15 +105,15 @@ Value ToFloat(Pair a, bool is_signed) {
 }
 
 // `x` is in range. Every step is exact.
-Pair FromFloat(Value x) {
+WordPair FromFloat(Value x) {
   Rewriter& out = *x.writer;
   const Value magnitude = Apply(Op::kAbs, x);
   const Value high = Apply(Op::kTrunc, magnitude * out.Float(Type::kF32, 0x1p-32));
-  const Pair whole = {U32(magnitude - high * out.Float(Type::kF32, 0x1p32)), U32(high)};
+  const WordPair whole = {U32(magnitude - high * out.Float(Type::kF32, 0x1p32)), U32(high)};
   return Pick(x < 0, Negate(whole), whole);
 }
 
-Pair Widen(Value value) {
+WordPair Widen(Value value) {
   const Type type = value.type();
   if (type == Type::kF32) return FromFloat(value);
   if (type == Type::kF64) {
@@ -122,13 +124,13 @@ Pair Widen(Value value) {
   return {U32(value), value.writer->Constant(Type::kU32, 0)};
 }
 
-Value Narrow(Pair a, bool is_signed, Type type) {
+Value Narrow(WordPair a, bool is_signed, Type type) {
   if (type == Type::kF32) return ToFloat(a, is_signed);
   if (type == Type::kBool) return (a.low | a.high) != 0;
   return Convert(I32(a.low), type);
 }
 
-Pair Arithmetic(Op op, Pair a, Pair b, bool is_signed) {
+WordPair Arithmetic(Op op, WordPair a, WordPair b, bool is_signed) {
   switch (op) {
     case Op::kAdd:
       return Add(a, b);
@@ -181,13 +183,13 @@ class Splitter {
   bool TakesLong(const Instruction& in, int k) const {
     return in.operands[k] != kNoValue && IsLong(code_[in.operands[k]].type);
   }
-  Pair Operand(const Instruction& in, int k) const {
-    return in.operands[k] == kNoValue ? Pair{} : pairs_[in.operands[k]];
+  WordPair Operand(const Instruction& in, int k) const {
+    return in.operands[k] == kNoValue ? WordPair{} : pairs_[in.operands[k]];
   }
 
-  Pair LongResult(const Instruction& in) {
-    const Pair a = Operand(in, 0);
-    const Pair b = Operand(in, 1);
+  WordPair LongResult(const Instruction& in) {
+    const WordPair a = Operand(in, 0);
+    const WordPair b = Operand(in, 1);
     switch (in.op) {
       case Op::kConstant:
         return {out_.Constant(Type::kU32, in.immediate),
@@ -212,8 +214,8 @@ class Splitter {
 
   Value OtherResult(const Instruction& in) {
     if (!TakesLong(in, 0) && !TakesLong(in, 1)) return out_.Copy(in);
-    const Pair a = Operand(in, 0);
-    const Pair b = Operand(in, 1);
+    const WordPair a = Operand(in, 0);
+    const WordPair b = Operand(in, 1);
     const bool is_signed = code_[in.operands[0]].type == Type::kI64;
     if (in.op == Op::kConvert) return Narrow(a, is_signed, in.type);
     if (in.op == Op::kBitcast) return Bitcast(U64(a.low) | (U64(a.high) << 32), in.type);
@@ -230,7 +232,7 @@ class Splitter {
 
   const std::vector<Instruction>& code_;
   Rewriter out_;
-  std::vector<Pair> pairs_;
+  std::vector<WordPair> pairs_;
 };
 
 }  // namespace

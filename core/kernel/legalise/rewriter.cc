@@ -7,7 +7,7 @@
 namespace ferrite::kernel::legalise {
 namespace {
 
-Value Typed(Value value, Value beside) {
+Value TypedLike(Value value, Value beside) {
   return value.writer != nullptr ? value : beside.writer->Constant(beside.type(), value.literal);
 }
 
@@ -162,16 +162,16 @@ std::optional<Value> Rewriter::FoldIdentity(const Instruction& in) {
 Value Apply(Op op, Value a) { return a.writer->Emit(op, a.type(), {a}); }
 
 Value Apply(Op op, Value a, Value b) {
-  a = Typed(a, b);
-  return a.writer->Emit(op, IsComparison(op) ? Type::kBool : a.type(), {a, Typed(b, a)});
+  a = TypedLike(a, b);
+  return a.writer->Emit(op, IsComparison(op) ? Type::kBool : a.type(), {a, TypedLike(b, a)});
 }
 
 Value Select(Value condition, Value if_true, Value if_false) {
   Rewriter& out = *condition.writer;
   if (if_true.writer == nullptr && if_false.writer == nullptr)
     if_true = out.Constant(Type::kU32, if_true.literal);
-  if_true = Typed(if_true, if_false);
-  return out.Emit(Op::kSelect, if_true.type(), {condition, if_true, Typed(if_false, if_true)});
+  if_true = TypedLike(if_true, if_false);
+  return out.Emit(Op::kSelect, if_true.type(), {condition, if_true, TypedLike(if_false, if_true)});
 }
 
 Value Convert(Value a, Type type) { return a.writer->Emit(Op::kConvert, type, {a}); }

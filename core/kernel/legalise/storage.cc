@@ -47,8 +47,8 @@ Value NarrowToBfloat16(Value bits) {
                 RoundOff(bits, bits.writer->Constant(Type::kU32, 16)));
 }
 
-int Width(DType dtype) { return 8 * static_cast<int>(ByteSize(dtype)); }
-int Mask(DType dtype) { return (1 << Width(dtype)) - 1; }
+int StoredWidth(DType dtype) { return 8 * static_cast<int>(ByteSize(dtype)); }
+int Mask(DType dtype) { return (1 << StoredWidth(dtype)) - 1; }
 
 // An element's bits, in the low end of a kU32 that is otherwise 0, and back.
 Value Encode(DType dtype, Value value) {
@@ -61,7 +61,7 @@ Value Decode(DType dtype, Value bits) {
   if (dtype == DType::kFloat16) return WidenFloat16(bits);
   if (dtype == DType::kBfloat16) return Bitcast(bits << 16, Type::kF32);
   if (dtype == DType::kBool) return bits != 0;
-  const int spare = 32 - Width(dtype);
+  const int spare = 32 - StoredWidth(dtype);
   return IsSigned(dtype) ? I32(bits << spare) >> spare : bits;
 }
 
@@ -109,8 +109,8 @@ class NarrowBuffer {
   }
 
  private:
-  Value WordOf(Value index) const { return index >> (Width(element_) == 8 ? 2 : 1); }
-  Value ShiftOf(Value index) const { return (U32(index) * Width(element_)) & 31; }
+  Value WordOf(Value index) const { return index >> (StoredWidth(element_) == 8 ? 2 : 1); }
+  Value ShiftOf(Value index) const { return (U32(index) * StoredWidth(element_)) & 31; }
   Value Field(Value word, Value shift) const {
     return Decode(element_, (word >> shift) & Mask(element_));
   }

@@ -57,7 +57,7 @@ TEST(Workgroup, EachSubgroupReducesItsOwnValues) {
   EXPECT_THAT(values, ElementsAre(3, 3, 30, 30));
 }
 
-constexpr std::string_view kText = R"(kernel grid_rank=1 parameters=0 index_bits=32
+constexpr std::string_view kWorkgroupText = R"(kernel grid_rank=1 parameters=0 index_bits=32
 workgroup size=8 subgroup=4 rows=8 columns=8 depth=8
 buffer 0 float32
 buffer 1 float16 workgroup=64
@@ -76,7 +76,9 @@ barrier
 matrix_store 2 %1 %1 %10
 )";
 
-TEST(Workgroup, TheTextFormReadsBack) { EXPECT_EQ(ToText(Parse(kText).value()), kText); }
+TEST(Workgroup, TheTextFormReadsBack) {
+  EXPECT_EQ(ToText(Parse(kWorkgroupText).value()), kWorkgroupText);
+}
 
 TEST(Workgroup, EachBrokenRuleIsNamed) {
   const std::array<std::string_view, 3> cases[] = {
@@ -91,10 +93,11 @@ TEST(Workgroup, EachBrokenRuleIsNamed) {
       {"%7 %8 %9", "%8 %7 %9", "expected matrix_a for %8"},
       {"matrix_sum constant 0", "matrix_sum constant 1", "not a constant of type matrix_sum"},
       {"f32 lane 3 %2", "quad add %2 %2", "the result cannot be quad"},
-      {kText, "kernel grid_rank=0 parameters=0 index_bits=32\nbarrier", "needs a workgroup kernel"},
+      {kWorkgroupText, "kernel grid_rank=0 parameters=0 index_bits=32\nbarrier",
+       "needs a workgroup kernel"},
   };
   for (const auto& [from, to, message] : cases) {
-    EXPECT_THAT(Parse(absl::StrReplaceAll(kText, {{from, to}})).status().ToString(),
+    EXPECT_THAT(Parse(absl::StrReplaceAll(kWorkgroupText, {{from, to}})).status().ToString(),
                 HasSubstr(std::string(message)));
   }
 }

@@ -275,7 +275,7 @@ class Attention final : public NativeOp {
   Kernels kernels_;
 };
 
-Status Claim(const Isa&, const abi::Node& node, ferrite_claim& claim) {
+Status ClaimAttention(const Isa&, const abi::Node& node, ferrite_claim& claim) {
   if (FloatsAttribute(node, "scale").empty()) return Unsupported("it has no scale");
   claim.inputs[kQuery] = claim.inputs[kKey] = claim.inputs[kValue] = UnitAxis(kFeatureAxis);
   if (HasInput(node, kMask)) claim.inputs[kMask] = Strided();
@@ -284,7 +284,7 @@ Status Claim(const Isa&, const abi::Node& node, ferrite_claim& claim) {
   return OkStatus();
 }
 
-StatusOr<std::unique_ptr<NativeOp>> Compile(Jit& jit, const abi::Node& node) {
+StatusOr<std::unique_ptr<NativeOp>> CompileAttention(Jit& jit, const abi::Node& node) {
   Kernels kernels;
   FERRITE_ASSIGN(kernels.gemm, Gemm::Compile(jit, Gemm::Addressing::kDense));
   const abi::Size* queries = Input(node, kQuery).shape()->Get(kTokenAxis);
@@ -303,6 +303,7 @@ StatusOr<std::unique_ptr<NativeOp>> Compile(Jit& jit, const abi::Node& node) {
 
 }  // namespace
 
-constinit const Implementation kAttention{"ferrite.ScaledAttention", Claim, nullptr, Compile};
+constinit const Implementation kAttention{"ferrite.ScaledAttention", ClaimAttention, nullptr,
+                                          CompileAttention};
 
 }  // namespace ferrite::cpu

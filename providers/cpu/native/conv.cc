@@ -151,7 +151,7 @@ class Conv final : public NativeOp {
   bool pointwise_;
 };
 
-Status Claim(const Isa& isa, const abi::Node& node, ferrite_claim& claim) {
+Status ClaimConv(const Isa& isa, const abi::Node& node, ferrite_claim& claim) {
   FERRITE_ASSIGN(const Window window, Window::Of(node));
   const View filter = ViewOf(Input(node, 1));
   const int width = PanelWidth(isa);
@@ -166,13 +166,13 @@ Status Claim(const Isa& isa, const abi::Node& node, ferrite_claim& claim) {
   return OkStatus();
 }
 
-void Pack(const Isa& isa, const Threads& threads, const abi::Node& node, const float* source,
-          int input, float* packed) {
+void PackConv(const Isa& isa, const Threads& threads, const abi::Node& node, const float* source,
+              int input, float* packed) {
   PackFilter(threads, PanelWidth(isa), *Window::Of(node), Picture(ViewOf(Input(node, input))),
              source, packed);
 }
 
-StatusOr<std::unique_ptr<NativeOp>> Compile(Jit& jit, const abi::Node& node) {
+StatusOr<std::unique_ptr<NativeOp>> CompileConv(Jit& jit, const abi::Node& node) {
   FERRITE_ASSIGN(const Window window, Window::Of(node));
   FERRITE_ASSIGN(const Gemm gemm,
                  Gemm::Compile(jit, IsPointwise(node, window) ? Gemm::Addressing::kDense
@@ -182,6 +182,6 @@ StatusOr<std::unique_ptr<NativeOp>> Compile(Jit& jit, const abi::Node& node) {
 
 }  // namespace
 
-constinit const Implementation kConv{"Conv", Claim, Pack, Compile};
+constinit const Implementation kConv{"Conv", ClaimConv, PackConv, CompileConv};
 
 }  // namespace ferrite::cpu

@@ -10,7 +10,7 @@ namespace ferrite::cpu {
 namespace {
 
 // A band's interleaved results are about this many floats.
-constexpr int64_t kBandFloats = 32 << 10;
+constexpr int64_t kOutputBandFloats = 32 << 10;
 constexpr int64_t kMaxPhases = 4096;
 constexpr int64_t kMaxReach = 1 << 16;  // In pixels, which a band's buffer must hold.
 
@@ -134,7 +134,7 @@ class ConvTranspose final : public NativeOp {
     const int64_t total = Volume(grid.extent);
     const int workers =
         WorkersFor(call.threads, static_cast<double>(total) * parts_.group_floats * window.groups);
-    const int64_t fitting = kBandFloats / (Volume(window.stride) * y.channels);
+    const int64_t fitting = kOutputBandFloats / (Volume(window.stride) * y.channels);
     const Bands bands(
         x, grid,
         std::min(std::max<int64_t>(fitting, 8 * kTileRows), DivideUp(total, TasksFor(workers))));
@@ -250,7 +250,7 @@ Decomposition Decompose(const Isa& isa, const abi::Node& node) {
   return {PanelWidth(isa), *Window::Of(node), Picture(ViewOf(Input(node, 1)))};
 }
 
-Status Claim(const Isa& isa, const abi::Node& node, ferrite_claim& claim) {
+Status ClaimConvTranspose(const Isa& isa, const abi::Node& node, ferrite_claim& claim) {
   FERRITE_ASSIGN(const Window window, Window::Of(node));
   if (window.padding != Window::Padding::kGiven) return Unsupported("its padding is automatic");
   if (Volume(window.stride) > kMaxPhases) return Unsupported("its strides are too large");
@@ -263,18 +263,19 @@ Status Claim(const Isa& isa, const abi::Node& node, ferrite_claim& claim) {
   return OkStatus();
 }
 
-void Pack(const Isa& isa, const Threads& threads, const abi::Node& node, const float* source,
-          int input, float* packed) {
+void PackConvTranspose(const Isa& isa, const Threads& threads, const abi::Node& node,
+                       const float* source, int input, float* packed) {
   Decompose(isa, node).PackFilter(threads, Picture(ViewOf(Input(node, input))), source, packed);
 }
 
-StatusOr<std::unique_ptr<NativeOp>> Compile(Jit& jit, const abi::Node& node) {
+StatusOr<std::unique_ptr<NativeOp>> CompileConvTranspose(Jit& jit, const abi::Node& node) {
   FERRITE_ASSIGN(const Gemm gemm, Gemm::Compile(jit, Gemm::Addressing::kListed));
   return std::make_unique<ConvTranspose>(node, Decompose(jit.isa(), node), gemm);
 }
 
 }  // namespace
 
-constinit const Implementation kConvTranspose{"ConvTranspose", Claim, Pack, Compile};
+constinit const Implementation kConvTranspose{"ConvTranspose", ClaimConvTranspose,
+                                              PackConvTranspose, CompileConvTranspose};
 
 }  // namespace ferrite::cpu

@@ -24,8 +24,8 @@ int64_t FilterFloats(int lanes, const Window& window) {
   return RoundUp(window.groups, lanes) * Volume(window.kernel);
 }
 
-void PackFilter(int lanes, const Window& window, const Picture& filter, const float* source,
-                float* packed) {
+void PackTaps(int lanes, const Window& window, const Picture& filter, const float* source,
+              float* packed) {
   for (int64_t channel = 0; channel < window.groups; channel += lanes) {
     const float* first = source + std::min(channel, window.groups - lanes) * filter.strides[0];
     ForEachPoint(window.kernel, [&](const Point& tap) {
@@ -58,7 +58,7 @@ class Depthwise final : public NativeOp {
     FERRITE_TRY(workspace.Reserve(call.scratch));
     const float* weights =
         filter.Get(call, [&](const Picture& w, const float* source, float* packed) {
-          PackFilter(spec_.lanes, window_, w, source, packed);
+          PackTaps(spec_.lanes, window_, w, source, packed);
         });
 
     const Point origin = window_.Origin(x.extent, output);
@@ -139,7 +139,7 @@ class Depthwise final : public NativeOp {
   DepthwiseKernel clipped_;
 };
 
-Status Claim(const Isa& isa, const abi::Node& node, ferrite_claim& claim) {
+Status ClaimDepthwise(const Isa& isa, const abi::Node& node, ferrite_claim& claim) {
   FERRITE_ASSIGN(const Window window, Window::Of(node));
   const View filter = ViewOf(Input(node, 1));
   const int64_t channels = window.groups;
@@ -159,14 +159,14 @@ Status Claim(const Isa& isa, const abi::Node& node, ferrite_claim& claim) {
   return OkStatus();
 }
 
-void Pack(const Isa& isa, const Threads&, const abi::Node& node, const float* source, int input,
-          float* packed) {
+void PackDepthwise(const Isa& isa, const Threads&, const abi::Node& node, const float* source,
+                   int input, float* packed) {
   const Window window = *Window::Of(node);
-  PackFilter(LanesFor(isa, window.groups), window, Picture(ViewOf(Input(node, input))), source,
-             packed);
+  PackTaps(LanesFor(isa, window.groups), window, Picture(ViewOf(Input(node, input))), source,
+           packed);
 }
 
-StatusOr<std::unique_ptr<NativeOp>> Compile(Jit& jit, const abi::Node& node) {
+StatusOr<std::unique_ptr<NativeOp>> CompileDepthwise(Jit& jit, const abi::Node& node) {
   FERRITE_ASSIGN(const Window window, Window::Of(node));
   const abi::Size* width = Output(node, 0).shape()->Get(Output(node, 0).shape()->size() - 1);
   const int64_t pixels =
@@ -187,6 +187,7 @@ StatusOr<std::unique_ptr<NativeOp>> Compile(Jit& jit, const abi::Node& node) {
 
 }  // namespace
 
-constinit const Implementation kDepthwiseConv{"Conv", Claim, Pack, Compile};
+constinit const Implementation kDepthwiseConv{"Conv", ClaimDepthwise, PackDepthwise,
+                                              CompileDepthwise};
 
 }  // namespace ferrite::cpu

@@ -174,7 +174,7 @@ class Lstm final : public NativeOp {
   bool reverse_;
 };
 
-Status Claim(const Isa& isa, const abi::Node& node, ferrite_claim& claim) {
+Status ClaimLstm(const Isa& isa, const abi::Node& node, ferrite_claim& claim) {
   if (HasInput(node, kLengths)) return Unsupported("it has sequence lengths");
   if (HasInput(node, kPeepholes)) return Unsupported("it has peepholes");
   if (!FloatsAttribute(node, "clip").empty()) return Unsupported("it clips its gates");
@@ -201,8 +201,8 @@ Status Claim(const Isa& isa, const abi::Node& node, ferrite_claim& claim) {
   return OkStatus();
 }
 
-void Pack(const Isa& isa, const Threads& threads, const abi::Node& node, const float* source,
-          int input, float* packed) {
+void PackLstm(const Isa& isa, const Threads& threads, const abi::Node& node, const float* source,
+              int input, float* packed) {
   const View weights = ViewOf(Input(node, input));
   const int width = PanelWidth(isa);
   for (int64_t direction = 0; direction < weights.shape[0]; ++direction) {
@@ -213,7 +213,7 @@ void Pack(const Isa& isa, const Threads& threads, const abi::Node& node, const f
   }
 }
 
-StatusOr<std::unique_ptr<NativeOp>> Compile(Jit& jit, const abi::Node& node) {
+StatusOr<std::unique_ptr<NativeOp>> CompileLstm(Jit& jit, const abi::Node& node) {
   FERRITE_ASSIGN(const Gemm gemm, Gemm::Compile(jit, Gemm::Addressing::kDense));
   FERRITE_ASSIGN(RowKernel cell,
                  CompileCell(jit, ViewOf(Input(node, kR)).shape[2], HasInput(node, kBias)));
@@ -222,6 +222,6 @@ StatusOr<std::unique_ptr<NativeOp>> Compile(Jit& jit, const abi::Node& node) {
 
 }  // namespace
 
-constinit const Implementation kLstm{"LSTM", Claim, Pack, Compile};
+constinit const Implementation kLstm{"LSTM", ClaimLstm, PackLstm, CompileLstm};
 
 }  // namespace ferrite::cpu

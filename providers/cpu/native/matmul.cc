@@ -156,7 +156,7 @@ class MatMul final : public NativeOp {
   bool packed_;
 };
 
-Status Claim(const Isa& isa, const abi::Node& node, ferrite_claim& claim) {
+Status ClaimMatMul(const Isa& isa, const abi::Node& node, ferrite_claim& claim) {
   const View a = ViewOf(Input(node, 0));
   const View b = ViewOf(Input(node, 1));
   if (a.rank < 2 || b.rank < 2) return Unsupported("an operand is not a matrix");
@@ -171,8 +171,8 @@ Status Claim(const Isa& isa, const abi::Node& node, ferrite_claim& claim) {
   return OkStatus();
 }
 
-void Pack(const Isa& isa, const Threads& threads, const abi::Node& node, const float* source,
-          int input, float* packed) {
+void PackMatMul(const Isa& isa, const Threads& threads, const abi::Node& node, const float* source,
+                int input, float* packed) {
   const View b = ViewOf(Input(node, input));
   const int width = PanelWidth(isa);
   for (int64_t index = 0; index < MatrixCount(b); ++index) {
@@ -182,13 +182,13 @@ void Pack(const Isa& isa, const Threads& threads, const abi::Node& node, const f
   }
 }
 
-StatusOr<std::unique_ptr<NativeOp>> Compile(Jit& jit, const abi::Node& node) {
+StatusOr<std::unique_ptr<NativeOp>> CompileMatMul(Jit& jit, const abi::Node& node) {
   FERRITE_ASSIGN(const Gemm gemm, Gemm::Compile(jit, Gemm::Addressing::kDense));
   return std::make_unique<MatMul>(node, gemm);
 }
 
 }  // namespace
 
-constinit const Implementation kMatMul{"MatMul", Claim, Pack, Compile};
+constinit const Implementation kMatMul{"MatMul", ClaimMatMul, PackMatMul, CompileMatMul};
 
 }  // namespace ferrite::cpu

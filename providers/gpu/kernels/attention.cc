@@ -64,7 +64,7 @@ Factor HeadsOf(const Tensor& tensor, bool lines_are_tokens) {
           tensor.HasQuads(kFeatureAxis)};
 }
 
-Status Claim(const NativeNode& node, ferrite_claim& claim) {
+Status ClaimAttention(const NativeNode& node, ferrite_claim& claim) {
   if (sdk::FloatsAttribute(node.abi(), "scale").empty()) return Unsupported("it has no scale");
   if (!FitsRowAttention(node)) return Unsupported("its heads are too large, or vary in size");
   claim.inputs[kQuery] = claim.inputs[kKey] = claim.inputs[kValue] = sdk::UnitAxis(kFeatureAxis);
@@ -74,7 +74,7 @@ Status Claim(const NativeNode& node, ferrite_claim& claim) {
   return OkStatus();
 }
 
-StatusOr<StepDispatches> Compile(const NativeNode& node) {
+StatusOr<StepDispatches> CompileAttention(const NativeNode& node) {
   const AttentionOperands operands(node);
   std::vector<AttentionPlan> plans;
   if (node.Typical(operands.rows(), kVaryingWidth) > kFewRows)
@@ -129,6 +129,7 @@ void AttentionOperands::StoreResult(DispatchWriter& out, int result, const Dim& 
 
 Expr ShiftFor(const Expr& peak) { return Select(IsInf(peak) && peak < 0, 0.0, peak); }
 
-constinit const Implementation kAttention{"ferrite.ScaledAttention", Claim, nullptr, Compile};
+constinit const Implementation kAttention{"ferrite.ScaledAttention", ClaimAttention, nullptr,
+                                          CompileAttention};
 
 }  // namespace ferrite::gpu

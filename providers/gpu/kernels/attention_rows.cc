@@ -21,7 +21,7 @@ using enum AttentionOperands::Axis;
 // Fewer queries than this in a workgroup read the keys too often, however idle the device.
 constexpr int kFewQueries = 4;
 
-struct Layout {
+struct RowLayout {
   int Keys() const { return size * keys_each; }
   // Longer than a block by 16 bytes, so that the queries' scores fall in different banks.
   int ScoreStride() const { return Keys() + 4; }
@@ -38,7 +38,7 @@ struct Layout {
 };
 
 // Nothing unless a query and a value have fixed sizes that a workgroup can hold.
-std::optional<Layout> SmallestLayout(const NativeNode& node) {
+std::optional<RowLayout> SmallestLayout(const NativeNode& node) {
   const Dim depth = node.Input(kQuery).shape[kFeatureAxis];
   const Dim quads = CeilDiv(node.Input(kValue).shape[kFeatureAxis], 4);
   const int largest = WorkgroupSize(node.device());
@@ -47,31 +47,31 @@ std::optional<Layout> SmallestLayout(const NativeNode& node) {
     return std::nullopt;
   }
   const int64_t size = std::max<int64_t>(quads.constant(), TuningFor(node.device()).attention_size);
-  const Layout layout{DivideUp(static_cast<int>(depth.constant()), 4) * 4,
-                      static_cast<int>(quads.constant()), PowerOfTwoFor(size, largest), 1, 1};
+  const RowLayout layout{DivideUp(static_cast<int>(depth.constant()), 4) * 4,
+                         static_cast<int>(quads.constant()), PowerOfTwoFor(size, largest), 1, 1};
   if (layout.Bytes() > node.device().max_workgroup_bytes) return std::nullopt;
   return layout;
 }
 
-Layout ChooseLayout(const NativeNode& node, const Dim& matrices, const Dim& rows) {
+RowLayout ChooseRowLayout(const NativeNode& node, const Dim& matrices, const Dim& rows) {
   const Tuning& tuning = TuningFor(node.device());
   const int64_t keys =
       node.Typical(node.Input(kKey).shape[kTokenAxis], AttentionOperands::kVaryingKeys);
   const int64_t typical_rows = node.Typical(rows, kVaryingWidth);
-  Layout layout = *SmallestLayout(node);
-  const auto grow = [&](int Layout::*field, int limit) {
-    for (Layout larger = layout; (larger.*field *= 2) <= limit; layout = larger) {
+  RowLayout layout = *SmallestLayout(node);
+  const auto grow = [&](int RowLayout::*field, int limit) {
+    for (RowLayout larger = layout; (larger.*field *= 2) <= limit; layout = larger) {
       if (larger.Bytes() > node.device().max_workgroup_bytes) break;
     }
   };
   const int64_t spread =
       node.Typical(matrices) * typical_rows * layout.size / tuning.busy_invocations;
-  grow(&Layout::queries,
+  grow(&RowLayout::queries,
        PowerOfTwoFor(std::min(typical_rows, std::max<int64_t>(spread, kFewQueries)),
                      std::min(tuning.attention_queries, layout.size)));
   // So few queries leave the device idle unless more invocations share their keys.
-  if (spread == 0) grow(&Layout::size, PowerOfTwoFor(keys, WorkgroupSize(node.device())));
-  grow(&Layout::keys_each, PowerOfTwoFor(DivideUp(keys, layout.size), tuning.attention_keys));
+  if (spread == 0) grow(&RowLayout::size, PowerOfTwoFor(keys, WorkgroupSize(node.device())));
+  grow(&RowLayout::keys_each, PowerOfTwoFor(DivideUp(keys, layout.size), tuning.attention_keys));
   return layout;
 }
 
@@ -83,7 +83,7 @@ class Attention {
         keys_(operands.keys),
         values_(operands.values),
         rows_(operands.rows()),
-        layout_(ChooseLayout(node, keys_.matrices, rows_)),
+        layout_(ChooseRowLayout(node, keys_.matrices, rows_)),
         team_(layout_.size / layout_.queries),
         slices_(static_cast<int>(
             std::bit_floor<unsigned>(std::min(layout_.size / layout_.quads, layout_.Keys() / 4)))),
@@ -233,7 +233,7 @@ class Attention {
   const Factor& keys_;
   const Factor& values_;
   Dim rows_;
-  Layout layout_;
+  RowLayout layout_;
   int team_;
   int slices_;
   DispatchWriter out_;

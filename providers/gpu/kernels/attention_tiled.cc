@@ -22,8 +22,8 @@ int RoundedUp(const Dim& size, int unit) {
   return DivideUp(static_cast<int>(size.constant()), unit) * unit;
 }
 
-struct Layout {
-  Layout(const AttentionOperands& operands, const AttentionTile& tile)
+struct TileLayout {
+  TileLayout(const AttentionOperands& operands, const AttentionTile& tile)
       : down(tile.queries / tile.register_queries),
         queries{tile.queries, RoundedUp(operands.keys.depth, 4), true},
         keys{tile.keys, queries.depth, true},
@@ -59,7 +59,7 @@ Expr Greatest(std::span<const Expr> scores) {
 }
 
 // For each split and row: the sums of the features, the greatest score, and the sum of the weights.
-struct Partials {
+struct PartialRows {
   Dim Stride() const { return operands.values.width + 2; }
   Dim At(const Dim& split, const Dim& matrix, const Dim& row) const {
     return ((split * operands.matrices() + matrix) * operands.rows() + row) * Stride();
@@ -72,7 +72,7 @@ struct Partials {
 
 class Writer {
  public:
-  Writer(const NativeNode& node, const Layout& layout, const Partials& partials)
+  Writer(const NativeNode& node, const TileLayout& layout, const PartialRows& partials)
       : operands_(partials.operands),
         partials_(partials),
         layout_(layout),
@@ -197,8 +197,8 @@ class Writer {
   }
 
   const AttentionOperands& operands_;
-  const Partials& partials_;
-  Layout layout_;
+  const PartialRows& partials_;
+  TileLayout layout_;
   DispatchWriter out_;
   GridCell cell_;
   Dim matrix_;
@@ -206,7 +206,7 @@ class Writer {
   int mask_;
 };
 
-StatusOr<Dispatch> Merge(const NativeNode& node, const Partials& partials) {
+StatusOr<Dispatch> Merge(const NativeNode& node, const PartialRows& partials) {
   const AttentionOperands& operands = partials.operands;
   const Dim& width = operands.values.width;
   const Shape box = {operands.matrices(), operands.rows(), width};
@@ -248,7 +248,7 @@ std::vector<AttentionPlan> PlanTiledAttention(const NativeNode& node,
   std::vector<std::pair<double, AttentionPlan>> timed;
   for (int index = 0; index < std::ssize(tiles); ++index) {
     const AttentionTile& tile = tiles[index];
-    const Layout layout(operands, tile);
+    const TileLayout layout(operands, tile);
     if (!Fits(node.device(), layout.Invocations(), layout.elements * int{sizeof(float)}) ||
         layout.Rows() * layout.Features() > kMostSums) {
       continue;
@@ -271,10 +271,10 @@ std::vector<AttentionPlan> PlanTiledAttention(const NativeNode& node,
 StatusOr<StepDispatches> TiledAttention(const NativeNode& node, const AttentionOperands& operands,
                                         const AttentionPlan& plan) {
   const AttentionTile& tile = TuningFor(node.device()).attention_tiles[plan.tile];
-  const Partials partials{operands, LimitSplits(node, plan.splits, Tiles(operands, tile))};
+  const PartialRows partials{operands, LimitSplits(node, plan.splits, Tiles(operands, tile))};
   StepDispatches step;
   FERRITE_ASSIGN(step.dispatches.emplace_back(),
-                 Writer(node, Layout(operands, tile), partials).Write(node.index_bits()));
+                 Writer(node, TileLayout(operands, tile), partials).Write(node.index_bits()));
   if (partials.splits == 1) return step;
   FERRITE_ASSIGN(step.dispatches.emplace_back(), Merge(node, partials));
   step.scratch_bytes = partials.Memory().bytes;

@@ -12,7 +12,7 @@ namespace {
 // Fewer channels than a quad are read in whatever order they have.
 constexpr int64_t kFewChannels = 3;
 
-Factor Filter(const NativeNode& node, int /*input*/) {
+Factor ConvFilter(const NativeNode& node, int /*input*/) {
   const Geometry conv(node);
   const Dim channels = conv.w.shape[1];
   const Dim columns = conv.w.shape[0] / conv.groups;
@@ -27,15 +27,15 @@ Factor Filter(const NativeNode& node, int /*input*/) {
           }};
 }
 
-Status Claim(const NativeNode& node, ferrite_claim& claim) {
+Status ClaimConv(const NativeNode& node, ferrite_claim& claim) {
   FERRITE_ASSIGN(const sdk::Window window, sdk::Window::Of(node.abi()));
-  ClaimConvolution(node, Filter(node, 1), absl::StrCat("conv ", window.groups), claim);
+  ClaimConvolution(node, ConvFilter(node, 1), absl::StrCat("conv ", window.groups), claim);
   if (node.Input(1).shape[1].constant() * window.groups <= kFewChannels)
     claim.inputs[0] = sdk::Strided();
   return OkStatus();
 }
 
-StatusOr<StepDispatches> Compile(const NativeNode& node) {
+StatusOr<StepDispatches> CompileConv(const NativeNode& node) {
   const Geometry conv(node);
   const Dim channels = conv.w.shape[1];
   const Shape windows = Joined({conv.y.shape[0]}, conv.output);
@@ -44,7 +44,7 @@ StatusOr<StepDispatches> Compile(const NativeNode& node) {
     return conv.Tap(at[0], group * channels + k % channels, {at.begin() + 1, at.end()},
                     Unflatten(k / channels, conv.kernel));
   };
-  const Factor filter = BoundFilter(node, Filter(node, 1));
+  const Factor filter = BoundFilter(node, ConvFilter(node, 1));
   Product product{{conv.x.dtype, conv.x.range, conv.groups, ElementCount(windows), filter.depth,
                    place, conv.x.strides[1] == 1, conv.x.HasQuads(1) && channels % 4 == 0,
                    conv.x.HasRuns(1, 8) && channels % 8 == 0},
@@ -60,6 +60,6 @@ StatusOr<StepDispatches> Compile(const NativeNode& node) {
 
 }  // namespace
 
-constinit const Implementation kConv{"Conv", Claim, Filter, Compile};
+constinit const Implementation kConv{"Conv", ClaimConv, ConvFilter, CompileConv};
 
 }  // namespace ferrite::gpu

@@ -41,7 +41,7 @@ struct Phases {
   Dim count;
 };
 
-Factor Filter(const NativeNode& node, int /*input*/) {
+Factor ConvTransposeFilter(const NativeNode& node, int /*input*/) {
   const Geometry conv(node);
   const Phases phases(conv);
   return {conv.w.dtype,
@@ -58,7 +58,7 @@ Factor Filter(const NativeNode& node, int /*input*/) {
           false};
 }
 
-Status Claim(const NativeNode& node, ferrite_claim& claim) {
+Status ClaimConvTranspose(const NativeNode& node, ferrite_claim& claim) {
   FERRITE_ASSIGN(const sdk::Window window, sdk::Window::Of(node.abi()));
   if (window.padding != sdk::Window::Padding::kGiven)
     return Unsupported("its padding is automatic");
@@ -67,12 +67,12 @@ Status Claim(const NativeNode& node, ferrite_claim& claim) {
   // Phases without taps would make the packed filter larger without bound.
   if (phases.count.constant() > 8 * ElementCount(conv.kernel).constant())
     return Unsupported("its strides are much larger than its filter");
-  ClaimConvolution(node, Filter(node, 1),
+  ClaimConvolution(node, ConvTransposeFilter(node, 1),
                    absl::StrCat("phases ", window.groups, " ", ToString(phases.period)), claim);
   return OkStatus();
 }
 
-StatusOr<StepDispatches> Compile(const NativeNode& node) {
+StatusOr<StepDispatches> CompileConvTranspose(const NativeNode& node) {
   const Geometry conv(node);
   const Phases phases(conv);
   const size_t axes = conv.output.size();
@@ -108,7 +108,7 @@ StatusOr<StepDispatches> Compile(const NativeNode& node) {
     const Place input = conv.Input(image, phases.Channel(matrix, k), pixel, /*may_leave=*/true);
     return Place{input.index, input.exists && exists};
   };
-  const Factor filter = BoundFilter(node, Filter(node, 1));
+  const Factor filter = BoundFilter(node, ConvTransposeFilter(node, 1));
   Product product{{conv.x.dtype, conv.x.range, filter.matrices, ElementCount(periods), filter.depth,
                    place, true, conv.x.HasQuads(1) && phases.channels % 4 == 0,
                    conv.x.HasRuns(1, 8) && phases.channels % 8 == 0},
@@ -131,6 +131,7 @@ StatusOr<StepDispatches> Compile(const NativeNode& node) {
 
 }  // namespace
 
-constinit const Implementation kConvTranspose{"ConvTranspose", Claim, Filter, Compile};
+constinit const Implementation kConvTranspose{"ConvTranspose", ClaimConvTranspose,
+                                              ConvTransposeFilter, CompileConvTranspose};
 
 }  // namespace ferrite::gpu

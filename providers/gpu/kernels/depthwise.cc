@@ -15,7 +15,7 @@ constexpr int kPixels = 4;
 // A line of the filter is unrolled, unless it is longer than this.
 constexpr int64_t kMaxUnrolledTaps = 9;
 
-Factor Filter(const NativeNode& node, int /*input*/) {
+Factor DepthwiseFilter(const NativeNode& node, int /*input*/) {
   const Geometry conv(node);
   return {conv.w.dtype,
           conv.w.range,
@@ -27,12 +27,12 @@ Factor Filter(const NativeNode& node, int /*input*/) {
           }};
 }
 
-Status Claim(const NativeNode& node, ferrite_claim& claim) {
+Status ClaimDepthwise(const NativeNode& node, ferrite_claim& claim) {
   FERRITE_ASSIGN(const sdk::Window window, sdk::Window::Of(node.abi()));
   const Shape filter = node.Input(1).shape;
   if (window.groups == 1 || filter[0] != window.groups || filter[1] != 1)
     return Unsupported("it is not depthwise");
-  ClaimConvolution(node, Filter(node, 1), "depthwise", claim);
+  ClaimConvolution(node, DepthwiseFilter(node, 1), "depthwise", claim);
   return OkStatus();
 }
 
@@ -47,9 +47,9 @@ Values LoadChannels(DispatchWriter& out, int buffer, const Geometry& conv, const
   return values;
 }
 
-StatusOr<StepDispatches> Compile(const NativeNode& node) {
+StatusOr<StepDispatches> CompileDepthwise(const NativeNode& node) {
   const Geometry conv(node);
-  const Factor filter = BoundFilter(node, Filter(node, 1));
+  const Factor filter = BoundFilter(node, DepthwiseFilter(node, 1));
   // A software driver takes seconds to compile the many guarded loads of the unrolled form.
   const bool unrolls = node.device().device_class != DeviceClass::kSoftware;
   // Sharing pays only once the device is full.
@@ -118,6 +118,7 @@ StatusOr<StepDispatches> Compile(const NativeNode& node) {
 
 }  // namespace
 
-constinit const Implementation kDepthwiseConv{"Conv", Claim, Filter, Compile};
+constinit const Implementation kDepthwiseConv{"Conv", ClaimDepthwise, DepthwiseFilter,
+                                              CompileDepthwise};
 
 }  // namespace ferrite::gpu

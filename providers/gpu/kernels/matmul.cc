@@ -30,7 +30,7 @@ Factor Right(const NativeNode& node, int input) {
           b.HasRuns(unit_axis, 8)};
 }
 
-Status Claim(const NativeNode& node, ferrite_claim& claim) {
+Status ClaimMatMul(const NativeNode& node, ferrite_claim& claim) {
   if (node.Input(0).rank() < 2 || node.Input(1).rank() < 2)
     return Unsupported("an operand is not a matrix");
   claim.takes_epilogue = 1;
@@ -41,7 +41,7 @@ Status Claim(const NativeNode& node, ferrite_claim& claim) {
   return OkStatus();
 }
 
-StatusOr<StepDispatches> Compile(const NativeNode& node) {
+StatusOr<StepDispatches> CompileMatMul(const NativeNode& node) {
   const Tensor a = node.Input(0);
   const Shape y = node.Output(0).shape;
   const int row_axis = static_cast<int>(y.size()) - 2;
@@ -84,6 +84,6 @@ StatusOr<StepDispatches> Compile(const NativeNode& node) {
 
 }  // namespace
 
-constinit const Implementation kMatMul{"MatMul", Claim, Right, Compile};
+constinit const Implementation kMatMul{"MatMul", ClaimMatMul, Right, CompileMatMul};
 
 }  // namespace ferrite::gpu

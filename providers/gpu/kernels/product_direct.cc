@@ -16,7 +16,7 @@ constexpr int kRun = 4;
 constexpr int kSideBySide = 8;
 
 // A workgroup is `slices` copies of a grid of invocations, each copy with its share of the depth.
-struct Layout {
+struct DirectLayout {
   int Invocations() const { return slices * down * across; }
   int Sums() const { return Invocations() * rows * columns; }
 
@@ -28,13 +28,13 @@ struct Layout {
   bool slices_fastest = false;
 };
 
-Layout ChooseLayout(const NativeNode& node, const Product& product, int most_rows) {
+DirectLayout ChooseDirectLayout(const NativeNode& node, const Product& product, int most_rows) {
   const Tuning& tuning = TuningFor(node.device());
   const int size = WorkgroupSize(node.device());
   const int64_t rows = node.Typical(product.rows(), kVaryingWidth);
   const int64_t columns = node.Typical(product.columns(), kVaryingWidth);
-  Layout layout{static_cast<int>(std::min<int64_t>(most_rows, rows)),
-                PowerOfTwoFor(columns, kColumns)};
+  DirectLayout layout{static_cast<int>(std::min<int64_t>(most_rows, rows)),
+                      PowerOfTwoFor(columns, kColumns)};
   const int64_t down = DivideUp(rows, layout.rows);
   const int64_t across = DivideUp(columns, layout.columns);
 
@@ -55,7 +55,7 @@ Layout ChooseLayout(const NativeNode& node, const Product& product, int most_row
   return layout;
 }
 
-void Write(const Layout& layout, const ProductPart& part) {
+void WriteDirect(const DirectLayout& layout, const ProductPart& part) {
   DispatchWriter& out = part.out;
   const FactorReader rows(out, part.product.left);
   const FactorReader columns(out, part.product.right);
@@ -97,10 +97,10 @@ void Write(const Layout& layout, const ProductPart& part) {
 }  // namespace
 
 ProductKernel DirectKernel(const NativeNode& node, const Product& product, int most_rows) {
-  const Layout layout = ChooseLayout(node, product, most_rows);
+  const DirectLayout layout = ChooseDirectLayout(node, product, most_rows);
   return {{layout.down * layout.rows, layout.across * layout.columns, layout.slices * kRun,
            layout.Invocations()},
-          [=](const ProductPart& part) { Write(layout, part); }};
+          [=](const ProductPart& part) { WriteDirect(layout, part); }};
 }
 
 }  // namespace ferrite::gpu

@@ -38,8 +38,8 @@ struct Side {
 
 // A band has one matrix from each subgroup. A workgroup's part is `down` by `across` bands, and its
 // sums leave through workgroup memory a band at a time.
-struct Layout {
-  Layout(const Capabilities& device, const Product& product, const MatrixTile& tile)
+struct MatrixLayout {
+  MatrixLayout(const Capabilities& device, const Product& product, const MatrixTile& tile)
       : tile(tile),
         matrix(*device.matrix),
         subgroup_size(device.subgroup_size),
@@ -60,7 +60,7 @@ struct Layout {
   Side right;
 };
 
-void Write(Layout layout, const ProductPart& part) {
+void WriteMatrix(MatrixLayout layout, const ProductPart& part) {
   DispatchWriter& out = part.out;
   const MatrixTile& tile = layout.tile;
   SharedTile& band = layout.band;
@@ -119,10 +119,10 @@ std::vector<ProductKernel> MatrixKernels(const Capabilities& device, const Produ
   if (device.matrix->columns % 8 != 0 || device.matrix->depth % 8 != 0) return {};
   std::vector<ProductKernel> kernels;
   for (const MatrixTile& tile : TuningFor(device).matrix_tiles) {
-    const Layout layout(device, product, tile);
+    const MatrixLayout layout(device, product, tile);
     if (!Fits(device, layout.blocking.invocations, layout.Bytes())) continue;
     kernels.push_back(
-        {layout.blocking, [=](const ProductPart& part) { Write(layout, part); }, tile.pace});
+        {layout.blocking, [=](const ProductPart& part) { WriteMatrix(layout, part); }, tile.pace});
   }
   return kernels;
 }

@@ -10,8 +10,8 @@
 namespace ferrite::gpu {
 namespace {
 
-struct Layout {
-  Layout(const Product& product, const Tile& tile)
+struct StagedLayout {
+  StagedLayout(const Product& product, const Tile& tile)
       : tile(tile),
         down(tile.rows / tile.register_rows),
         across(tile.columns / tile.register_columns),
@@ -42,8 +42,8 @@ struct Layout {
   int band_depth;
 };
 
-void PutSums(const Layout& layout, const ProductPart& part, const GridCell& cell, const Dim& slice,
-             const Values& sums) {
+void PutSums(const StagedLayout& layout, const ProductPart& part, const GridCell& cell,
+             const Dim& slice, const Values& sums) {
   DispatchWriter& out = part.out;
   const Tile& tile = layout.tile;
   const int band = layout.left.buffer;
@@ -76,7 +76,7 @@ void PutSums(const Layout& layout, const ProductPart& part, const GridCell& cell
   });
 }
 
-void Write(Layout layout, const ProductPart& part) {
+void WriteStaged(StagedLayout layout, const ProductPart& part) {
   DispatchWriter& out = part.out;
   const Tile& tile = layout.tile;
   layout.left.buffer = layout.right.buffer =
@@ -105,10 +105,10 @@ void Write(Layout layout, const ProductPart& part) {
 std::vector<ProductKernel> StagedKernels(const Capabilities& device, const Product& product) {
   std::vector<ProductKernel> kernels;
   for (const Tile& tile : TuningFor(device).tiles) {
-    const Layout layout(product, tile);
+    const StagedLayout layout(product, tile);
     if (!Fits(device, layout.Invocations(), layout.Elements() * int{sizeof(float)})) continue;
     kernels.push_back({{tile.rows, tile.columns, tile.depth, layout.Invocations()},
-                       [=](const ProductPart& part) { Write(layout, part); },
+                       [=](const ProductPart& part) { WriteStaged(layout, part); },
                        tile.pace});
   }
   return kernels;

@@ -384,7 +384,7 @@ StatusOr<Dispatch> RunResident(const Recurrence& r) {
   return out.Conclude(r.node.index_bits());
 }
 
-Status Claim(const NativeNode& node, ferrite_claim& claim) {
+Status ClaimRecurrent(const NativeNode& node, ferrite_claim& claim) {
   FERRITE_TRY(ReadCell(node.abi()).status());
   if (!sdk::HasFixedShape(sdk::Input(node.abi(), kR))) return Unsupported("its hidden size varies");
   claim.inputs[kX] = sdk::UnitAxis(2);
@@ -399,7 +399,7 @@ Status Claim(const NativeNode& node, ferrite_claim& claim) {
   return OkStatus();
 }
 
-StatusOr<StepDispatches> Compile(const NativeNode& node) {
+StatusOr<StepDispatches> CompileRecurrent(const NativeNode& node) {
   FERRITE_ASSIGN(Cell cell, ReadCell(node.abi()));
   const Recurrence r(node, std::move(cell));
   FERRITE_ASSIGN(StepDispatches step, Project(r));
@@ -428,8 +428,8 @@ StatusOr<StepDispatches> Compile(const NativeNode& node) {
 
 }  // namespace
 
-constinit const Implementation kRnn{"RNN", Claim, InputWeights, Compile};
-constinit const Implementation kGru{"GRU", Claim, InputWeights, Compile};
-constinit const Implementation kLstm{"LSTM", Claim, InputWeights, Compile};
+constinit const Implementation kRnn{"RNN", ClaimRecurrent, InputWeights, CompileRecurrent};
+constinit const Implementation kGru{"GRU", ClaimRecurrent, InputWeights, CompileRecurrent};
+constinit const Implementation kLstm{"LSTM", ClaimRecurrent, InputWeights, CompileRecurrent};
 
 }  // namespace ferrite::gpu

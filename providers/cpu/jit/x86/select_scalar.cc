@@ -29,7 +29,7 @@ Gp Multiply(Machine& m, Value a, Value b) {
   return result;
 }
 
-Gp Divide(Machine& m, Op op, const Value& a, const Value& b) {
+Gp DivideScalars(Machine& m, Op op, const Value& a, const Value& b) {
   auto& cc = m.cc;
   const bool is_signed = !IsUnsigned(a.type);
   const bool rounds_down = op == Op::kFloorDiv || op == Op::kFloorMod;
@@ -88,7 +88,7 @@ Gp Divide(Machine& m, Op op, const Value& a, const Value& b) {
   return wants_quotient ? quotient : remainder;
 }
 
-Gp Shift(Machine& m, Op op, const Value& a, const Value& b) {
+Gp ShiftScalars(Machine& m, Op op, const Value& a, const Value& b) {
   auto& cc = m.cc;
   const bool keeps_sign = op == Op::kShiftRight && !IsUnsigned(a.type);
   const InstId shift = op == Op::kShiftLeft ? Inst::kIdShl
@@ -112,7 +112,7 @@ Gp Shift(Machine& m, Op op, const Value& a, const Value& b) {
   return result;
 }
 
-Gp Extreme(Machine& m, CondCode replace_if, const Value& a, const Value& b) {
+Gp ScalarExtreme(Machine& m, CondCode replace_if, const Value& a, const Value& b) {
   const Gp result = m.TakeGp(a);
   const Gp other = m.InGp(b);
   m.cc.cmp(result, other);
@@ -120,7 +120,7 @@ Gp Extreme(Machine& m, CondCode replace_if, const Value& a, const Value& b) {
   return result;
 }
 
-Gp Compare(Machine& m, CondCode condition, const Value& a, const Value& b) {
+Gp CompareScalars(Machine& m, CondCode condition, const Value& a, const Value& b) {
   const Gp result = m.cc.newInt32();
   m.cc.xor_(result, result);
   m.cc.emit(Inst::kIdCmp, m.InGp(a), m.Source(b));
@@ -128,7 +128,7 @@ Gp Compare(Machine& m, CondCode condition, const Value& a, const Value& b) {
   return result;
 }
 
-Reg Choose(Machine& m, const Value& condition, const Value& if_true, const Value& if_false) {
+Reg ChooseScalars(Machine& m, const Value& condition, const Value& if_true, const Value& if_false) {
   auto& cc = m.cc;
   if (IsReal(if_true.type)) {
     const Gp bits = m.TakeGp(condition);
@@ -168,11 +168,11 @@ Gp SelectInteger(Machine& m, const Operation& operation) {
     case Op::kRem:
     case Op::kFloorDiv:
     case Op::kFloorMod:
-      return Divide(m, op, a, b);
+      return DivideScalars(m, op, a, b);
     case Op::kMin:
-      return Extreme(m, is_unsigned ? CondCode::kA : CondCode::kG, a, b);
+      return ScalarExtreme(m, is_unsigned ? CondCode::kA : CondCode::kG, a, b);
     case Op::kMax:
-      return Extreme(m, is_unsigned ? CondCode::kB : CondCode::kL, a, b);
+      return ScalarExtreme(m, is_unsigned ? CondCode::kB : CondCode::kL, a, b);
     case Op::kNeg: {
       const Gp result = m.TakeGp(a);
       cc.neg(result);
@@ -202,15 +202,15 @@ Gp SelectInteger(Machine& m, const Operation& operation) {
       return InPlace(m, Inst::kIdXor, a, {.type = type, .constant = type == Type::kBool ? 1 : -1});
     case Op::kShiftLeft:
     case Op::kShiftRight:
-      return Shift(m, op, a, b);
+      return ShiftScalars(m, op, a, b);
     case Op::kEqual:
-      return Compare(m, CondCode::kE, a, b);
+      return CompareScalars(m, CondCode::kE, a, b);
     case Op::kNotEqual:
-      return Compare(m, CondCode::kNE, a, b);
+      return CompareScalars(m, CondCode::kNE, a, b);
     case Op::kLess:
-      return Compare(m, is_unsigned ? CondCode::kB : CondCode::kL, a, b);
+      return CompareScalars(m, is_unsigned ? CondCode::kB : CondCode::kL, a, b);
     case Op::kLessEqual:
-      return Compare(m, is_unsigned ? CondCode::kBE : CondCode::kLE, a, b);
+      return CompareScalars(m, is_unsigned ? CondCode::kBE : CondCode::kLE, a, b);
     default:
       cc.reportError(asmjit::kErrorInvalidInstruction, "not an operation on integers");
       return m.NewGp(type);
@@ -228,7 +228,7 @@ std::optional<int> ExactLog2(const Value& value) {
 
 Reg SelectScalar(Machine& m, const Operation& operation) {
   const auto& [op, type, a, b, c] = operation;
-  if (op == Op::kSelect) return Choose(m, a, b, c);
+  if (op == Op::kSelect) return ChooseScalars(m, a, b, c);
   if (op == Op::kConvert) return ConvertScalar(m, a, type);
   if (op == Op::kBitcast) return Bitcast(m, a, type);
   if (!IsReal(a.type)) return SelectInteger(m, operation);
