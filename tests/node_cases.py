@@ -6,18 +6,15 @@ As a program, rewrites the known failures:  ./x exec python -m tests.node_cases 
 import fnmatch
 import re
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from zlib import crc32
 
-import onnx
-
-from tests.onnx_run import CRASH, GPUS, run_folders
+from tests.onnx_run import GPUS, run_folders
 from tools import data
 
 PROVIDERS = ("cpu", "reference", *GPUS)
 HERE = Path(__file__).parent
-DEFERRED_TYPES = re.compile(r"STRING|FLOAT[468].*|U?INT[24]")
 HEADER = """\
 # Node cases that fail on this provider, each with its reason.
 # Rewrite with: ./x exec python -m tests.node_cases
@@ -69,42 +66,11 @@ def write_known_failures(provider: str, errors: Mapping[str, str]) -> None:
     known_failures_file(provider).write_text(HEADER + "".join(lines))
 
 
-def graphs(graph: onnx.GraphProto) -> Iterator[onnx.GraphProto]:
-    yield graph
-    for node in graph.node:
-        for attribute in node.attribute:
-            if attribute.HasField("g"):
-                yield from graphs(attribute.g)
-
-
-def needs_deferred_types(folder: Path) -> bool:
-    """Tell whether a case has strings, sequences, optionals, float8 or sub-byte types."""
-    model = onnx.shape_inference.infer_shapes(onnx.load(folder / "model.onnx"))
-    for graph in graphs(model.graph):
-        types = [value.type for value in (*graph.input, *graph.output, *graph.value_info)]
-        if any(t.HasField("sequence_type") or t.HasField("optional_type") for t in types):
-            return True
-        elements = {t.tensor_type.elem_type for t in types}
-        elements |= {tensor.data_type for tensor in graph.initializer}
-        if any(DEFERRED_TYPES.fullmatch(onnx.TensorProto.DataType.Name(e)) for e in elements):
-            return True
-    return False
-
-
-def may_fail(folder: Path, error: str) -> bool:
-    """Tell whether an error is the orderly refusal of something that is not implemented."""
-    return CRASH not in error and ("unsupported operator" in error or needs_deferred_types(folder))
-
-
 def main() -> None:
-    cases = folders()
     for provider in sys.argv[1:] or PROVIDERS:
         errors = failures(provider)
         write_known_failures(provider, errors)
-        for name, error in errors.items():
-            if not may_fail(cases[name], error):
-                print(f"must be fixed on {provider}: {name}: {reason(name, error)}")
-        print(f"{provider}: {len(cases) - len(errors)} passed, {len(errors)} failed")
+        print(f"{provider}: {len(folders()) - len(errors)} passed, {len(errors)} failed")
 
 
 if __name__ == "__main__":

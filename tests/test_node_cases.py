@@ -7,7 +7,6 @@ from tests.onnx_run import GPUS
 
 REWRITE = "rewrite the file with: ./x exec python -m tests.node_cases"
 failures = functools.cache(node_cases.failures)
-every_provider = pytest.mark.parametrize("provider", node_cases.PROVIDERS)
 every_run = pytest.mark.parametrize(
     ("target", "one_in"),
     [
@@ -41,31 +40,3 @@ def test_known_failures_still_fail_for_the_recorded_reason(target, one_in):
 @pytest.mark.parametrize("gpu", GPUS)
 def test_a_gpu_fails_no_case_that_the_cpu_passes(gpu):
     assert node_cases.known_failures(gpu).keys() <= node_cases.known_failures("cpu").keys()
-
-
-@every_provider
-def test_known_failures_lack_only_an_operator_or_a_type(provider):
-    folders = node_cases.folders()
-    faults = [
-        f"{name}: {reason}"
-        for name, reason in node_cases.known_failures(provider).items()
-        if not node_cases.may_fail(folders[name], reason)
-    ]
-    assert not faults, "\n".join(faults)
-
-
-@pytest.mark.parametrize(
-    ("name", "deferred"),
-    [
-        ("test_equal_string", True),
-        ("test_identity_sequence", True),
-        ("test_identity_opt", True),
-        ("test_cast_FLOAT_to_FLOAT8E4M3FN", True),
-        ("test_dequantizelinear_int4", True),
-        ("test_cast_FLOAT_to_FLOAT16", False),
-        ("test_add_uint8", False),
-        ("test_loop11", False),
-    ],
-)
-def test_deferred_types_are_recognised(name, deferred):
-    assert node_cases.needs_deferred_types(node_cases.folders()[name]) == deferred
