@@ -21,7 +21,10 @@ class Example:
 def body(inputs, outputs):
     """An untyped graph whose outputs are copies of the named values."""
     nodes = [helper.make_node("Identity", [name], [f"copy{k}"]) for k, name in enumerate(outputs)]
-    declared = [[helper.make_empty_tensor_value_info(name) for name in names] for names in (inputs, [node.output[0] for node in nodes])]
+    declared = [
+        [helper.make_empty_tensor_value_info(name) for name in names]
+        for names in (inputs, [node.output[0] for node in nodes])
+    ]
     return helper.make_graph(nodes, "body", *declared)
 
 
@@ -37,14 +40,23 @@ def trees(kind):
         "falsenodeids": [2, 0, 0],
     }
     leaves = {"treeids": [0, 0], "nodeids": [1, 2], "ids": [0, 1], "weights": [0.5, 1.0]}
-    return {f"nodes_{k}": v for k, v in nodes.items()} | {f"{kind}_{k}": v for k, v in leaves.items()}
+    return {f"nodes_{k}": v for k, v in nodes.items()} | {
+        f"{kind}_{k}": v for k, v in leaves.items()
+    }
 
 
 X = np.float32([[1, 2, 3], [3, 1, 2]])
 SIX = [0.5, 1.0, -1.0, 2.0, 0.0, 0.25]
 TWO = numpy_helper.from_array(ints(1, 2))
 BRANCH = body([], ["captured"])
-GRAMS = {"mode": "TF", "min_gram_length": 1, "max_gram_length": 1, "max_skip_count": 0, "ngram_counts": [0], "ngram_indexes": [0]}
+GRAMS = {
+    "mode": "TF",
+    "min_gram_length": 1,
+    "max_gram_length": 1,
+    "max_skip_count": 0,
+    "ngram_counts": [0],
+    "ngram_indexes": [0],
+}
 
 EXAMPLES = {
     "BitCast": Example([X], {"to": TensorProto.INT32}),
@@ -53,16 +65,24 @@ EXAMPLES = {
     "CastMap": Example([X]),
     "CategoryMapper": Example([ints(1, 2)], {"cats_int64s": [1], "cats_strings": ["a"]}),
     "ConcatFromSequence": Example([[X, X]], {"axis": 0}),
-    "DictVectorizer": Example([X], {"int64_vocabulary": [1, 2]}, for_strings={"string_vocabulary": ["a", "b"]}),
+    "DictVectorizer": Example(
+        [X], {"int64_vocabulary": [1, 2]}, for_strings={"string_vocabulary": ["a", "b"]}
+    ),
     "FeatureVectorizer": Example([X, X], {"inputdimensions": [3, 3]}),
     "Identity": Example([X]),
     "If": Example([np.array(True)], {"then_branch": BRANCH, "else_branch": BRANCH}, captured=X),
     "Imputer": Example([X], {"imputed_value_floats": [7.0], "replaced_value_float": 1.0}),
     "LabelEncoder": Example([ints(1, 3)], {"keys_tensor": TWO, "values_tensor": TWO}),
-    "LinearClassifier": Example([X], {"coefficients": SIX, "intercepts": [0.0, 1.0], "classlabels_ints": [1, 2]}, 2),
+    "LinearClassifier": Example(
+        [X], {"coefficients": SIX, "intercepts": [0.0, 1.0], "classlabels_ints": [1, 2]}, 2
+    ),
     "LinearRegressor": Example([X], {"coefficients": SIX, "targets": 2}),
-    "Loop": Example([np.array(2), np.array(True), X], {"body": body(["i", "go", "state"], ["go", "state"])}),
-    "MaxRoiPool": Example([floats(1, 2, 5, 5), np.float32([[0, 0, 1, 3, 4]])], {"pooled_shape": [2, 2]}),
+    "Loop": Example(
+        [np.array(2), np.array(True), X], {"body": body(["i", "go", "state"], ["go", "state"])}
+    ),
+    "MaxRoiPool": Example(
+        [floats(1, 2, 5, 5), np.float32([[0, 0, 1, 3, 4]])], {"pooled_shape": [2, 2]}
+    ),
     "Multinomial": Example([X], {"sample_size": 2}),
     "Normalizer": Example([X], {"norm": "L2"}),
     "OneHotEncoder": Example([X], {"cats_int64s": [1, 2]}, for_strings={"cats_strings": ["1.0"]}),
@@ -73,10 +93,32 @@ EXAMPLES = {
     "RandomNormalLike": Example([X], {"dtype": TensorProto.FLOAT}),
     "RandomUniform": Example([], {"shape": [2, 3]}),
     "RandomUniformLike": Example([X], {"dtype": TensorProto.FLOAT}),
-    "SVMClassifier": Example([X], {"coefficients": [1.0, -1.0], "support_vectors": SIX, "vectors_per_class": [1, 1], "rho": [0.5], "kernel_params": [1.0, 0.0, 3.0], "classlabels_ints": [1, 2]}, 2),
-    "SVMRegressor": Example([X], {"coefficients": [1.0, -1.0], "support_vectors": SIX, "n_supports": 2, "rho": [0.5], "kernel_params": [1.0, 0.0, 3.0]}),
+    "SVMClassifier": Example(
+        [X],
+        {
+            "coefficients": [1.0, -1.0],
+            "support_vectors": SIX,
+            "vectors_per_class": [1, 1],
+            "rho": [0.5],
+            "kernel_params": [1.0, 0.0, 3.0],
+            "classlabels_ints": [1, 2],
+        },
+        2,
+    ),
+    "SVMRegressor": Example(
+        [X],
+        {
+            "coefficients": [1.0, -1.0],
+            "support_vectors": SIX,
+            "n_supports": 2,
+            "rho": [0.5],
+            "kernel_params": [1.0, 0.0, 3.0],
+        },
+    ),
     "Scaler": Example([X], {"offset": [1.0], "scale": [2.0]}),
-    "Scan": Example([X[0], X], {"body": body(["state", "row"], ["row", "state"]), "num_scan_inputs": 1}, 2),
+    "Scan": Example(
+        [X[0], X], {"body": body(["state", "row"], ["row", "state"]), "num_scan_inputs": 1}, 2
+    ),
     "SequenceAt": Example([[X, X], np.array(1)]),
     "SequenceConstruct": Example([X, X]),
     "SequenceEmpty": Example([]),
@@ -84,7 +126,9 @@ EXAMPLES = {
     "SequenceInsert": Example([[X, X], X]),
     "SequenceLength": Example([[X, X]]),
     "SequenceMap": Example([[X, X], X], {"body": body(["item", "other"], ["item"])}),
-    "TfIdfVectorizer": Example([ints(1, 2)], GRAMS | {"pool_int64s": [1]}, for_strings=GRAMS | {"pool_strings": ["1.0"]}),
+    "TfIdfVectorizer": Example(
+        [ints(1, 2)], GRAMS | {"pool_int64s": [1]}, for_strings=GRAMS | {"pool_strings": ["1.0"]}
+    ),
     "TreeEnsembleClassifier": Example([X], trees("class") | {"classlabels_int64s": [1, 2]}, 2),
     "TreeEnsembleRegressor": Example([X], trees("target") | {"n_targets": 2}),
     "ZipMap": Example([X], {"classlabels_int64s": [1, 2, 3]}),

@@ -130,7 +130,9 @@ def type_proto(text: str, shape) -> onnx.TypeProto:
     if kind == "seq":
         return helper.make_sequence_type_proto(type_proto(inner, None))
     if kind == "map":
-        key, value = (element_number(name) for name in re.findall(r"\w+", inner) if name != "tensor")
+        key, value = (
+            element_number(name) for name in re.findall(r"\w+", inner) if name != "tensor"
+        )
         return helper.make_map_type_proto(key, helper.make_tensor_type_proto(value, []))
     return helper.make_tensor_type_proto(element_number(inner), shape)
 
@@ -173,7 +175,9 @@ def adapted(example: Example, choice: Choice) -> Example:
     elif not is_input and "value" in schema.attributes:
         attributes["value"] = numpy_helper.from_array(converted(np.array([1]), choice.dtype))
     elif not is_input:
-        attributes |= {name: choice.element for name in TYPE_ATTRIBUTES if name in schema.attributes}
+        attributes |= {
+            name: choice.element for name in TYPE_ATTRIBUTES if name in schema.attributes
+        }
     return replace(example, inputs=inputs, attributes=attributes)
 
 
@@ -181,7 +185,11 @@ def make_case(choice: Choice) -> Case:
     schema = schemas()[choice.op]
     example = adapted(EXAMPLES.get(choice.op) or node_examples()[choice.op], choice)
     names = ["" if value is None else f"x{k}" for k, value in enumerate(example.inputs)]
-    values = [(name, parameter_at(schema.inputs, k), example.inputs[k]) for k, name in enumerate(names) if name]
+    values = [
+        (name, parameter_at(schema.inputs, k), example.inputs[k])
+        for k, name in enumerate(names)
+        if name
+    ]
     if example.captured is not None:
         values.append(("captured", "V", example.captured))
     feed, declared = {}, []
@@ -189,7 +197,9 @@ def make_case(choice: Choice) -> Case:
         chosen = parameter == choice.parameter
         feed[name] = as_chosen(value, choice) if chosen else value
         text = choice.allowed if chosen else type_of(value)
-        declared.append(helper.make_value_info(name, type_proto(text, getattr(feed[name], "shape", None))))
+        declared.append(
+            helper.make_value_info(name, type_proto(text, getattr(feed[name], "shape", None)))
+        )
     outputs = [f"y{k}" for k in range(example.outputs)]
     node = helper.make_node(choice.op, names, outputs, domain=schema.domain, **example.attributes)
     results = [helper.make_empty_tensor_value_info(name) for name in outputs]

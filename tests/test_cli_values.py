@@ -30,7 +30,9 @@ def save_values(role, items=(1, 2), optional=None, entries=None, text="żółw")
     protos = [
         numpy_helper.from_list([np.float32([item]) for item in items]),
         numpy_helper.from_optional(optional),
-        numpy_helper.from_dict({k: np.float32(v) for k, v in (entries or {"a": 1, "b": 2}).items()}),
+        numpy_helper.from_dict(
+            {k: np.float32(v) for k, v in (entries or {"a": 1, "b": 2}).items()}
+        ),
         numpy_helper.from_array(np.array([text], object)),
     ]
     Path("test_data_set_0").mkdir(exist_ok=True)

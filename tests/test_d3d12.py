@@ -47,7 +47,9 @@ def test_unoptimised_shaders_are_kept_apart_in_the_chosen_folder(tmp_path):
     sources = []
     for optimise in "01":
         options = {"provider": "d3d12", "shader_cache": str(folder), "optimise_shaders": optimise}
-        assert_allclose(load(CHAIN, options).run(None, {"x": rows(3)})[0], chain(rows(3)), atol=1e-5)
+        assert_allclose(
+            load(CHAIN, options).run(None, {"x": rows(3)})[0], chain(rows(3)), atol=1e-5
+        )
         sources.append(len(shaders_in(folder)))
     assert 0 < sources[0] < sources[1]
 

@@ -11,7 +11,18 @@ from onnx import helper
 from onnx.reference.ops.op_dequantize_packed import GGUF_BLOCK_SIZES, GGUF_FORMATS
 
 import ferrite
-from tests.harness import Constant, check, every_target, every_target_if_full, floats, graph, one_node, onnx_runtime, reference, run
+from tests.harness import (
+    Constant,
+    check,
+    every_target,
+    every_target_if_full,
+    floats,
+    graph,
+    one_node,
+    onnx_runtime,
+    reference,
+    run,
+)
 from tests.quantised import codes, scales
 from tools.host import BUILD
 
@@ -36,8 +47,17 @@ def pairings(target):
     for t, dtype in enumerate(TYPES):
         for g, (shape, scale_shape, attributes) in enumerate(GRANULARITIES):
             if target == "cpu" or g == (t + 3) % len(GRANULARITIES):
-                zero = codes(dtype, *scale_shape) if dtype in INTEGERS else np.zeros(scale_shape, dtype)
-                yield dtype, shape, [scales(*scale_shape), zero], {"symbolic": (t + g) % 2 == 1, **attributes}
+                zero = (
+                    codes(dtype, *scale_shape)
+                    if dtype in INTEGERS
+                    else np.zeros(scale_shape, dtype)
+                )
+                yield (
+                    dtype,
+                    shape,
+                    [scales(*scale_shape), zero],
+                    {"symbolic": (t + g) % 2 == 1, **attributes},
+                )
 
 
 @every_target_if_full
@@ -62,7 +82,11 @@ def test_the_division_is_correctly_rounded(target):
     x = np.stack([np.nextafter(ties, -1e9), ties, np.nextafter(ties, 1e9)])
     expected = np.rint(x / scale).astype(np.int16)
     assert (np.rint(x * (1 / scale)) != expected).any()
-    check(target, one_node("QuantizeLinear", [x, Constant(scale), np.zeros(512, np.int16)]), [expected])
+    check(
+        target,
+        one_node("QuantizeLinear", [x, Constant(scale), np.zeros(512, np.int16)]),
+        [expected],
+    )
 
 
 @every_target_if_full
@@ -134,9 +158,16 @@ def test_integer_sums_are_exact_beyond_float32(target):
 )
 def test_matmul_integer(target, left, right, left_zero, right_zero):
     """onnx.reference does not apply a vector of zero points to the rows."""
-    inputs = [codes("uint8", *left), codes("int8", *right), codes("uint8", *left_zero), codes("int8", *right_zero)]
+    inputs = [
+        codes("uint8", *left),
+        codes("int8", *right),
+        codes("uint8", *left_zero),
+        codes("int8", *right_zero),
+    ]
     a, b, a_zero, b_zero = (x.astype(np.int32) for x in inputs)
-    expected = (a - (a_zero[:, None] if a_zero.size > 1 and a_zero.ndim == 1 else a_zero)) @ (b - b_zero)
+    expected = (a - (a_zero[:, None] if a_zero.size > 1 and a_zero.ndim == 1 else a_zero)) @ (
+        b - b_zero
+    )
     check(target, one_node("MatMulInteger", inputs, symbolic=True), [expected])
 
 
@@ -156,7 +187,9 @@ def test_conv_integer(target, image, filters, attributes):
     x, w, w_zero = codes("uint8", *image), codes("int8", *filters), codes("int8", filters[0])
     centred = [x - np.float32(7), (w.T - w_zero.astype(np.float32)).T]
     (expected,) = onnx_runtime(one_node("Conv", centred, opset=21, **attributes))
-    case = one_node("ConvInteger", [x, Constant(w), np.uint8(7), w_zero], symbolic=True, **attributes)
+    case = one_node(
+        "ConvInteger", [x, Constant(w), np.uint8(7), w_zero], symbolic=True, **attributes
+    )
     check(target, case, [expected.astype(np.int32)])
 
 
@@ -189,7 +222,10 @@ def test_qlinear_matmul_by_rows_and_columns(target, dtype):
 @pytest.mark.parametrize("word", [onnx.TensorProto.UINT8, onnx.TensorProto.UINT32])
 def test_pack_and_unpack(target, word):
     forms = [{"bits": bits} for bits in (1, 3, 4, 7, 8)]
-    forms += [{"radix": r, "group_size": g} for r, g in [(3, 5), (5, 3), (16, 8), (3, 39), (255, 7), (2, 62)]]
+    forms += [
+        {"radix": r, "group_size": g}
+        for r, g in [(3, 5), (5, 3), (16, 8), (3, 39), (255, 7), (2, 62)]
+    ]
     for k, form in enumerate(forms):
         shape, axis = [((3, 131), -1), ((67, 2), 0), ((2, 1, 3), 1)][k % 3]
         x = (codes("uint16", *shape) % form.get("radix", 1 << form.get("bits", 0))).astype(np.uint8)
@@ -206,21 +242,43 @@ def test_dequantize_packed(target, name):
     elements, size = GGUF_BLOCK_SIZES[GGUF_FORMATS[name]]
     shape = [12, 2 * elements]
     x = codes("uint8", math.prod(shape) // elements * size)
-    check(target, one_node("DequantizePacked", [x], format=name, shape=shape), rtol=1e-6, atol=1e-30)
+    check(
+        target, one_node("DequantizePacked", [x], format=name, shape=shape), rtol=1e-6, atol=1e-30
+    )
 
 
 @pytest.mark.parametrize(
     ("op", "inputs", "attributes", "message"),
     [
         ("QuantizeLinear", [floats(2, 3), scales(2)], {}, r"scale has shape \[2\].* needs \[3\]"),
-        ("DequantizeLinear", [codes("int8", 2, 5), scales(2, 2)], {"block_size": 2}, r"needs \[2,3\]"),
-        ("QuantizeLinear", [floats(2), scales(), np.int8(0)], {"output_dtype": 2}, "zero point is int8"),
+        (
+            "DequantizeLinear",
+            [codes("int8", 2, 5), scales(2, 2)],
+            {"block_size": 2},
+            r"needs \[2,3\]",
+        ),
+        (
+            "QuantizeLinear",
+            [floats(2), scales(), np.int8(0)],
+            {"output_dtype": 2},
+            "zero point is int8",
+        ),
         ("MatMulInteger", [codes("int8", 2, 3), codes("int8", 4, 2)], {}, "inner sizes differ"),
         ("Pack", [codes("uint8", 4)], {}, "either bits, or both"),
         ("Pack", [codes("uint8", 4)], {"radix": 3, "group_size": 40}, "exceeds int64"),
         ("Unpack", [codes("uint8", 2), np.int64(9)], {"bits": 3}, "9 codes take 4 words"),
-        ("DequantizePacked", [codes("uint8", 17)], {"format": "gguf:q4_0", "shape": [32]}, "takes 18 bytes"),
-        ("DequantizePacked", [codes("uint8", 18)], {"format": "q4", "shape": [32]}, "unknown format 'q4'"),
+        (
+            "DequantizePacked",
+            [codes("uint8", 17)],
+            {"format": "gguf:q4_0", "shape": [32]},
+            "takes 18 bytes",
+        ),
+        (
+            "DequantizePacked",
+            [codes("uint8", 18)],
+            {"format": "q4", "shape": [32]},
+            "unknown format 'q4'",
+        ),
     ],
 )
 def test_mistakes_are_named(op, inputs, attributes, message):

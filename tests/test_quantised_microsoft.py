@@ -4,7 +4,17 @@ import numpy as np
 import pytest
 
 import ferrite
-from tests.harness import Constant, check, every_target, every_target_if_full, floats, ints, one_node, onnx_runtime, run
+from tests.harness import (
+    Constant,
+    check,
+    every_target,
+    every_target_if_full,
+    floats,
+    ints,
+    one_node,
+    onnx_runtime,
+    run,
+)
 from tests.quantised import codes, scales
 
 both_signs = pytest.mark.parametrize("dtype", ["uint8", "int8"])
@@ -34,7 +44,11 @@ def weights(*shape):
 @every_target_if_full
 @both_signs
 def test_qlinear_family(target, dtype):
-    x, other, out = quantised(dtype, 2, 5, 7, 6), quantised(dtype, 7, 1, seed=1), parameters(dtype, seed=2)
+    x, other, out = (
+        quantised(dtype, 2, 5, 7, 6),
+        quantised(dtype, 7, 1, seed=1),
+        parameters(dtype, seed=2),
+    )
     fine = [Constant(np.float32(1 / 256)), Constant(np.array(np.iinfo(dtype).min, dtype))]
     pool = {"kernel_shape": [3, 2], "pads": [1, 0, 1, 1], "strides": [2, 1]}
     cases = [
@@ -72,7 +86,9 @@ def test_qlinear_reduce_mean(target):
 def test_quantize_and_dequantize(target, dtype):
     given = [Constant(scales(5)), Constant(codes(dtype, 5))]
     x = floats(5, 9)
-    expected = onnx_runtime(node("DequantizeLinear", [Constant(codes(dtype, 5, 9)), *given], axis=0))
+    expected = onnx_runtime(
+        node("DequantizeLinear", [Constant(codes(dtype, 5, 9)), *given], axis=0)
+    )
     check(target, node("DequantizeLinear", [codes(dtype, 5, 9), *given], axis=0), expected)
     check(target, node("QuantizeLinear", [expected[0], *given], axis=0), [codes(dtype, *x.shape)])
 
@@ -85,11 +101,21 @@ def test_integer_products(target):
     b = weights(33, 19)
     cases = [
         node("QGemm", [*a, b, *by_column, bias, *out], alpha=0.5),
-        node("QGemm", [*quantised("uint8", 33, 5), weights(19, 33), *parameters("int8")], transA=1, transB=1),
+        node(
+            "QGemm",
+            [*quantised("uint8", 33, 5), weights(19, 33), *parameters("int8")],
+            transA=1,
+            transB=1,
+        ),
         node("MatMulIntegerToFloat", [a[0], b, a[1], by_column[0], a[2], by_column[1], floats(19)]),
         node("MatMulIntegerToFloat", [codes("uint8", 2, 5, 33), b, scales(1), scales()]),
         node("DynamicQuantizeMatMul", [floats(2, 5, 33), b, *parameters("int8", 19), floats(19)]),
-        node("QLinearConv", [*quantised("uint8", 2, 7, 6, 3), weights(19, 3, 3, 3), *by_column, *out, bias], channels_last=1, pads=[1, 1, 1, 1]),
+        node(
+            "QLinearConv",
+            [*quantised("uint8", 2, 7, 6, 3), weights(19, 3, 3, 3), *by_column, *out, bias],
+            channels_last=1,
+            pads=[1, 1, 1, 1],
+        ),
     ]
     for case in cases:
         check(target, case, onnx_runtime)
@@ -126,7 +152,9 @@ def nbits(a, bits=4, block=32, zero=None, groups=False, bias=False, columns=19):
         Constant(codes("uint8", depth).astype(np.int32) % blocks) if groups else None,
         Constant(floats(columns)) if bias else None,
     ]
-    return node("MatMulNBits", inputs, K=depth, N=columns, bits=bits, block_size=block, symbolic=True)
+    return node(
+        "MatMulNBits", inputs, K=depth, N=columns, bits=bits, block_size=block, symbolic=True
+    )
 
 
 @every_target
@@ -166,11 +194,18 @@ def test_matmul_nbits_names_weights_of_the_wrong_size():
 
 @every_target_if_full
 @pytest.mark.parametrize("with_zero_points", [False, True])
-@pytest.mark.parametrize(("dtype", "bits"), [("int4", 4), ("uint4", 4), ("uint8", 2), ("uint8", 4), ("uint8", 8)])
+@pytest.mark.parametrize(
+    ("dtype", "bits"), [("int4", 4), ("uint4", 4), ("uint8", 2), ("uint8", 4), ("uint8", 8)]
+)
 def test_gather_block_quantized(target, dtype, bits, with_zero_points):
     per_element = 8 // bits if dtype == "uint8" else 1
     zero = Constant(codes(dtype, 9, -(-3 // per_element))) if with_zero_points else None
-    inputs = [Constant(codes(dtype, 9, 48 // per_element)), ints(3, -1, 0, 8).reshape(2, 2), Constant(scales(9, 3)), zero]
+    inputs = [
+        Constant(codes(dtype, 9, 48 // per_element)),
+        ints(3, -1, 0, 8).reshape(2, 2),
+        Constant(scales(9, 3)),
+        zero,
+    ]
     check(target, node("GatherBlockQuantized", inputs, bits=bits, block_size=16), onnx_runtime)
 
 

@@ -9,7 +9,16 @@ import pytest
 from onnx import helper, numpy_helper
 
 import ferrite
-from tests.harness import Constant, check, every_target, every_target_if_full, graph, ints, one_node, run
+from tests.harness import (
+    Constant,
+    check,
+    every_target,
+    every_target_if_full,
+    graph,
+    ints,
+    one_node,
+    run,
+)
 from tools.host import BUILD
 
 FLOAT8 = ["float8_e4m3fn", "float8_e4m3fnuz", "float8_e5m2", "float8_e5m2fnuz"]
@@ -43,12 +52,17 @@ def assert_same_numbers(actual, expected):
     assert actual.dtype == expected.dtype
     actual, expected = actual.astype(np.float64), expected.astype(np.float64)
     np.testing.assert_array_equal(actual, expected)
-    np.testing.assert_array_equal(np.signbit(actual[actual == 0]), np.signbit(expected[actual == 0]))
+    np.testing.assert_array_equal(
+        np.signbit(actual[actual == 0]), np.signbit(expected[actual == 0])
+    )
 
 
 def casts(arrays, names, **attributes):
     """One model for them all, since a software GPU takes long to open."""
-    nodes = [helper.make_node("Cast", [f"x{k}"], [f"y{k}"], to=number(name), **attributes) for k, name in enumerate(names)]
+    nodes = [
+        helper.make_node("Cast", [f"x{k}"], [f"y{k}"], to=number(name), **attributes)
+        for k, name in enumerate(names)
+    ]
     return graph(nodes, {f"x{k}": x for k, x in enumerate(arrays)}, [n.output[0] for n in nodes])
 
 
@@ -62,7 +76,9 @@ def test_every_code_decodes(target):
 @every_target
 @pytest.mark.parametrize("saturate", [0, 1])
 def test_floats_round_to_nearest_even(target, saturate):
-    inputs = [np.append(boundaries(name), np.float32([np.nan] * (name in FLOAT8))) for name in FLOATS]
+    inputs = [
+        np.append(boundaries(name), np.float32([np.nan] * (name in FLOAT8))) for name in FLOATS
+    ]
     results = run(target, casts(inputs, FLOATS, saturate=saturate))
     for name, x, y in zip(FLOATS, inputs, results, strict=True):
         limit = float(ml_dtypes.finfo(name).max) if saturate else np.inf

@@ -176,16 +176,36 @@ def test_stop_words_match_in_any_case():
             {"keys_strings": ["a", "b"], "values_floats": [1.0, 2.0], "default_float": 9.0},
             np.float32([2, 9]),
         ),
-        ("LabelEncoder", ints(1, 2), {"classes_strings": ["a", "b"], "opset": 1}, texts("b", "_Unused")),
-        ("CategoryMapper", texts("b", "c"), {"cats_strings": ["a", "b"], "cats_int64s": [4, 6]}, ints(6, -1)),
+        (
+            "LabelEncoder",
+            ints(1, 2),
+            {"classes_strings": ["a", "b"], "opset": 1},
+            texts("b", "_Unused"),
+        ),
+        (
+            "CategoryMapper",
+            texts("b", "c"),
+            {"cats_strings": ["a", "b"], "cats_int64s": [4, 6]},
+            ints(6, -1),
+        ),
         (
             "CategoryMapper",
             ints(4, 5),
             {"cats_strings": ["a", "b"], "cats_int64s": [4, 6], "default_string": "?"},
             texts("a", "?"),
         ),
-        ("OneHotEncoder", texts("b", "c"), {"cats_strings": ["a", "b"]}, np.float32([[0, 1], [0, 0]])),
-        ("OneHotEncoder", np.float32([[7, 3]]), {"cats_int64s": [7, 3]}, np.float32([[[1, 0], [0, 1]]])),
+        (
+            "OneHotEncoder",
+            texts("b", "c"),
+            {"cats_strings": ["a", "b"]},
+            np.float32([[0, 1], [0, 0]]),
+        ),
+        (
+            "OneHotEncoder",
+            np.float32([[7, 3]]),
+            {"cats_int64s": [7, 3]},
+            np.float32([[[1, 0], [0, 1]]]),
+        ),
     ],
 )
 def test_encoders_look_their_keys_up(target, op, x, attributes, expected):
@@ -216,4 +236,8 @@ def test_tf_idf_agrees_with_the_references(target, seed):
     check(target, case, expected)
     as_text = [x.astype(str).astype(object)]
     pool_strings = pool.astype(str).tolist()
-    check(target, one_node("TfIdfVectorizer", as_text, pool_strings=pool_strings, **attributes), expected)
+    check(
+        target,
+        one_node("TfIdfVectorizer", as_text, pool_strings=pool_strings, **attributes),
+        expected,
+    )

@@ -376,7 +376,8 @@ TEST(CApiErrors, HaveACodeAndAMessage) {
 
 Value Strings(std::vector<ferrite_string> strings) {
   const auto size = static_cast<int64_t>(strings.size());
-  const ferrite_tensor_info info = {sizeof(info), FERRITE_STRING, 1, &size, nullptr, strings.data()};
+  const ferrite_tensor_info info = {sizeof(info), FERRITE_STRING, 1,
+                                    &size,        nullptr,        strings.data()};
   ferrite_value* tensor = nullptr;
   EXPECT_THAT(Outcome(ferrite_tensor_borrow(&info, &tensor)).message, HasSubstr("be borrowed"));
   EXPECT_SUCCEEDS(ferrite_tensor_create(&info, &tensor));
