@@ -21,7 +21,8 @@ from tests.text_models import parsed
 # As TensorFlow exports a recurrence: two int32 counters, each compared with its own limit.
 RECURRENCE = """
     g (float[t, 1, 8] x, float[1, 8] h0, float[8, 8] w, int32 limit) => (last, all, time)
-        <int32 zero = {0}, int32 one = {1}, int32 most = {100000}, int64 trips = {9223372036854775807}> {
+        <int32 zero = {0}, int32 one = {1}, int32 most = {100000},
+         int64 trips = {9223372036854775807}> {
         go = Less(zero, limit)
         count, time, last, all = Loop(trips, go, zero, zero, h0) <body = b (i, c, n, now, h)
             => (more, n1, next, h1, float[1, 8] out) {
@@ -108,7 +109,7 @@ def test_a_bad_index_in_a_repeated_body_names_its_node(target):
             [faulty] second = Gather(short, i)
         }>
     }"""
-    with pytest.raises(ferrite.FerriteError, match="'faulty'.*index 3 is outside axis 0 of size 3"):
+    with pytest.raises(ferrite.FerriteError, match=r"'faulty'.*index 3 is outside axis 0 of size 3"):
         run(target, parsed(text, long=floats(9), short=floats(3), n=np.int64(4)))
 
 

@@ -25,6 +25,11 @@ Model TwoInputs() {
           .outputs = {{"y", DType::kFloat32, shape}}};
 }
 
+Status Admit(const Port& input, DType dtype, const Ints& shape) {
+  FERRITE_ASSIGN(Value value, Tensor::Allocate(dtype, shape));
+  return AdmitInput(input, value);
+}
+
 TEST(Options, AnUnknownKeyGetsASuggestion) {
   EXPECT_THAT(Refusal("optimize", "0"), HasSubstr("did you mean 'optimise'?"));
   EXPECT_THAT(Refusal("zzz", "0"), HasSubstr("'zzz'; the options are 'threads', "));
@@ -52,15 +57,15 @@ TEST(Options, OnlyANumberAfterTheLastColonIsADevice) {
 
 TEST(Inputs, MustHaveTheDeclaredTypeRankAndFixedSizes) {
   const Port pixels = TwoInputs().inputs[0];
-  EXPECT_EQ(CheckInput(pixels, DType::kUint8, Ints{2, 3}).message(),
+  EXPECT_EQ(Admit(pixels, DType::kUint8, Ints{2, 3}).message(),
             "input 'pixels': expected float32[batch,3,batch], got uint8[2,3]");
-  EXPECT_FALSE(CheckInput(pixels, DType::kUint8, Ints{2, 3, 2}).ok());
-  EXPECT_FALSE(CheckInput(pixels, DType::kFloat32, Ints{2, 3}).ok());
-  EXPECT_FALSE(CheckInput(pixels, DType::kFloat32, Ints{2, 4, 2}).ok());
+  EXPECT_FALSE(Admit(pixels, DType::kUint8, Ints{2, 3, 2}).ok());
+  EXPECT_FALSE(Admit(pixels, DType::kFloat32, Ints{2, 3}).ok());
+  EXPECT_FALSE(Admit(pixels, DType::kFloat32, Ints{2, 4, 2}).ok());
 }
 
 TEST(Inputs, SizesThatShareANameNeedNotAgree) {
-  EXPECT_TRUE(CheckInput(TwoInputs().inputs[0], DType::kFloat32, Ints{2, 3, 5}).ok());
+  EXPECT_TRUE(Admit(TwoInputs().inputs[0], DType::kFloat32, Ints{2, 3, 5}).ok());
 }
 
 TEST(Inputs, OptionsFixSizesByNameOrByShape) {

@@ -27,7 +27,7 @@ TEST(GridSplit, CoversEachPointOnce) {
             }
           }
         }
-        EXPECT_THAT(visits, testing::Each(1));
+        EXPECT_THAT(visits, ::testing::Each(1));
       }
     }
   }

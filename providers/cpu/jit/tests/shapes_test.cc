@@ -129,7 +129,8 @@ Prologue WindowsPrologue(const kernel::Kernel& kernel) {
   code.setLogger(&listing);
   EXPECT_TRUE(EmitKernel(kernel, 0, {}, code).ok());
   Prologue prologue = {.text = listing.data()};
-  for (const std::string line : absl::StrSplit(prologue.text, '\n')) {
+  const std::vector<std::string> lines = absl::StrSplit(prologue.text, '\n');
+  for (const std::string& line : lines) {
     int bytes = 0;
     if (std::sscanf(line.c_str(), " test dword ptr [rsp-%d]", &bytes) == 1) {
       EXPECT_EQ(prologue.frame, 0) << "a probe comes after the stack pointer has moved";
