@@ -89,8 +89,8 @@ def operators_page() -> str:
         collections.defaultdict[str, list[list[str]]](list) for _ in range(3)
     )
     for (domain, op), versions in known_operators().items():
-        opsets = ", ".join(map(str, versions))
-        if not is_supported(domain, op, versions[-1]):
+        opsets = ", ".join(str(each) for each in versions if is_supported(domain, op, each))
+        if not opsets:
             missing[domain].append([op])
         elif cases := node_cases_by_operator().get((domain, op)):
             with_cases[domain].append(

@@ -14,7 +14,10 @@ class Example:
     inputs: list[Any]
     attributes: dict[str, Any] = field(default_factory=dict)
     outputs: int = 1
-    for_strings: dict[str, Any] | None = None  # The attributes when the input holds strings.
+    # The attributes for other kinds of input, where they must differ.
+    for_strings: dict[str, Any] | None = None
+    for_integers: dict[str, Any] | None = None
+    for_bools: dict[str, Any] | None = None
     captured: Any = None  # What a branch reads from the outer graph.
 
 
@@ -69,9 +72,16 @@ EXAMPLES = {
         [X], {"int64_vocabulary": [1, 2]}, for_strings={"string_vocabulary": ["a", "b"]}
     ),
     "FeatureVectorizer": Example([X, X], {"inputdimensions": [3, 3]}),
+    "GridSample": Example(
+        [floats(1, 2, 3, 4), floats(1, 2, 2, 2)], for_strings={"mode": "nearest"}
+    ),
     "Identity": Example([X]),
     "If": Example([np.array(True)], {"then_branch": BRANCH, "else_branch": BRANCH}, captured=X),
-    "Imputer": Example([X], {"imputed_value_floats": [7.0], "replaced_value_float": 1.0}),
+    "Imputer": Example(
+        [X],
+        {"imputed_value_floats": [7.0], "replaced_value_float": 1.0},
+        for_integers={"imputed_value_int64s": [7], "replaced_value_int64": 1},
+    ),
     "LabelEncoder": Example([ints(1, 3)], {"keys_tensor": TWO, "values_tensor": TWO}),
     "LinearClassifier": Example(
         [X], {"coefficients": SIX, "intercepts": [0.0, 1.0], "classlabels_ints": [1, 2]}, 2
@@ -93,6 +103,12 @@ EXAMPLES = {
     "RandomNormalLike": Example([X], {"dtype": TensorProto.FLOAT}),
     "RandomUniform": Example([], {"shape": [2, 3]}),
     "RandomUniformLike": Example([X], {"dtype": TensorProto.FLOAT}),
+    "Resize": Example(
+        [X, np.float32([0, 0, 1, 1]), None, ints(3, 5)],
+        {"mode": "linear"},
+        for_strings={"mode": "nearest"},
+        for_bools={"mode": "nearest"},
+    ),
     "SVMClassifier": Example(
         [X],
         {
@@ -119,6 +135,9 @@ EXAMPLES = {
     "Scan": Example(
         [X[0], X], {"body": body(["state", "row"], ["row", "state"]), "num_scan_inputs": 1}, 2
     ),
+    "ScatterElements": Example(
+        [X, ints(2, 2, 0)[None], X[:1]], {"axis": 1, "reduction": "add"}, for_strings={"axis": 1}
+    ),
     "SequenceAt": Example([[X, X], np.array(1)]),
     "SequenceConstruct": Example([X, X]),
     "SequenceEmpty": Example([]),
@@ -131,5 +150,6 @@ EXAMPLES = {
     ),
     "TreeEnsembleClassifier": Example([X], trees("class") | {"classlabels_int64s": [1, 2]}, 2),
     "TreeEnsembleRegressor": Example([X], trees("target") | {"n_targets": 2}),
+    "Unpack": Example([np.uint8([[5], [200]]), np.array(2)], {"bits": 3}),
     "ZipMap": Example([X], {"classlabels_int64s": [1, 2, 3]}),
 }

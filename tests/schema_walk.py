@@ -160,7 +160,12 @@ def adapted(example: Example, choice: Choice) -> Example:
     """Make the attributes and the other inputs agree with the chosen type."""
     schema, inputs, attributes = schemas()[choice.op], example.inputs, dict(example.attributes)
     is_input = any(formal.type_str == choice.parameter for formal in schema.inputs)
-    is_string = "(string" in choice.allowed
+    kinds = {
+        "(string": example.for_strings,
+        "(int": example.for_integers,
+        "(bool": example.for_bools,
+    }
+    special = next((each for kind, each in kinds.items() if kind in choice.allowed), None)
     two = numpy_helper.from_array(converted(np.array([1, 2]), choice.dtype))
     if choice.op == "LabelEncoder":
         attributes["keys_tensor" if is_input else "values_tensor"] = two
@@ -170,8 +175,8 @@ def adapted(example: Example, choice: Choice) -> Example:
         inputs, attributes["to"] = [converted(inputs[0], same_width(choice.dtype))], choice.element
     elif choice.op in ("SequenceInsert", "SequenceMap") and choice.parameter != "I":
         inputs = [converted(each, choice.dtype) for each in inputs]
-    elif is_string and is_input and example.for_strings:
-        attributes = example.for_strings
+    elif is_input and special:
+        attributes = special
     elif not is_input and "value" in schema.attributes:
         attributes["value"] = numpy_helper.from_array(converted(np.array([1]), choice.dtype))
     elif not is_input:

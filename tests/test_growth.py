@@ -120,7 +120,7 @@ def excess(monkeypatch, capfd):
 
     def compare(small, large):
         (before, few), (after, many) = measure(small), measure(large)
-        elements = max(10, *(new / old for old, new in zip(few, many) if old))
+        elements = max([10, *(new / old for old, new in zip(few, many) if old)])
         return after / before * 10 / elements if before else 0
 
     return compare

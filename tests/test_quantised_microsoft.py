@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from onnx import numpy_helper
 
 import ferrite
 from tests.harness import (
@@ -53,7 +54,6 @@ def test_qlinear_family(target, dtype):
     pool = {"kernel_shape": [3, 2], "pads": [1, 0, 1, 1], "strides": [2, 1]}
     cases = [
         node("QLinearAdd", [*x, *other, *out]),
-        node("QLinearAdd", [*x[:2], None, *other[:2], None, out[0]]),
         node("QLinearMul", [*x, *other, *out]),
         node("QLinearSigmoid", [*x, *fine]),
         node("QLinearLeakyRelu", [*x, *out], alpha=0.2),
@@ -71,6 +71,16 @@ def test_qlinear_family(target, dtype):
         case.model.graph.node[0].attribute.add(name="opset", i=opset, type="INT")
         # ONNX Runtime takes its exponentials from a table.
         check(target, case, onnx_runtime, rtol=0, atol=1)
+
+
+@every_target_if_full
+@both_signs
+def test_an_absent_zero_point_is_zero(target, dtype):
+    """The schema lets them be absent, but ONNX Runtime then cannot infer the types."""
+    a, b = quantised(dtype, 5, 6)[:2], quantised(dtype, 6, seed=1)[:2]
+    scale, zero = Constant(scales(seed=2)), Constant(np.zeros((), dtype))
+    expected = onnx_runtime(node("QLinearAdd", [*a, zero, *b, zero, scale, zero]))
+    check(target, node("QLinearAdd", [*a, None, *b, None, scale]), expected)
 
 
 @every_target_if_full
@@ -172,12 +182,22 @@ def test_matmul_nbits_for_few_rows_and_many(target):
         (80, {"bits": 2, "block": 16, "zero": "packed"}),
         (70, {"bits": 8, "zero": "packed"}),
         (64, {"bits": 8}),
-        (64, {"block": 16, "groups": True, "zero": "packed"}),
+        (64, {"block": 16, "groups": True, "zero": "real"}),
     ],
 )
 def test_matmul_nbits_forms(target, depth, options):
     case = nbits(floats(2, depth), **options)
     check(target, [case, case.fed(floats(11, depth))], onnx_runtime, atol=1e-4)
+
+
+@every_target_if_full
+def test_matmul_nbits_groups_choose_among_packed_zero_points(target):
+    """ONNX Runtime disagrees here, though it follows this formula when they are floats."""
+    a = floats(2, 64)
+    case = nbits(a, block=16, groups=True, zero="packed")
+    b, scale, zero, group = map(numpy_helper.to_array, case.model.graph.initializer)
+    b, zero = (np.float32(np.stack([v & 15, v >> 4], -1)).reshape(19, -1) for v in (b, zero))
+    check(target, case, [a @ ((b - zero[:, group]) * scale[:, group]).T])
 
 
 @every_target_if_full

@@ -26,6 +26,8 @@ FLOATS = [*FLOAT8, "float6_e2m3fn", "float6_e3m2fn", "float4_e2m1fn"]
 INTEGERS = ["int4", "uint4", "int2", "uint2"]
 POWERS = "float8_e8m0fnu"
 ALL = [*FLOATS, POWERS, *INTEGERS]
+# ONNX allows the six-bit floats only in casts, quantisation and optionals.
+MOVABLE = [name for name in ALL if not name.startswith("float6")]
 
 
 def number(name):
@@ -129,8 +131,8 @@ def test_a_fused_cast_still_rounds(target):
 
 @every_target
 def test_moving_elements_keeps_their_bits(target):
-    arrays = {name: np.resize(every_value(name), (3, 87)) for name in ALL}
-    nodes = [helper.make_node("Transpose", [name], [f"{name} moved"]) for name in ALL]
+    arrays = {name: np.resize(every_value(name), (3, 87)) for name in MOVABLE}
+    nodes = [helper.make_node("Transpose", [name], [f"{name} moved"]) for name in MOVABLE]
     results = run(target, graph(nodes, arrays, [node.output[0] for node in nodes]))
     for x, y in zip(arrays.values(), results, strict=True):
         assert y.dtype == x.dtype
@@ -148,7 +150,7 @@ def test_initializers_are_unpacked_and_fold(name, raw):
     check("cpu", case, [x.astype(np.float32)], rtol=0, atol=0)
 
 
-@pytest.mark.parametrize("name", ALL)
+@pytest.mark.parametrize("name", MOVABLE)
 def test_a_constant_scalar_pads(name):
     x = every_value(name)[:3]
     case = one_node("Pad", [x, Constant(ints(1, 0)), Constant(x[1:2].reshape(()))])
@@ -170,7 +172,7 @@ def test_packed_data_of_the_wrong_length_is_refused():
 @pytest.mark.parametrize("name", ["int4", "uint2", "float6_e3m2fn", "float8_e4m3fn"])
 def test_the_tool_reads_and_writes_them(tmp_path, name):
     x = np.resize(every_value(name), 61)
-    onnx.save(one_node("Identity", [x]).model, tmp_path / "model.onnx")
+    onnx.save(casts([x], [name]).model, tmp_path / "model.onnx")
     onnx.save_tensor(numpy_helper.from_array(x), tmp_path / "x.pb")
     command = [BUILD / "bin" / "onnx-run", "model.onnx", "-i", "x0=x.pb", "-o", "out", "--format"]
     for form in ("pb", "npy"):

@@ -9,7 +9,7 @@ import numpy as np
 
 from tests.compatibility import oracles
 from tests.compatibility.example import Example, composed
-from tests.harness import Constant, floats, ints, one_node
+from tests.harness import Constant, floats, ints, one_node, reference
 
 F = np.float32
 SCALED = (
@@ -237,6 +237,8 @@ def optimisers() -> Iterator[Example]:
             f"Adam/step{step}",
             "x2, v2, h2 = ai.onnx.preview.training.Adam <alpha = 0.8, beta = 0.95> "
             "(r, t, x, g, v, h)",
+            # onnx.reference's correction of the bias turns the result into float64.
+            lambda case: [value.astype(F) for value in reference(case)],
             r=F(0.1),
             t=np.int64(step),
             x=floats(7),
