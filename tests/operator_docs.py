@@ -76,7 +76,7 @@ def own_tests(domain: str, op: str) -> list[str]:
     if domain == "ai.ferrite":
         uses = any(use.op == op for use in CALLS.values())
         return ["tests/test_extension_operators.py"] * uses
-    named = re.compile(rf'"(?:[a-z.]+\.)?{op}"|= (?:[a-z.]+\.)?{op} ?[(<]')
+    named = re.compile(rf'"(?:[a-z.]+\.)?{op}["<]|= (?:[a-z.]+\.)?{op} ?[(<]')
     return [
         path for path, text in sources_of_tests().items() if named.search(text) and domain in text
     ]
@@ -89,8 +89,8 @@ def operators_page() -> str:
         collections.defaultdict[str, list[list[str]]](list) for _ in range(3)
     )
     for (domain, op), versions in known_operators().items():
-        opsets = ", ".join(str(each) for each in versions if is_supported(domain, op, each))
-        if not opsets:
+        opsets = ", ".join(map(str, versions))
+        if not is_supported(domain, op, versions[-1]):
             missing[domain].append([op])
         elif cases := node_cases_by_operator().get((domain, op)):
             with_cases[domain].append(
@@ -106,7 +106,8 @@ def operators_page() -> str:
         GENERATED,
         "Each operator is defined once, so every provider has all of those below. The\n"
         "`ai.ferrite` ones are [defined here](extension-operators.md), and another page maps\n"
-        "[DirectML's and oneDNN's names](directml-onednn.md) to them.",
+        "[DirectML's and oneDNN's names](directml-onednn.md) to them. Every listed version is\n"
+        "read, except the first of `Tile`.",
         f"The counts are of ONNX's node cases, of which there are {total:,} apart from those\n"
         "that are [excused](../tests/data/excused.txt). An operator that has none is listed\n"
         "with the test files that use it.",

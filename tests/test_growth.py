@@ -27,6 +27,7 @@ PAIRWISE = {
     "Attention": {0, 1},  # Each query scores each key.
     "FlexAttention": {0, 1},
     "ConvTranspose": {1},  # Each output visits each tap of the filter, which also adds outputs.
+    "GroupedMatMul": {0, 1, 2},  # Each selection of a group is a product over the whole depth.
 }
 # What stretching one node case cannot reach: a size in an attribute or in an input's values, and
 # data whose values decide the work. Each takes the length to grow.
@@ -43,6 +44,9 @@ LENGTHS = {
     ),
     "ScatterND": lambda n: one_node(
         "ScatterND", [floats(n, 2), np.arange(n)[:, None], floats(n, 2)], reduction="mul"
+    ),
+    "GroupedMatMul with a group for each row": lambda n: one_node(
+        "GroupedMatMul", [floats(n, 2), floats(n, 2, 3), np.arange(n)[:, None]]
     ),
     "Compress": lambda n: one_node("Compress", [floats(n), floats(n) > 0]),
 }
