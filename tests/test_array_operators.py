@@ -164,3 +164,8 @@ def test_reverse_sequence_reverses_each_prefix(target, time_axis):
 def test_errors_name_the_cause(op, inputs, attributes, message):
     with pytest.raises(FerriteError, match=message):
         run("cpu", one_node(op, inputs, **attributes))
+
+
+def test_a_constructed_sequence_holds_its_inputs():
+    tensors = [floats(2, 3), floats(0), floats(4)]
+    check("cpu", one_node("SequenceConstruct", tensors), [tensors])

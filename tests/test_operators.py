@@ -296,8 +296,3 @@ def test_average_pool_leaves_the_ceil_mode_overhang_out_of_the_divisor(provider)
 def test_errors_give_the_actual_sizes(op, constants, attributes, message):
     with pytest.raises(Exception, match=message):
         load(one_node(op, [PICTURE, *constants], **attributes))(PICTURES[0])
-
-
-def test_a_constructed_sequence_holds_its_inputs():
-    tensors = [floats(2, 3), floats(0), floats(4)]
-    check("cpu", one_node("SequenceConstruct", tensors), [tensors])
