@@ -20,7 +20,7 @@ def test_published_model_matches(name):
 
 
 @pytest.mark.full
-@pytest.mark.parametrize("name", data.FLOAT_ZOO_MODELS)
+@pytest.mark.parametrize("name", data.ZOO_MODELS)
 def test_zoo_model_matches(name):
     assert run_folders([data.zoo([name]) / name], "cpu") == {}
 
@@ -32,7 +32,7 @@ def test_published_model_matches_on_a_gpu(name, gpu):
 
 
 @pytest.mark.full
-@pytest.mark.parametrize("name", data.FLOAT_ZOO_MODELS)
+@pytest.mark.parametrize("name", data.ZOO_MODELS)
 @pytest.mark.parametrize("gpu", GPUS)
 def test_zoo_model_matches_on_a_gpu(name, gpu):
     assert run_folders([data.zoo([name]) / name], gpu) == {}

@@ -32,6 +32,7 @@ FLOAT_ZOO_MODELS = (
     "llama_decode",
     "tiny_mlp",
 )
+ZOO_MODELS = (*FLOAT_ZOO_MODELS, "resnet50_int8", "minilm_int8", "llama_decode_int4")
 
 
 def missing(folder: Path, names: Sequence[str]) -> list[str]:
@@ -70,7 +71,7 @@ def generative(names: Sequence[str]) -> Path:
     return folder
 
 
-def zoo(names: Sequence[str] = FLOAT_ZOO_MODELS) -> Path:
+def zoo(names: Sequence[str] = ZOO_MODELS) -> Path:
     with locked("zoo"):
         if absent := missing(ZOO, names):
             python = zoo_python()

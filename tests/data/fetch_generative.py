@@ -58,7 +58,10 @@ def smollm2_int4(folder: Path) -> dict[str, object]:
         builder = [f"{scratch}/onnxruntime_genai/models/builder.py", "-p", "int4", "-e", "cpu"]
         builder += ["-i", weights, "-o", str(folder), "-c", f"{scratch}/cache"]
         builder += ["--extra_options", "hf_token=false"]
-        subprocess.run([sys.executable, *builder], check=True)
+        # It logs several lines for each node.
+        built = subprocess.run([sys.executable, *builder], capture_output=True, text=True)
+        if built.returncode != 0:
+            sys.exit(built.stdout + built.stderr)
     tokenizer = AutoTokenizer.from_pretrained(weights)
     chat = [{"role": "user", "content": "What is the capital of France?"}]
     prompt = tokenizer.apply_chat_template(chat, add_generation_prompt=True, tokenize=False)

@@ -127,8 +127,8 @@ TEST(Import, RefusesRecursiveAndOversizedFunctions) {
 
 TEST(Import, PassesBothBranchesTheSameCapturesAndSharesConstants) {
   const Model model = Import(Parse(R"(g (bool c, float[1] x) => (float y) <float[1] w = {3.0}> {
-      y = If(c) <then_branch = t () => (float r) { r = Add(late, w) },
-                 else_branch = e () => (float x) {}>
+      y = If(c) <then_branch = t () => (r) { r = Add(late, w) },
+                 else_branch = e () => (x) {}>
       late = Neg(x)
   })"))
                           .value();

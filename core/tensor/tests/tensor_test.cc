@@ -43,9 +43,9 @@ TEST(NarrowFloats, KeepANanWhosePayloadIsInTheLowBits) {
 }
 
 TEST(DType, NamesTypesThatItDoesNotSupport) {
-  EXPECT_EQ(DTypeFromOnnx(22), std::nullopt);
+  EXPECT_EQ(DTypeFromOnnx(14), std::nullopt);
   EXPECT_EQ(DTypeFromOnnx(-1), std::nullopt);
-  EXPECT_EQ(OnnxTypeName(22), "int4");
+  EXPECT_EQ(OnnxTypeName(14), "complex64");
   EXPECT_EQ(DTypeFromOnnx(16), DType::kBfloat16);
 }
 
