@@ -231,7 +231,10 @@ def test_tf_idf_agrees_with_the_references(target, seed):
     }
     x = random.integers(0, 5, (3, 17) if seed % 2 else 17)
     case = one_node("TfIdfVectorizer", [x], pool_int64s=pool.tolist(), **attributes)
-    expected = reference(case)
+    # The weights follow the pool's order, but onnx.reference reads them in the columns'.
+    by_column = np.take(attributes["weights"], np.argsort(attributes["ngram_indexes"]))
+    reordered = attributes | {"weights": by_column.tolist()}
+    expected = reference(one_node("TfIdfVectorizer", [x], pool_int64s=pool.tolist(), **reordered))
     assert_same(onnx_runtime(case), expected)
     check(target, case, expected)
     as_text = [x.astype(str).astype(object)]

@@ -74,11 +74,11 @@ StatusOr<OutputSummary> Summarise(const NamedValue& output) {
 StatusOr<std::string> Save(const NamedValue& output, const ferrite_port& port, size_t index,
                            const Arguments& arguments) {
   const Tensor tensor(output.value);
-  const bool is_pb = arguments.output_format == "pb" || tensor.kind() != FERRITE_VALUE_TENSOR ||
+  const int32_t kind = port.kind == FERRITE_VALUE_OPTIONAL ? port.kind : output.value.kind();
+  const bool is_pb = arguments.output_format == "pb" || kind != FERRITE_VALUE_TENSOR ||
                      tensor.dtype() == FERRITE_STRING;
   const std::string name = absl::StrCat("output_", index, is_pb ? ".pb" : ".npy");
   const std::string path = ToText(ToPath(arguments.output_folder) / name);
-  const int32_t kind = port.kind == FERRITE_VALUE_OPTIONAL ? port.kind : output.value.kind();
   LET(bytes, is_pb ? EncodePb(output, kind) : EncodeNpy(tensor));
   RETURN_IF_FAILED(WriteFile(path, bytes));
   return path;

@@ -239,7 +239,7 @@ StatusOr<Trie> BuildTrie(const Attributes& attributes, const Ints& pool) {
       return Invalid("ngram_counts does not cut the pool into whole ", n, "-grams");
     }
     for (; at < end; at += n, ++number) {
-      if (number >= columns.size() || columns[number] < 0) {
+      if (number >= columns.size()) {
         return Invalid("ngram_indexes has no column for n-gram ", number);
       }
       if (n < shortest || n > longest) continue;
@@ -327,8 +327,8 @@ Status ExpandTfIdfVectorizer(Expansion& op) {
   }
   if (attributes.Int("max_skip_count") < 0) return Invalid("max_skip_count is negative");
   const Ints columns = attributes.Ints("ngram_indexes");
-  if (columns.empty() || std::ranges::max(columns) >= INT32_MAX) {
-    return Invalid("ngram_indexes must list columns below ", INT32_MAX);
+  if (columns.empty() || std::ranges::min(columns) < 0 || std::ranges::max(columns) >= INT32_MAX) {
+    return Invalid("ngram_indexes must list columns from 0 and below ", INT32_MAX);
   }
   const int64_t width = std::ranges::max(columns) + 1;
 
@@ -342,11 +342,15 @@ Status ExpandTfIdfVectorizer(Expansion& op) {
                       {{"to", static_cast<int64_t>(DType::kFloat32)}});
   if (mode == "IDF") y = op.Emit("Min", {y, op.Scalar(DType::kFloat32, 1)});
   if (mode != "TF" && !attributes.Floats("weights").empty()) {
-    const Tensor weights = ListAttribute(attributes, {"weights"});
-    if (weights.element_count() < width) {
-      return Invalid("there are ", weights.element_count(), " weights for ", width, " columns");
+    // They are listed in the order of the pool.
+    const std::vector<float> weights = attributes.Floats("weights");
+    if (std::ssize(weights) < std::max(width, std::ssize(columns))) {
+      return Invalid("there are ", weights.size(), " weights for ", columns.size(), " n-grams in ",
+                     width, " columns");
     }
-    y = op.Emit("Mul", {y, op.Constant(Tensor(DType::kFloat32, {width}, weights.storage()))});
+    std::vector<double> scales(width);
+    for (size_t k = 0; k < columns.size(); ++k) scales[columns[k]] = weights[k];
+    y = op.Emit("Mul", {y, op.Constant(Tensor::FromDoubles(DType::kFloat32, {width}, scales))});
   }
   op.SetOutput(0, rank == 1 ? op.Emit("Squeeze", {y, op.Ints({0})}) : y);
   return OkStatus();

@@ -114,8 +114,8 @@ def test_a_bad_feed_names_the_cause(session, feed, message):
         session.run(None, feed)
 
 
-def test_text_is_not_a_tensor(session):
-    with pytest.raises(TypeError, match="input 'a'"):
+def test_text_is_not_taken_for_numbers(session):
+    with pytest.raises(ferrite.FerriteError, match=r"input 'a': expected float32.*got string"):
         session.run(None, {"a": np.array([["x"]]), "b": GRID})
 
 
