@@ -124,9 +124,15 @@ StatusOr<const LoadedRegion*> Pieces::Copier(plugin::Device& device, DType dtype
   };
   const Shape grid = {symbol(), symbol()};
   kernel::Builder builder(grid);
+  plan::Region region;
+  // Adds the next input, and returns where the point's element is in it.
   const auto address = [&] {
     const Dim start = symbol();
-    return kernel::Expr(start) + (builder.GridIndex(0) * symbol()) + builder.GridIndex(1);
+    const Dim stride = symbol();
+    region.allocations.push_back({plan::Allocation::Kind::kInput,
+                                  static_cast<int>(region.allocations.size()),
+                                  grid[0] * stride * static_cast<int64_t>(ByteSize(dtype))});
+    return kernel::Expr(start) + (builder.GridIndex(0) * stride) + builder.GridIndex(1);
   };
   const int source = builder.AddBuffer(dtype, false);
   const int target = builder.AddBuffer(dtype, true);
@@ -134,8 +140,6 @@ StatusOr<const LoadedRegion*> Pieces::Copier(plugin::Device& device, DType dtype
   builder.Store(target, address(), element);
   FERRITE_ASSIGN(kernel::BuiltKernel built, builder.Finish(index_bits));
 
-  plan::Region region;
-  region.allocations = {{plan::Allocation::Kind::kInput, 0}, {plan::Allocation::Kind::kInput, 1}};
   region.arena.first_symbol = shapes.samples().size();
   region.kernels.push_back(std::move(built.kernel));
   const plan::Launch launch = {
