@@ -233,6 +233,20 @@ Operand Constant(Type type, int64_t bits) {
   }
 }
 
+std::string Hidden(const Operand& operand) {
+  switch (operand.type) {
+    case Type::kBool:
+      return absl::StrCat(operand.text, " != (zero != 0u)");
+    case Type::kF32:
+    case Type::kF64:
+      return operand.is_constant ? absl::StrCat("fence(", operand.text, ")") : operand.text;
+    case Type::kQuad:
+      return operand.text;
+    default:
+      return absl::StrCat(operand.text, " ^ zero");
+  }
+}
+
 StatusOr<std::string> Arithmetic(Op op, Type result, std::span<const Operand> operands,
                                  const Options& options) {
   const Pattern pattern = Find(op, result, operands);

@@ -25,6 +25,9 @@ std::string_view TypeText(kernel::Type type);
 
 Operand Constant(kernel::Type type, int64_t bits);
 
+// An expression with the operand's value, of which the compiler can deduce nothing.
+std::string Hidden(const Operand& operand);
+
 StatusOr<std::string> Arithmetic(kernel::Op op, kernel::Type result,
                                  std::span<const Operand> operands, const Options& options);
 

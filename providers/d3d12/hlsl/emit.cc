@@ -281,7 +281,10 @@ class Emitter {
   // Left to itself, the compiler simulates and unrolls loops for many seconds.
   void StartLoop(ValueIndex at) {
     blocks_.push_back({.head = at, .carries = Following(at, Op::kCarry)});
-    for (const ValueIndex carry : blocks_.back().carries) Define(carry, Text(carry, 0));
+    // The optimiser can take what it knows of a carry's first value to hold in every round.
+    for (const ValueIndex carry : blocks_.back().carries) {
+      Define(carry, Hidden(values_[code_[carry].operands[0]]));
+    }
     const std::string declaration = Declare(at);
     const std::string& counter = values_[at].text;
     Open("[loop] [fastopt] [allow_uav_condition] for (", declaration, " = 0u; asint(", counter,
