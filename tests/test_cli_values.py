@@ -71,7 +71,7 @@ def test_containers_are_written_as_onnx_reads_them():
 
     assert numpy_helper.to_list(read(0, onnx.SequenceProto)) == [[1], [2]]
     assert numpy_helper.to_optional(read(1, onnx.OptionalProto)).tolist() == [3, 4]
-    assert numpy_helper.to_dict(read(2, onnx.MapProto)) == {"a": 1, "b": 2}
+    assert numpy_helper.to_dict(read(2, onnx.MapProto)) == {b"a": 1, b"b": 2}
     assert numpy_helper.to_array(read(3, onnx.TensorProto)).tolist() == ["żółw"]
 
 
