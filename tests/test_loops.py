@@ -109,7 +109,9 @@ def test_a_bad_index_in_a_repeated_body_names_its_node(target):
             [faulty] second = Gather(short, i)
         }>
     }"""
-    with pytest.raises(ferrite.FerriteError, match=r"'faulty'.*index 3 is outside axis 0 of size 3"):
+    with pytest.raises(
+        ferrite.FerriteError, match=r"'faulty'.*index 3 is outside axis 0 of size 3"
+    ):
         run(target, parsed(text, long=floats(9), short=floats(3), n=np.int64(4)))
 
 

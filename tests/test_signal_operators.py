@@ -6,6 +6,7 @@ import pytest
 from ferrite import FerriteError
 from tests.harness import (
     Constant,
+    assert_same,
     check,
     every_target,
     every_target_if_full,
@@ -90,6 +91,15 @@ def test_stft_takes_complex_signals_and_those_with_no_last_axis(target, parts):
     inputs = [floats(2, 50, *parts), scalar(7), Constant(window)]
     case = one_node("STFT", inputs, onesided=int(not parts), symbolic=True)
     check(target, [case, case.fed(floats(3, 61, *parts))], expected)
+
+
+@every_target_if_full
+def test_the_faint_bins_of_a_short_constant_frame_keep_their_size(target):
+    """If both parts rounded to zero, a vocoder's atan(imaginary / real) would be NaN."""
+    window, levels = np.hanning(21)[:20].astype(np.float32), floats(9, 1)
+    case = one_node("STFT", [levels.repeat(20, 1), scalar(5), Constant(window)])
+    exact = np.fft.rfft(levels.astype(np.float64) * window)
+    assert_same(abs(joined(run(target, case)[0][:, 0])).astype(np.float64), abs(exact), 1e-3, 1e-14)
 
 
 def test_a_longer_signal_costs_no_compilation():

@@ -14,6 +14,9 @@ namespace ferrite::ops {
 namespace {
 
 constexpr int64_t kMostMelBands = 1 << 20;
+// Vocoders take the phase of frames this short as atan(imaginary / real). In float32, the faint
+// bins of a constant frame often round to 0 / 0, so such frames are transformed in float64.
+constexpr int64_t kLongestPreciseFrame = 32;
 
 StatusOr<Dim> ScalarSize(OpContext& op, int input) {
   FERRITE_TRY(RequireInteger(op, input));
@@ -126,16 +129,21 @@ Status LowerStft(Lowering& op) {
   }
 
   const Shape batch = {x.size(0), (x.size(1) - length) / step + 1};
+  const bool is_precise = window.defined() && length <= kLongestPreciseFrame;
+  const DType working = is_precise ? DType::kFloat64 : WorkingType(x.dtype());
+  const auto widened = [=](const Expr& part) {
+    return Convert(part, kernel::ComputeType(working));
+  };
   const auto sample = [=](const Index& i) {
     Complex value = SampleAt(x, is_complex, i.At({i[1], i[2] * step + i[0]}));
     if (!window.defined()) return value;
-    const Expr weight = window[i.At({i[0]})];
-    return Complex{value.real * weight, value.imaginary * weight};
+    const Expr weight = widened(window[i.At({i[0]})]);
+    return Complex{widened(value.real) * weight, widened(value.imaginary) * weight};
   };
-  const Operand spectra = FourierTransform(op, WorkingType(x.dtype()), length, batch, sample);
+  const Operand spectra = FourierTransform(op, working, length, batch, sample);
   const int64_t bins = op.attributes().Int("onesided", 1) != 0 ? length / 2 + 1 : length;
   return op.Define(0, x.dtype(), {batch[0], batch[1], bins, 2},
-                   [=](const Index& i) { return Bin(spectra, i, 2); });
+                   [=](const Index& i) { return Convert(Bin(spectra, i, 2), x.compute_type()); });
 }
 
 // The bands' edges are rounded down to bins, so they are worked out here, in float64.
