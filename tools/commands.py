@@ -30,7 +30,9 @@ def test(full: bool) -> None:
         try:
             run("ctest", "--preset", "release", "--parallel", str(CORES), "--progress", env=env)
         finally:
-            run("pytest", *(["-m", ""] if full else []), env=env)
+            # A file's tests share what they compile and run, so each file stays in one process.
+            workers = (f"--numprocesses={CORES}", "--dist=loadfile")
+            run("pytest", *workers, *(["-m", ""] if full else []), env=env)
 
 
 def execute(command: Sequence[str]) -> None:
