@@ -77,7 +77,8 @@ class Draw:
     def given(self, values: Any, dtype: Any = None) -> Input:
         """Return an input that is either an initializer or fed."""
         array = np.asarray(values, dtype)
-        return self.pick(Constant(array), array)
+        choices: tuple[Input, Input] = Constant(array), array
+        return self.pick(*choices)
 
     def node(self, op: str, inputs: Sequence[Input], outputs: int = 1, **attributes: Any) -> Case:
         """Half of the models leave their sizes open."""

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-from onnx import TensorProto, helper, numpy_helper
+from onnx import GraphProto, TensorProto, helper, numpy_helper
 
 from tests.harness import floats, ints
 
@@ -21,17 +21,17 @@ class Example:
     captured: Any = None  # What a branch reads from the outer graph.
 
 
-def body(inputs, outputs):
+def body(inputs: list[str], outputs: list[str]) -> GraphProto:
     """An untyped graph whose outputs are copies of the named values."""
     nodes = [helper.make_node("Identity", [name], [f"copy{k}"]) for k, name in enumerate(outputs)]
-    declared = [
+    taken, given = [
         [helper.make_empty_tensor_value_info(name) for name in names]
         for names in (inputs, [node.output[0] for node in nodes])
     ]
-    return helper.make_graph(nodes, "body", *declared)
+    return helper.make_graph(nodes, "body", taken, given)
 
 
-def trees(kind):
+def trees(kind: str) -> dict[str, Any]:
     """One stump, in the form of TreeEnsembleClassifier and TreeEnsembleRegressor."""
     nodes = {
         "treeids": [0, 0, 0],
@@ -48,7 +48,7 @@ def trees(kind):
     }
 
 
-X = np.float32([[1, 2, 3], [3, 1, 2]])
+X = np.array([[1, 2, 3], [3, 1, 2]], np.float32)
 SIX = [0.5, 1.0, -1.0, 2.0, 0.0, 0.25]
 TWO = numpy_helper.from_array(ints(1, 2))
 BRANCH = body([], ["captured"])
@@ -91,7 +91,7 @@ EXAMPLES = {
         [np.array(2), np.array(True), X], {"body": body(["i", "go", "state"], ["go", "state"])}
     ),
     "MaxRoiPool": Example(
-        [floats(1, 2, 5, 5), np.float32([[0, 0, 1, 3, 4]])], {"pooled_shape": [2, 2]}
+        [floats(1, 2, 5, 5), np.array([[0, 0, 1, 3, 4]], np.float32)], {"pooled_shape": [2, 2]}
     ),
     "Multinomial": Example([X], {"sample_size": 2}),
     "Normalizer": Example([X], {"norm": "L2"}),
@@ -104,7 +104,7 @@ EXAMPLES = {
     "RandomUniform": Example([], {"shape": [2, 3]}),
     "RandomUniformLike": Example([X], {"dtype": TensorProto.FLOAT}),
     "Resize": Example(
-        [X, np.float32([0, 0, 1, 1]), None, ints(3, 5)],
+        [X, np.array([0, 0, 1, 1], np.float32), None, ints(3, 5)],
         {"mode": "linear"},
         for_strings={"mode": "nearest"},
         for_bools={"mode": "nearest"},
@@ -150,6 +150,6 @@ EXAMPLES = {
     ),
     "TreeEnsembleClassifier": Example([X], trees("class") | {"classlabels_int64s": [1, 2]}, 2),
     "TreeEnsembleRegressor": Example([X], trees("target") | {"n_targets": 2}),
-    "Unpack": Example([np.uint8([[5], [200]]), np.array(2)], {"bits": 3}),
+    "Unpack": Example([np.array([[5], [200]], np.uint8), np.array(2)], {"bits": 3}),
     "ZipMap": Example([X], {"classlabels_int64s": [1, 2, 3]}),
 }

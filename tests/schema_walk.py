@@ -6,8 +6,9 @@ changed.
 
 import functools
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 import ml_dtypes
@@ -54,11 +55,11 @@ def schemas() -> dict[str, onnx.defs.OpSchema]:
     return {s.name: s for s in sorted(newest, key=lambda s: s.name) if s.name not in LEFT_OUT}
 
 
-def parameter_at(formals, k: int) -> str:
+def parameter_at(formals: Sequence[onnx.defs.OpSchema.FormalParameter], k: int) -> str:
     return formals[min(k, len(formals) - 1)].type_str
 
 
-def read_value(path, declared: onnx.TypeProto):
+def read_value(path: Path, declared: onnx.TypeProto) -> Any:
     if declared.HasField("tensor_type"):
         return numpy_helper.to_array(onnx.load_tensor(path))
     return numpy_helper.to_list(onnx.SequenceProto.FromString(path.read_bytes()))
@@ -106,7 +107,7 @@ def choices() -> Iterator[Choice]:
                         yield Choice(op, constraint.type_param_str, allowed)
 
 
-def converted(value, dtype: np.dtype):
+def converted(value: Any, dtype: np.dtype) -> Any:
     if isinstance(value, list):
         return [converted(each, dtype) for each in value]
     if value.dtype == dtype:
@@ -117,13 +118,13 @@ def converted(value, dtype: np.dtype):
         return value.astype(np.float64).astype(dtype)
 
 
-def type_of(value) -> str:
+def type_of(value: Any) -> str:
     if isinstance(value, list):
         return f"seq({type_of(value[0])})"
     return f"tensor({TensorProto.DataType.Name(helper.np_dtype_to_tensor_dtype(value.dtype))})"
 
 
-def type_proto(text: str, shape) -> onnx.TypeProto:
+def type_proto(text: str, shape: Sequence[int] | None) -> onnx.TypeProto:
     kind, _, inner = text.removesuffix(")").partition("(")
     if kind == "optional":
         return helper.make_optional_type_proto(type_proto(inner, shape))
@@ -137,7 +138,7 @@ def type_proto(text: str, shape) -> onnx.TypeProto:
     return helper.make_tensor_type_proto(element_number(inner), shape)
 
 
-def as_chosen(value, choice: Choice):
+def as_chosen(value: Any, choice: Choice) -> Any:
     if choice.allowed.startswith("map"):
         key = "a" if choice.allowed.startswith("map(string") else 1
         return {key: converted(np.array(2), choice.dtype).item()}

@@ -129,6 +129,17 @@ def test_a_fused_cast_still_rounds(target):
     check(target, case, [np.float32([1, 1.25, np.inf])])
 
 
+@every_target_if_full
+@pytest.mark.parametrize(("wide", "narrow"), [("float64", "float32"), ("float32", "float16")])
+def test_a_cast_there_and_back_rounds(target, wide, narrow):
+    nodes = [
+        helper.make_node("Cast", ["x"], ["narrow"], to=number(narrow)),
+        helper.make_node("Cast", ["narrow"], ["y"], to=number(wide)),
+    ]
+    x = np.array([0.1, -1 / 3], wide)
+    check(target, graph(nodes, {"x": x}, ["y"]), [x.astype(narrow).astype(wide)], rtol=0, atol=0)
+
+
 @every_target
 def test_moving_elements_keeps_their_bits(target):
     arrays = {name: np.resize(every_value(name), (3, 87)) for name in MOVABLE}
