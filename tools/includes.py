@@ -7,6 +7,7 @@ from pathlib import Path
 from tools.host import ROOT
 
 PUBLIC_HEADERS = ("api/ferrite.h", "api/ferrite.hpp")
+TOOLCHAIN_HEADERS = "cmake/mingw/include"
 USERS_OF_THE_PUBLIC_API = ("apps/", "examples")
 OPEN_TO_PROVIDERS = (
     "api/abi",
@@ -64,6 +65,7 @@ def check(files: Sequence[Path]) -> bool:
     problems = [
         f"{file}:{line}: may not include {header}: {reason}"
         for file in files
+        if not file.is_relative_to(TOOLCHAIN_HEADERS)
         for line, header in included_names(file)
         if (reason := objection(file.as_posix(), header, modules))
     ]

@@ -80,7 +80,7 @@ def _read_strings(info: _library.TensorInfo) -> np.ndarray:
     array = np.empty(info.shape[: info.rank], object)
     if array.size:
         strings = (_library.String * array.size).from_address(info.data)
-        array.flat = [decode(ctypes.string_at(string.data, string.size)) for string in strings]
+        array.flat[:] = [decode(ctypes.string_at(string.data, string.size)) for string in strings]
     return array
 
 
