@@ -1,5 +1,6 @@
 """What is particular to the Direct3D 12 provider: its compiler, and its cache of shaders."""
 
+import itertools
 import os
 import struct
 import subprocess
@@ -75,7 +76,7 @@ def compile_seconds(sources):
             return int(fields[11]) + int(fields[12])
 
         ticks = [ticks_after(source) for source in (sources[0], *sources)]
-    return [(end - start) / os.sysconf("SC_CLK_TCK") for start, end in zip(ticks, ticks[1:])]
+    return [(end - start) / os.sysconf("SC_CLK_TCK") for start, end in itertools.pairwise(ticks)]
 
 
 @pytest.mark.full
