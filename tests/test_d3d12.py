@@ -9,12 +9,14 @@ from pathlib import Path
 import pytest
 from numpy.testing import assert_allclose
 
-from tests.test_gpu import CHAIN, chain, count_steps, load, rows, run_apart
+from tests.onnx_run import run_folders
+from tests.test_gpu import CHAIN, chain, count_steps, inspect, load, rows, run_apart
 from tools import data
 from tools.host import BUILD
 
 ATTEMPT = "attempt(lambda: run(load('d3d12')))"
-MODELS = [(data.zoo, name) for name in data.FLOAT_ZOO_MODELS]
+EMPTY_SHADER = b"[numthreads(1, 1, 1)] void main() {}"
+MODELS = [(data.zoo, name) for name in data.ZOO_MODELS]
 MODELS += [(data.published, name) for name in data.PUBLISHED_MODELS]
 every_model = pytest.mark.parametrize(("fetch", "name"), MODELS, ids=[name for _, name in MODELS])
 
@@ -55,8 +57,14 @@ def test_unoptimised_shaders_are_kept_apart_in_the_chosen_folder(tmp_path):
     assert 0 < sources[0] < sources[1]
 
 
+def test_the_optimiser_does_not_freeze_a_loops_first_value():
+    """This case takes the least of some int64 values, starting from the greatest."""
+    case = data.node_cases() / "test_maxpool_with_argmax_2d_precomputed_pads"
+    assert run_folders([case], "d3d12") == {}
+
+
 def shaders_in(folder):
-    return [file.read_bytes().partition(b"\0")[0] for file in folder.glob("*.shader")]
+    return {file.read_bytes().partition(b"\0")[0] for file in folder.glob("*.shader")}
 
 
 def compile_seconds(sources):
@@ -75,19 +83,30 @@ def compile_seconds(sources):
             fields = Path(f"/proc/{helper.pid}/stat").read_text().rpartition(")")[2].split()
             return int(fields[11]) + int(fields[12])
 
-        ticks = [ticks_after(source) for source in (sources[0], *sources)]
+        # The first request pays for starting Wine.
+        ticks = [ticks_after(source) for source in (EMPTY_SHADER, *sources)]
     return [(end - start) / os.sysconf("SC_CLK_TCK") for start, end in itertools.pairwise(ticks)]
+
+
+@pytest.fixture(scope="module")
+def shader_cache(tmp_path_factory):
+    """Models have many shaders in common, and each is timed with the first that has it."""
+    return tmp_path_factory.mktemp("shaders")
 
 
 @pytest.mark.full
 @every_model
 @pytest.mark.parametrize("device_class", ["software", "discrete"])
-def test_no_shader_of_a_model_takes_over_two_seconds(fetch, name, device_class, tmp_path):
-    folder = fetch([name]) / name
-    command = [BUILD / "bin" / "onnx-run", "run", folder / "model.onnx", "-p", "d3d12"]
-    command += ["--data-set", folder / "test_data_set_0", "--option", f"shader_cache={tmp_path}"]
-    subprocess.run([*command, "--option", f"device_class={device_class}"], check=True)
-    assert 0 < max(compile_seconds(shaders_in(tmp_path))) <= 2
+def test_no_shader_of_a_model_takes_over_two_seconds(fetch, name, device_class, shader_cache):
+    folder, timed = fetch([name]) / name, shaders_in(shader_cache)
+    arguments = [folder / "model.onnx", "--no-fallback", "--data-set", folder / "test_data_set_0"]
+    for option in (f"shader_cache={shader_cache}", f"device_class={device_class}"):
+        arguments += ["--option", option]
+    if inspect("d3d12", *arguments)["deferred_nodes"]:  # Only a run compiles these.
+        subprocess.run([BUILD / "bin" / "onnx-run", "run", "-p", "d3d12", *arguments], check=True)
+    sources = shaders_in(shader_cache)
+    assert sources
+    assert max(compile_seconds(sources - timed), default=0) <= 2
 
 
 @pytest.mark.full
