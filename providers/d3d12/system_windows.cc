@@ -20,6 +20,7 @@ namespace {
 constexpr uint32_t kSoftwareVendors[] = {0x1414, 0x10005};
 
 using CreateFactory = HRESULT(WINAPI*)(REFIID, void**);
+using SerialiseSignature = decltype(&D3D12SerializeRootSignature);
 
 class Windows final : public System {
  public:
@@ -27,7 +28,7 @@ class Windows final : public System {
       : d3d12_(std::move(d3d12)),
         dxgi_(std::move(dxgi)),
         create_device_(d3d12_.Find<PFN_D3D12_CREATE_DEVICE>("D3D12CreateDevice")),
-        serialise_(d3d12_.Find<PFN_D3D12_SERIALIZE_ROOT_SIGNATURE>("D3D12SerializeRootSignature")),
+        serialise_(d3d12_.Find<SerialiseSignature>("D3D12SerializeRootSignature")),
         create_factory_(dxgi_.Find<CreateFactory>("CreateDXGIFactory1")) {}
 
   bool IsComplete() const { return create_device_ && serialise_ && create_factory_; }
@@ -107,7 +108,7 @@ class Windows final : public System {
   SharedLibrary d3d12_;
   SharedLibrary dxgi_;
   PFN_D3D12_CREATE_DEVICE create_device_;
-  PFN_D3D12_SERIALIZE_ROOT_SIGNATURE serialise_;
+  SerialiseSignature serialise_;
   CreateFactory create_factory_;
 };
 
