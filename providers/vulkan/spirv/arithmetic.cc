@@ -256,7 +256,10 @@ Id EmitConvert(Module& module, Type result, const Operand& operand) {
     const Id one = IsReal(result) ? RealConstant(module, result, 1) : module.Constant(result, 1);
     return module.Value(spv::OpSelect, type, {operand.id, one, Zero(module, result).id});
   }
-  return module.Value(ConversionInstruction(result, operand.type), type, {operand.id});
+  const spv::Op conversion = ConversionInstruction(result, operand.type);
+  // Mesa would otherwise drop a narrowing that is widened again.
+  if (conversion == spv::OpFConvert) return AsWritten(module, conversion, type, {operand.id});
+  return module.Value(conversion, type, {operand.id});
 }
 
 Id EmitArithmetic(Module& module, Op op, Type result, std::span<const Operand> operands) {
