@@ -9,7 +9,7 @@ namespace ferrite::cpu {
 
 std::string ProcessorName();
 
-// The best tested instruction set that this processor has. `max_isa`, which may be null, is the
+// The widest instruction set that this processor has. `max_isa`, which may be null, is the
 // session option that caps it.
 StatusOr<Isa> ChooseIsa(const char* max_isa);
 

@@ -10,8 +10,8 @@ namespace ferrite::cpu {
 
 Status EmitKernel(const kernel::Kernel& kernel, int64_t few_columns, const Isa& isa,
                   asmjit::CodeHolder& code) {
-  if (isa.lanes != 1 && isa.lanes != 4 && isa.lanes != 8) {
-    return Unsupported("the emitter writes vectors of 1, 4 or 8 lanes, not ", isa.lanes);
+  if (isa.lanes != 1 && isa.lanes != 4 && isa.lanes != 8 && isa.lanes != 16) {
+    return Unsupported("the emitter writes vectors of 1, 4, 8 or 16 lanes, not ", isa.lanes);
   }
   if (kernel.workgroup_size != 0) return Unsupported("the CPU does not run workgroup kernels");
   FERRITE_ASSIGN(jit::Nest nest, jit::BuildNest(kernel));

@@ -18,12 +18,12 @@ namespace ferrite::cpu {
 
 // The instruction set to emit for.
 struct Isa {
-  enum class Level : uint8_t { kAvx2, kAvx512 };
-
-  Level level = Level::kAvx2;
-  int lanes = 8;  // Floats in a vector.
+  const char* name = "avx2";  // As the option `max_isa` has it.
+  int lanes = 8;              // Floats in a vector.
   int vector_registers = 16;
 };
+inline constexpr Isa kAvx2;
+inline constexpr Isa kAvx512{"avx512", 16, 32};
 
 // Where a kernel records a failed check. Threads may race to write it, so each has its own.
 struct FaultRecord {

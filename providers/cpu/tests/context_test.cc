@@ -83,7 +83,8 @@ TEST_F(RepeatProgram, DoesNothingOnceCancelled) {
 }
 
 TEST(ChooseIsa, TreatsTheOptionOnlyAsACap) {
-  EXPECT_EQ(ChooseIsa("avx512")->level, Isa::Level::kAvx2);
+  EXPECT_STREQ(ChooseIsa("avx2")->name, "avx2");
+  EXPECT_STREQ(ChooseIsa("avx512")->name, ChooseIsa(nullptr)->name);
   EXPECT_THAT(std::string(ChooseIsa("sse2").status().message()),
               testing::HasSubstr("expected avx2 or avx512, got 'sse2'"));
 }

@@ -32,10 +32,10 @@ const abi::Node& Root(const flatbuffers::DetachedBuffer& buffer) {
 }
 
 struct Claim {
-  Claim(const TestNode& node, const std::vector<Array>& outputs, Ints* sizes)
+  Claim(const Isa& isa, const TestNode& node, const std::vector<Array>& outputs, Ints* sizes)
       : requests(node.inputs.size() + outputs.size()),
         claim{.inputs = requests.data(), .outputs = requests.data() + node.inputs.size()} {
-    ClaimNative(*ChooseIsa(nullptr), Root(Serialise(node, outputs, {}, sizes)), claim);
+    ClaimNative(isa, Root(Serialise(node, outputs, {}, sizes)), claim);
   }
 
   std::vector<ferrite_layout_request> requests;
@@ -63,15 +63,23 @@ void Scatter(void* self, int64_t count, ferrite_task task, void* closure) {
 }  // namespace
 
 std::string Refusal(const TestNode& node, const std::vector<Array>& outputs) {
-  const Claim answer(node, outputs, nullptr);
+  const Claim answer(kAvx2, node, outputs, nullptr);
   if (answer.claim.answer == FERRITE_CLAIM_NATIVE) return {};
   return answer.claim.reason;
 }
 
 void NativeTest::ExpectOutputs(const TestNode& node, const std::vector<Array>& expected) {
+  static Jit narrow(kAvx2);
+  static Jit widest(*ChooseIsa(nullptr));
+  ExpectOutputsFrom(narrow, node, expected);
+  if (widest.isa().lanes > narrow.isa().lanes) ExpectOutputsFrom(widest, node, expected);
+}
+
+void NativeTest::ExpectOutputsFrom(Jit& jit, const TestNode& node, const std::vector<Array>& expected) {
+  SCOPED_TRACE(jit.isa().name);
   Ints sizes;
   Ints* const varying = Between(0, 1) ? &sizes : nullptr;
-  const Claim answer(node, expected, varying);
+  const Claim answer(jit.isa(), node, expected, varying);
   ASSERT_EQ(answer.claim.answer, FERRITE_CLAIM_NATIVE) << answer.claim.reason;
 
   const size_t input_count = node.inputs.size();
@@ -83,7 +91,6 @@ void NativeTest::ExpectOutputs(const TestNode& node, const std::vector<Array>& e
   }
   const flatbuffers::DetachedBuffer buffer = Serialise(node, expected, places, varying);
 
-  static Jit jit(*ChooseIsa(nullptr));
   ferrite_services services{.self = &services,
                             .thread_count = static_cast<int32_t>(Between(1, 3)),
                             .parallel_for = Scatter};

@@ -11,8 +11,15 @@ namespace ferrite::cpu {
 
 using kernel::Bits;
 
-INSTANTIATE_TEST_SUITE_P(Lanes, EveryWidth, testing::Values(1, 4, 8),
+INSTANTIATE_TEST_SUITE_P(Lanes, EveryWidth, testing::Values(1, 4, 8, 16),
                          testing::PrintToStringParamName());
+
+void EveryWidth::SetUp() {
+  const auto& features = asmjit::CpuInfo::host().features().x86();
+  if (GetParam() == kAvx512.lanes && !features.hasAVX512_VL()) {
+    GTEST_SKIP() << "this processor lacks AVX-512";
+  }
+}
 
 namespace {
 

@@ -22,7 +22,9 @@ testing::AssertionResult MatchesInterpreter(Jit& jit, const differential::Case& 
 // The parameter is the number of lanes.
 class EveryWidth : public testing::TestWithParam<int> {
  protected:
-  Jit jit_{Isa{.lanes = GetParam()}};
+  void SetUp() override;
+
+  Jit jit_{GetParam() == kAvx512.lanes ? kAvx512 : Isa{.lanes = GetParam()}};
 };
 
 }  // namespace ferrite::cpu

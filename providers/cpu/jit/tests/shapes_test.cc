@@ -6,6 +6,7 @@
 #include <cstdio>
 #include <functional>
 #include <string>
+#include <utility>
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_split.h"
@@ -76,11 +77,13 @@ TEST(HotLoops, AreVectorsThatNeverTouchTheStack) {
   const auto hard_swish = [](const Expr& x) { return x * Clamp(x * (1.0 / 6) + 0.5, 0.0, 1.0); };
   for (const kernel::Kernel& kernel : {Epilogue(Relu), Epilogue(hard_swish), Epilogue(silu),
                                        Epilogue(kernel::Gelu), Epilogue(kernel::Tanh), Softmax()}) {
-    const std::vector<std::string> loops = StraightLoops(kernel);
-    EXPECT_FALSE(loops.empty());
-    for (const std::string& loop : loops) {
-      EXPECT_THAT(loop, HasSubstr("ymm"));
-      EXPECT_THAT(loop, Not(HasSubstr("rsp")));
+    for (const auto& [isa, registers] : {std::pair{kAvx2, "ymm"}, {kAvx512, "zmm"}}) {
+      const std::vector<std::string> loops = StraightLoops(kernel, isa);
+      EXPECT_FALSE(loops.empty());
+      for (const std::string& loop : loops) {
+        EXPECT_THAT(loop, HasSubstr(registers));
+        EXPECT_THAT(loop, Not(HasSubstr("rsp")));
+      }
     }
   }
 }

@@ -13,6 +13,7 @@
 
 #include "core/kernel/operations.h"
 #include "providers/cpu/jit/liveness.h"
+#include "providers/cpu/jit/x86/mask.h"
 #include "providers/cpu/jit/x86/memory.h"
 #include "providers/cpu/jit/x86/select.h"
 
@@ -82,6 +83,7 @@ class FunctionWriter {
     if (function == nullptr) return Exhausted("out of memory for machine code");
     function->frame().setAvxEnabled();
     function->frame().setAvxCleanup();
+    if (m_.has_mask_registers()) function->frame().setAvx512Enabled();
     arguments_ = cc_.newIntPtr();
     function->setArg(0, arguments_);
     WriteBlock(nest_.root);
@@ -255,14 +257,14 @@ class FunctionWriter {
   }
 
   // Changes only the lanes in `mask`, if there is one.
-  void Combine(const Node& next, int copy, const std::optional<Vec>& mask) {
+  void Combine(const Node& next, int copy, const std::optional<Reg>& mask) {
     const Node& carry = nest_[next.operands[0]];
     const Reg& total = registers_[next.operands[0]][copy];
     const Value term = ValueOf(next.operands[1], copy);
     const Value so_far{carry.type, term.vector, total, {}, !mask};
     const Reg result = Select(m_, {static_cast<Op>(carry.immediate), carry.type, so_far, term});
     if (mask) {
-      cc_.emit(Inst::kIdVblendvps, total, total, result, *mask);
+      MoveWhere(m_, *mask, total.as<Vec>(), m_.AsVector(result));
     } else {
       m_.Move(total, result);
     }
@@ -292,17 +294,16 @@ class FunctionWriter {
     for (const bool first : {true, false}) {
       const Block& side = first ? branch.body : branch.otherwise;
       if (side.empty()) continue;
-      Vec any;
+      Reg any;
       for (int copy = 0; copy < outer.vectors; ++copy) {
-        Vec mask = m_.InVec(ValueOf(branch.operands[0], copy));
-        if (!first) mask = m_.Not(mask);
-        if (outer.active[copy].mask) mask = m_.Do(Inst::kIdVandps, mask, *outer.active[copy].mask);
+        Reg mask = MaskOf(m_, ValueOf(branch.operands[0], copy));
+        if (!first) mask = InvertMask(m_, mask);
+        if (outer.active[copy].mask) mask = CombineMasks(m_, Op::kAnd, mask, *outer.active[copy].mask);
         iteration_.active[copy] = {mask};
-        any = copy == 0 ? mask : m_.Do(Inst::kIdVorps, any, mask);
+        any = copy == 0 ? mask : CombineMasks(m_, Op::kOr, any, mask);
       }
       const Label skip = cc_.newLabel();
-      cc_.vtestps(any, any);
-      cc_.jz(skip);
+      JumpIfEmpty(m_, any, skip);
       for (const Node* next : WriteBlock(side)) {
         for (int copy = 0; copy < outer.vectors; ++copy) {
           const Reg& phi = registers_[next->operands[0]][copy];
@@ -310,7 +311,7 @@ class FunctionWriter {
           if (first) {
             m_.Move(phi, value);
           } else {
-            cc_.emit(Inst::kIdVblendvps, phi, phi, m_.Source(value), *iteration_.active[copy].mask);
+            MoveWhere(m_, *iteration_.active[copy].mask, phi.as<Vec>(), m_.Source(value));
           }
         }
       }
@@ -391,8 +392,7 @@ class FunctionWriter {
       While(counter, end, lanes, left.has_value(), [&] {
         const Gp count = m_.TakeGp(end);
         cc_.sub(count, counter);
-        const Vec counts = Broadcast(m_, {Type::kIndex, false, count});
-        iteration_ = {1, {{{m_.Do(Inst::kIdVpcmpgtd, counts, m_.Ramp(counts, 0, 1)), count}}}};
+        iteration_ = {1, {FirstLanes(m_, count)}};
         body();
       });
     }

@@ -13,7 +13,21 @@ int64_t ScalarInteger(const Value& value) {
 
 }  // namespace
 
-Vec Machine::NewVector() { return lanes_ == 4 ? Vec(cc.newXmm()) : Vec(cc.newYmm()); }
+Vec Machine::NewBytes(size_t bytes) {
+  return bytes <= 16 ? Vec(cc.newXmm()) : bytes <= 32 ? Vec(cc.newYmm()) : Vec(cc.newZmm());
+}
+
+InstId Machine::FormFor(const Vec& operand, InstId instruction) {
+  constexpr std::pair<InstId, InstId> kRenamed[] = {{Inst::kIdVpand, Inst::kIdVpandd},
+                                                    {Inst::kIdVpandn, Inst::kIdVpandnd},
+                                                    {Inst::kIdVpor, Inst::kIdVpord},
+                                                    {Inst::kIdVpxor, Inst::kIdVpxord},
+                                                    {Inst::kIdVroundps, Inst::kIdVrndscaleps}};
+  for (const auto& [narrow, wide] : kRenamed) {
+    if (instruction == narrow && operand.isZmm()) return wide;
+  }
+  return instruction;
+}
 
 Reg Machine::New(Type type, bool vector) {
   if (vector) return NewVector();
@@ -47,12 +61,13 @@ Mem Machine::Double(double value) { return Bits64(std::bit_cast<uint64_t>(value)
 Mem Machine::InMemory(const Value& value) {
   if (value.type == Type::kF64) return Bits64(*value.constant);
   const int64_t bits = value.type == Type::kBool ? -*value.constant : *value.constant;
-  const bool wide = value.vector && lanes_ > 4;
-  return Bits(wide ? Reg(asmjit::x86::ymm0) : Reg(asmjit::x86::xmm0), static_cast<uint32_t>(bits));
+  const size_t bytes = (value.vector ? lanes_ : 1) * sizeof(float);
+  return Bits(FirstBytes(asmjit::x86::zmm0, bytes), static_cast<uint32_t>(bits));
 }
 
 void Machine::Move(const Reg& to, const Reg& from) {
-  if (to.id() != from.id()) cc.emit(to.isGp() ? Inst::kIdMov : Inst::kIdVmovaps, to, from);
+  if (to.id() == from.id()) return;
+  cc.emit(to.isGp() ? Inst::kIdMov : from.isKReg() ? Inst::kIdVpmovm2d : Inst::kIdVmovaps, to, from);
 }
 
 void Machine::Move(const Reg& to, const Value& from) {
@@ -68,19 +83,21 @@ void Machine::Move(const Reg& to, const Value& from) {
   }
 }
 
+Vec Machine::AsVector(const Reg& reg) { return InVec({Type::kBool, true, reg}); }
+
 Reg Machine::InRegister(const Value& value) {
-  return value.reg.isValid() ? value.reg : Take(value);
+  return value.reg.isValid() && !value.reg.isKReg() ? value.reg : Take(value);
 }
 
 Operand Machine::Source(const Value& value) {
-  if (!value.constant) return value.reg;
+  if (!value.constant) return InRegister(value);
   if (value.vector || IsReal(value.type)) return InMemory(value);
   if (std::in_range<int32_t>(ScalarInteger(value))) return Imm(ScalarInteger(value));
   return Take(value);
 }
 
 Reg Machine::Take(const Value& value) {
-  if (value.expendable) return value.reg;
+  if (value.expendable && !value.reg.isKReg()) return value.reg;
   const Reg copy = New(value.type, value.vector);
   Move(copy, value);
   return copy;
@@ -101,8 +118,21 @@ Vec Machine::Load(const Vec& like, const Mem& memory) {
 Vec Machine::Binary(InstId instruction, const Value& a, const Value& b) {
   const Vec left = InVec(a);
   if (!a.expendable) return Do(instruction, left, Source(b));
-  cc.emit(instruction, left, left, Source(b));
+  cc.emit(FormFor(left, instruction), left, left, Source(b));
   return left;
+}
+
+Vec Machine::UpperHalf(const Vec& vector) {
+  const Vec half = NewBytes(vector.size() / 2);
+  cc.emit(vector.isZmm() ? Inst::kIdVextracti32x8 : Inst::kIdVextracti128, half, vector, 1);
+  return half;
+}
+
+Vec Machine::Join(const Vec& lower, const Vec& upper) {
+  const Vec whole = NewBytes(2 * size_t{lower.size()});
+  cc.emit(whole.isZmm() ? Inst::kIdVinserti32x8 : Inst::kIdVinserti128, whole,
+          FirstBytes(lower, whole.size()), upper, 1);
+  return whole;
 }
 
 }  // namespace ferrite::cpu::jit

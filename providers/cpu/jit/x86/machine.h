@@ -11,7 +11,8 @@
 
 // How values live in registers. A scalar integer is in a general register of its width, a scalar
 // bool in one as 0 or 1, and a scalar float in the low lane of an XMM register. Every lane of a
-// vector has 32 bits, and a true lane has them all set.
+// vector has 32 bits, and a true lane has them all set. With AVX-512, a comparison's result stays in
+// its K register, and becomes such a vector wherever one is asked for.
 namespace ferrite::cpu::jit {
 
 using asmjit::Imm;
@@ -20,6 +21,7 @@ using asmjit::Label;
 using asmjit::Operand;
 using asmjit::x86::CondCode;
 using asmjit::x86::Gp;
+using asmjit::x86::KReg;
 using asmjit::x86::Mem;
 using asmjit::x86::Reg;
 using asmjit::x86::Vec;
@@ -53,15 +55,23 @@ struct Value {
   bool expendable = false;          // The register may be overwritten.
 };
 
+// The start of a register, as the narrowest one that holds so many bytes.
+inline Vec FirstBytes(const Vec& vector, size_t bytes) {
+  return bytes <= 16 ? Vec(vector.xmm()) : bytes <= 32 ? Vec(vector.ymm()) : Vec(vector.zmm());
+}
+
 // The function being written.
 class Machine {
  public:
   Machine(asmjit::CodeHolder& code, const Isa& isa) : cc(&code), lanes_(isa.lanes) {}
 
   int lanes() const { return lanes_; }
+  bool has_mask_registers() const { return lanes_ == 16; }
 
-  Vec NewVector();
-  Vec NewLike(const Vec& like) { return like.isXmm() ? Vec(cc.newXmm()) : Vec(cc.newYmm()); }
+  // The narrowest register that holds so many bytes.
+  Vec NewBytes(size_t bytes);
+  Vec NewVector() { return NewBytes(lanes_ * sizeof(float)); }
+  Vec NewLike(const Vec& like) { return NewBytes(like.size()); }
   Gp NewGp(Type type) { return Is64Bit(type) ? cc.newInt64() : cc.newInt32(); }
   Reg New(Type type, bool vector);
   // One of two places on the stack that hold a vector for the length of one access.
@@ -77,6 +87,8 @@ class Machine {
 
   void Move(const Reg& to, const Reg& from);
   void Move(const Reg& to, const Value& from);
+  // The register itself, unless it is a K register.
+  Vec AsVector(const Reg& reg);
   Reg InRegister(const Value& value);
   Gp InGp(const Value& value) { return InRegister(value).as<Gp>(); }
   Vec InVec(const Value& value) { return InRegister(value).as<Vec>(); }
@@ -92,7 +104,7 @@ class Machine {
   template <typename... Rest>
   Vec Do(InstId instruction, const Vec& a, const Rest&... rest) {
     const Vec result = NewLike(a);
-    cc.emit(instruction, result, a, rest...);
+    cc.emit(FormFor(a, instruction), result, a, rest...);
     return result;
   }
   // A three-operand instruction, which reuses the register of `a` if it can.
@@ -100,14 +112,16 @@ class Machine {
   Vec Commutative(InstId instruction, const Value& a, const Value& b) {
     return a.constant ? Binary(instruction, b, a) : Binary(instruction, a, b);
   }
-  Vec Compare(const Vec& a, Predicate predicate, const Operand& b) {
-    return Do(Inst::kIdVcmpps, a, b, Imm(predicate));
-  }
   Vec Not(const Vec& a) { return Do(Inst::kIdVpxor, a, Bits(a, ~0u)); }
+  // Of a YMM or ZMM register, and back.
+  Vec UpperHalf(const Vec& vector);
+  Vec Join(const Vec& lower, const Vec& upper);
 
   asmjit::x86::Compiler cc;
 
  private:
+  // Some instructions have another name for ZMM registers.
+  static InstId FormFor(const Vec& operand, InstId instruction);
   Mem InMemory(const Value& constant);
 
   int lanes_;

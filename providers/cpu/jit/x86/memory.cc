@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "providers/cpu/jit/x86/mask.h"
 #include "providers/cpu/jit/x86/select.h"
 
 namespace ferrite::cpu::jit {
@@ -10,7 +11,7 @@ namespace {
 
 namespace x86 = asmjit::x86;
 
-constexpr int kHalfBytes = 16;  // Of a YMM register.
+constexpr int kXmmBytes = 16;
 constexpr int kRoundToEven = 0;
 
 int SizeOf(DType dtype) { return static_cast<int>(ByteSize(dtype)); }
@@ -20,12 +21,6 @@ Gp OfSize(const Gp& reg, int size) {
   return size == 1 ? Gp(reg.r8()) : size == 2 ? Gp(reg.r16()) : size == 4 ? Gp(reg.r32()) : reg;
 }
 
-Vec UpperHalf(Machine& m, const Vec& vector) {
-  const Vec half = m.cc.newXmm();
-  m.cc.vextracti128(half, vector, 1);
-  return half;
-}
-
 // Gives each lane's result in its low 16 bits.
 Vec RoundToBfloat16(Machine& m, const Vec& x) {
   const Vec kept = m.Do(Inst::kIdVpsrld, x, Imm(16));
@@ -33,11 +28,12 @@ Vec RoundToBfloat16(Machine& m, const Vec& x) {
   const Vec biased = m.Do(Inst::kIdVpaddd, m.Do(Inst::kIdVpaddd, x, odd), m.Bits(x, 0x7FFF));
   const Vec rounded = m.Do(Inst::kIdVpsrld, biased, Imm(16));
   const Vec quiet_nan = m.Do(Inst::kIdVpor, kept, m.Bits(x, 0x40));
-  return m.Do(Inst::kIdVblendvps, rounded, quiet_nan, m.Compare(x, Predicate::kUnordered, x));
+  MoveWhere(m, CompareFloats(m, x, Predicate::kUnordered, x), rounded, quiet_nan);
+  return rounded;
 }
 
 // From elements that lie side by side, in memory or in a register, to lanes.
-Vec Unpack(Machine& m, DType dtype, const Operand& packed) {
+Reg Unpack(Machine& m, DType dtype, const Operand& packed) {
   if (SizeOf(dtype) == 4 && packed.isReg()) return packed.as<Vec>();
   const Vec lanes = m.NewVector();
   const InstId widen = SizeOf(dtype) == 4         ? Inst::kIdVmovups
@@ -48,30 +44,33 @@ Vec Unpack(Machine& m, DType dtype, const Operand& packed) {
                                                   : Inst::kIdVpmovzxwd;
   m.cc.emit(widen, lanes, packed);
   if (dtype == DType::kBfloat16) return m.Do(Inst::kIdVpslld, lanes, Imm(16));
-  if (dtype == DType::kBool) return m.Do(Inst::kIdVpcmpgtd, lanes, m.Bits(lanes, 0));
-  return lanes;
+  if (dtype != DType::kBool) return lanes;
+  return CompareIntegers(m, Op::kLess, {Type::kI32, true, {}, 0}, {Type::kI32, true, lanes});
 }
 
 Vec Pack(Machine& m, DType dtype, const Vec& lanes) {
   const int size = SizeOf(dtype);
   if (size == 4) return lanes;
+  const Vec packed = m.NewBytes(m.lanes() * ByteSize(dtype));
   if (dtype == DType::kFloat16) {
-    const Vec packed = m.cc.newXmm();
     m.cc.vcvtps2ph(packed, lanes, kRoundToEven);
     return packed;
   }
   const uint32_t kept = dtype == DType::kBool ? 1 : size == 1 ? 0xFF : 0xFFFF;
   const Vec low = dtype == DType::kBfloat16 ? RoundToBfloat16(m, lanes)
                                             : m.Do(Inst::kIdVpand, lanes, m.Bits(lanes, kept));
-  const Vec words = m.cc.newXmm();
-  m.cc.vpackusdw(words, low.xmm(), m.lanes() > 4 ? UpperHalf(m, low) : low);
-  return size == 2 ? words : m.Do(Inst::kIdVpackuswb, words, words);
+  if (low.isZmm()) {
+    m.cc.emit(size == 1 ? Inst::kIdVpmovdb : Inst::kIdVpmovdw, packed, low);
+    return packed;
+  }
+  m.cc.vpackusdw(packed, low.xmm(), low.isYmm() ? m.UpperHalf(low) : low);
+  return size == 2 ? packed : m.Do(Inst::kIdVpackuswb, packed, packed);
 }
 
 // Stores piece number `position` of the register, counting in pieces of `bytes`.
 void StorePiece(Machine& m, const Mem& address, const Vec& packed, int bytes, int position = 0) {
-  if (bytes >= kHalfBytes) {
-    m.cc.vmovups(address, bytes == kHalfBytes ? Vec(packed.xmm()) : packed);
+  if (bytes >= kXmmBytes) {
+    m.cc.vmovups(address, FirstBytes(packed, bytes));
   } else if (bytes >= 4 && position == 0) {
     m.cc.emit(bytes == 8 ? Inst::kIdVmovq : Inst::kIdVmovd, address, packed.xmm());
   } else {
@@ -80,7 +79,7 @@ void StorePiece(Machine& m, const Mem& address, const Vec& packed, int bytes, in
   }
 }
 
-// Masked stores are slow on AMD processors, and absent for narrow elements.
+// AVX2's masked stores are slow on AMD processors, and absent for narrow elements.
 void StoreFirst(Machine& m, const Mem& address, const Vec& packed, int size, const Gp& count) {
   auto& cc = m.cc;
   const Label partial = cc.newLabel();
@@ -103,7 +102,7 @@ void StoreFirst(Machine& m, const Mem& address, const Vec& packed, int size, con
     StorePiece(m, x86::ptr(pointer), rest, bytes);
     if (elements > 1) {
       cc.add(pointer, bytes);
-      if (bytes == kHalfBytes) {
+      if (bytes == kXmmBytes) {
         cc.vextracti128(rest, packed, 1);
       } else {
         cc.vpsrldq(rest, rest, bytes);
@@ -130,41 +129,48 @@ Mem LaneAddress(const VectorAccess& access, int lane) {
   return access.address.cloneAdjusted(lane * access.stride * SizeOf(access.dtype));
 }
 
-Vec LoadStrided(Machine& m, const VectorAccess& access) {
+// Gives `count` elements side by side, from lane `first` on.
+Vec LoadStrided(Machine& m, const VectorAccess& access, int first, int count) {
   auto& cc = m.cc;
   const int size = SizeOf(access.dtype);
+  const int bytes = count * size;
+  if (count > 8 && bytes > kXmmBytes) {
+    const Vec lower = LoadStrided(m, access, first, count / 2);
+    return m.Join(lower, LoadStrided(m, access, first + count / 2, count / 2));
+  }
+  const Mem start = LaneAddress(access, first);
   if (size == 4 && access.stride == 2) {
     // The second load starts one element early, so that it ends at the last element wanted.
-    const Vec first = m.Load(m.NewVector(), access.address);
-    const Mem second = access.address.cloneAdjusted((m.lanes() - 1) * size);
-    const Vec mixed = m.Do(Inst::kIdVshufps, first, second, Imm(0xD8));
-    return m.lanes() == 4 ? mixed : m.Do(Inst::kIdVpermpd, mixed, Imm(0xD8));
+    const Vec front = m.Load(m.NewBytes(bytes), start);
+    const Vec mixed = m.Do(Inst::kIdVshufps, front, start.cloneAdjusted(bytes - size), Imm(0xD8));
+    return count == 4 ? mixed : m.Do(Inst::kIdVpermpd, mixed, Imm(0xD8));
   }
   if (size == 4) {
     // Broadcasts from memory and blends need no shuffle unit.
-    const Vec result = m.NewVector();
-    cc.vbroadcastss(result, access.address);
-    for (int lane = 1; lane < m.lanes(); ++lane) {
-      const Vec element = m.NewVector();
-      cc.vbroadcastss(element, LaneAddress(access, lane));
+    const Vec result = m.NewBytes(bytes);
+    cc.vbroadcastss(result, start);
+    for (int lane = 1; lane < count; ++lane) {
+      const Vec element = m.NewLike(result);
+      cc.vbroadcastss(element, LaneAddress(access, first + lane));
       cc.vblendps(result, result, element, 1 << lane);
     }
     return result;
   }
   const Vec packed = m.Zero(cc.newXmm());
-  for (int lane = 0; lane < m.lanes(); ++lane) {
+  for (int lane = 0; lane < count; ++lane) {
     cc.emit(size == 1 ? Inst::kIdVpinsrb : Inst::kIdVpinsrw, packed, packed,
-            LaneAddress(access, lane), lane);
+            LaneAddress(access, first + lane), lane);
   }
   return packed;
 }
 
-void StoreStrided(Machine& m, const VectorAccess& access, Vec packed) {
-  const int size = SizeOf(access.dtype);
-  const int per_half = kHalfBytes / size;
-  for (int lane = 0; lane < m.lanes(); ++lane) {
-    if (lane == per_half) packed = UpperHalf(m, packed);
-    StorePiece(m, LaneAddress(access, lane), packed, size, lane % per_half);
+void StoreStrided(Machine& m, const VectorAccess& access, const Vec& packed, int first, int count) {
+  if (!packed.isXmm()) {
+    StoreStrided(m, access, FirstBytes(packed, packed.size() / 2), first, count / 2);
+    return StoreStrided(m, access, m.UpperHalf(packed), first + count / 2, count / 2);
+  }
+  for (int lane = 0; lane < count; ++lane) {
+    StorePiece(m, LaneAddress(access, first + lane), packed, SizeOf(access.dtype), lane);
   }
 }
 
@@ -180,14 +186,40 @@ Vec IndicesOf(Machine& m, const VectorAccess& access) {
   return m.Load(like, m.Ramp(like, 0, access.stride));
 }
 
+// A gather or a scatter clears its mask, so it gets one of its own.
+KReg SpareMask(Machine& m, const VectorAccess& access) {
+  const KReg mask = m.cc.newKw();
+  const Gp all = m.cc.newInt32();
+  if (!access.active.mask) m.cc.mov(all, 0xFFFF);
+  m.cc.emit(Inst::kIdKmovw, mask, access.active.mask.value_or(all));
+  return mask;
+}
+
 Vec Gather(Machine& m, const VectorAccess& access) {
   const Vec indices = IndicesOf(m, access);
   const Vec result = m.Zero(indices);
-  // The instruction clears its mask.
-  const Vec mask = access.active.mask ? m.Do(Inst::kIdVmovaps, *access.active.mask)
+  const Mem elements = x86::ptr(BaseOf(m, access), indices, 2);
+  if (m.has_mask_registers()) {
+    const KReg mask = SpareMask(m, access);
+    m.cc.k(mask).vgatherdps(result, elements);
+    return result;
+  }
+  const Vec mask = access.active.mask ? m.Do(Inst::kIdVmovaps, access.active.mask->as<Vec>())
                                       : m.Load(result, m.Bits(result, ~0u));
-  m.cc.vgatherdps(result, x86::ptr(BaseOf(m, access), indices, 2), mask);
+  m.cc.vgatherdps(result, elements, mask);
   return result;
+}
+
+void Scatter(Machine& m, const VectorAccess& access, const Vec& value) {
+  const Vec indices = IndicesOf(m, access);
+  const Mem elements = x86::ptr(BaseOf(m, access), indices, 2);
+  const KReg mask = SpareMask(m, access);
+  m.cc.k(mask).vscatterdps(elements, value);
+}
+
+// The move whose K register has a bit for each element of that size.
+InstId MaskedMove(int size) {
+  return size == 1 ? Inst::kIdVmovdqu8 : size == 2 ? Inst::kIdVmovdqu16 : Inst::kIdVmovups;
 }
 
 // Copies the active elements, one at a time, between their addresses and a packed stack slot.
@@ -196,13 +228,10 @@ void CopyLanes(Machine& m, const VectorAccess& access, const Mem& slot, bool to_
   const int size = SizeOf(access.dtype);
   const Mem indices = m.Slot(1);
   const Gp base = BaseOf(m, access);
-  const Gp pending = cc.newInt32();
   cc.vmovups(indices, IndicesOf(m, access));
-  if (access.active.mask) {
-    cc.vmovmskps(pending, *access.active.mask);
-  } else {
-    cc.mov(pending, (1 << m.lanes()) - 1);
-  }
+  const Gp pending = access.active.mask
+                         ? MaskBits(m, *access.active.mask)
+                         : m.TakeGp({.type = Type::kI32, .constant = (1 << m.lanes()) - 1});
 
   const Label top = cc.newLabel();
   const Label done = cc.newLabel();
@@ -294,19 +323,30 @@ Gp Atomic(Machine& m, Op op, Mem address, const Value& value, const Value& repla
   return old;
 }
 
-Vec LoadVector(Machine& m, const VectorAccess& access) {
-  const std::optional<Vec>& mask = access.active.mask;
-  if (!access.indices && !mask) {
-    if (access.stride == 1) return Unpack(m, access.dtype, access.address);
-    return Unpack(m, access.dtype, LoadStrided(m, access));
+ActiveLanes FirstLanes(Machine& m, const Gp& count) {
+  const Vec counts = Broadcast(m, {Type::kIndex, false, count});
+  const Vec numbers = m.Load(counts, m.Ramp(counts, 0, 1));
+  return {CompareIntegers(m, Op::kLess, {Type::kI32, true, numbers}, {Type::kI32, true, counts}),
+          count};
+}
+
+Reg LoadVector(Machine& m, const VectorAccess& access) {
+  const int size = SizeOf(access.dtype);
+  const bool contiguous = !access.indices && access.stride == 1;
+  const std::optional<Reg>& mask = access.active.mask;
+  if (contiguous && !mask) return Unpack(m, access.dtype, access.address);
+  if (!access.indices && !mask) return Unpack(m, access.dtype, LoadStrided(m, access, 0, m.lanes()));
+  if (contiguous && m.has_mask_registers()) {
+    const Vec packed = m.NewBytes(m.lanes() * ByteSize(access.dtype));
+    m.cc.k(mask->as<KReg>()).z().emit(MaskedMove(size), packed, access.address);
+    return Unpack(m, access.dtype, packed);
   }
-  if (SizeOf(access.dtype) < 4) {
+  if (size < 4) {
     const Mem slot = m.Slot(0);
     CopyLanes(m, access, slot, true);
     return Unpack(m, access.dtype, slot);
   }
-  if (access.indices || access.stride != 1) return Gather(m, access);
-  return m.Do(Inst::kIdVmaskmovps, *mask, access.address);
+  return contiguous ? m.Do(Inst::kIdVmaskmovps, mask->as<Vec>(), access.address) : Gather(m, access);
 }
 
 void StoreVector(Machine& m, const VectorAccess& access, const Vec& value) {
@@ -316,12 +356,16 @@ void StoreVector(Machine& m, const VectorAccess& access, const Vec& value) {
   const Vec packed = Pack(m, access.dtype, value);
   if (contiguous && !mask) {
     StorePiece(m, access.address, packed, m.lanes() * size);
+  } else if (contiguous && m.has_mask_registers()) {
+    m.cc.k(mask->as<KReg>()).emit(MaskedMove(size), access.address, packed);
   } else if (contiguous && count) {
     StoreFirst(m, access.address, packed, size, *count);
   } else if (contiguous && size == 4) {
-    StoreMasked(m, access.address, packed, *mask);
+    StoreMasked(m, access.address, packed, mask->as<Vec>());
   } else if (!access.indices && !mask) {
-    StoreStrided(m, access, packed);
+    StoreStrided(m, access, packed, 0, m.lanes());
+  } else if (size == 4 && m.has_mask_registers()) {
+    Scatter(m, access, packed);
   } else {
     const Mem slot = m.Slot(0);
     m.cc.vmovups(slot, packed);

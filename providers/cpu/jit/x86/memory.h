@@ -9,10 +9,12 @@ namespace ferrite::cpu::jit {
 
 // The lanes of a vector that count. Memory is never touched for the others.
 struct ActiveLanes {
-  std::optional<Vec> mask;  // All count without it.
+  std::optional<Reg> mask;  // All count without it.
   // Present when the active lanes are simply the first `count`, which may exceed the vector.
   std::optional<Gp> count;
 };
+
+ActiveLanes FirstLanes(Machine& m, const Gp& count);
 
 // Lane k is `stride` * k elements from `address`, or `indices`[k] elements from it.
 struct VectorAccess {
@@ -28,7 +30,7 @@ void StoreScalar(Machine& m, DType dtype, Mem address, const Value& value);
 // Returns the old value. Only kAtomicCompareSwap uses `replacement`.
 Gp Atomic(Machine& m, Op op, Mem address, const Value& value, const Value& replacement);
 
-Vec LoadVector(Machine& m, const VectorAccess& access);
+Reg LoadVector(Machine& m, const VectorAccess& access);
 void StoreVector(Machine& m, const VectorAccess& access, const Vec& value);
 
 }  // namespace ferrite::cpu::jit

@@ -16,16 +16,16 @@ struct Operation {
 
 // Each returns a register that holds nothing else that is still needed.
 Reg SelectScalar(Machine& m, const Operation& operation);
-Vec SelectVector(Machine& m, const Operation& operation);
+Reg SelectVector(Machine& m, const Operation& operation);
 inline Reg Select(Machine& m, const Operation& operation) {
   return operation.a.vector ? SelectVector(m, operation) : SelectScalar(m, operation);
 }
 
 // Arithmetic on scalar or vector floats. A comparison gives a mask.
-Vec SelectFloat(Machine& m, const Operation& operation);
+Reg SelectFloat(Machine& m, const Operation& operation);
 
 Reg ConvertScalar(Machine& m, const Value& value, Type to);
-Vec ConvertVector(Machine& m, const Value& value, Type to);
+Reg ConvertVector(Machine& m, const Value& value, Type to);
 
 // The scalar in every lane.
 Vec Broadcast(Machine& m, const Value& scalar);

@@ -1,6 +1,7 @@
 #include <cstdint>
 #include <limits>
 
+#include "providers/cpu/jit/x86/mask.h"
 #include "providers/cpu/jit/x86/select.h"
 
 namespace ferrite::cpu::jit {
@@ -89,20 +90,24 @@ Operation NotZero(const Value& value) {
           {.type = value.type, .vector = value.vector, .constant = 0}};
 }
 
+Vec AtLeast(Machine& m, const Vec& x, float bound) {
+  return m.AsVector(CompareFloats(m, x, Predicate::kGreaterEqual, m.Float(x, bound)));
+}
+
 // The instruction gives the lowest integer for whatever is out of range.
 Vec FloatsToSigned(Machine& m, const Vec& x) {
-  const Vec too_large = m.Compare(x, Predicate::kGreaterEqual, m.Float(x, kTwoTo31));
+  const Vec too_large = AtLeast(m, x, kTwoTo31);
   const Vec saturated = m.Do(Inst::kIdVpxor, m.Do(Inst::kIdVcvttps2dq, x), too_large);
-  return m.Do(Inst::kIdVpand, saturated, m.Compare(x, Predicate::kOrdered, x));
+  return m.Do(Inst::kIdVpand, saturated, m.AsVector(CompareFloats(m, x, Predicate::kOrdered, x)));
 }
 
 Vec FloatsToUnsigned(Machine& m, const Vec& any) {
   const Vec x = m.Do(Inst::kIdVmaxps, any, m.Float(any, 0));  // NaN gives the second operand.
-  const Vec upper = m.Compare(x, Predicate::kGreaterEqual, m.Float(x, kTwoTo31));
+  const Vec upper = AtLeast(m, x, kTwoTo31);
   const Vec reduced = m.Do(Inst::kIdVsubps, x, m.Do(Inst::kIdVandps, upper, m.Float(x, kTwoTo31)));
   const Vec low_bits = m.Do(Inst::kIdVcvttps2dq, reduced);
   const Vec result = m.Do(Inst::kIdVpor, low_bits, m.Do(Inst::kIdVpslld, upper, Imm(31)));
-  return m.Do(Inst::kIdVpor, result, m.Compare(x, Predicate::kGreaterEqual, m.Float(x, kTwoTo32)));
+  return m.Do(Inst::kIdVpor, result, AtLeast(m, x, kTwoTo32));
 }
 
 // Each half converts exactly, so the only rounding is the last.
@@ -128,7 +133,7 @@ Reg ConvertScalar(Machine& m, const Value& value, Type to) {
   return Is64Bit(value.type) ? Truncate(m, m.InGp(value)) : m.TakeGp(value);
 }
 
-Vec ConvertVector(Machine& m, const Value& value, Type to) {
+Reg ConvertVector(Machine& m, const Value& value, Type to) {
   if (value.type == to) return m.Take(value).as<Vec>();
   if (to == Type::kBool) return SelectVector(m, NotZero(value));
   if (value.type != Type::kBool && !IsReal(value.type) && !IsReal(to)) {

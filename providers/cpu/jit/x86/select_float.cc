@@ -2,6 +2,7 @@
 #include <cmath>
 #include <utility>
 
+#include "providers/cpu/jit/x86/mask.h"
 #include "providers/cpu/jit/x86/select.h"
 
 namespace ferrite::cpu::jit {
@@ -41,15 +42,26 @@ bool IsNumber(const Value& value) {
              : !std::isnan(std::bit_cast<float>(static_cast<uint32_t>(*value.constant)));
 }
 
+Reg Compare(Machine& m, const Value& a, Predicate predicate, const Value& b) {
+  const Vec left = m.InVec(a);
+  return a.vector ? CompareFloats(m, left, predicate, m.Source(b))
+                  : m.Do(kCompare.For(a), left, m.Source(b), Imm(predicate));
+}
+
 // The instruction gives its second operand when either is NaN.
 Vec Extreme(Machine& m, const Forms& forms, const Value& a, const Value& b) {
   if (IsNumber(a)) return m.Binary(forms.For(a), a, b);
   if (IsNumber(b)) return m.Binary(forms.For(a), b, a);
   const Vec first = m.InVec(b);
-  const Vec is_nan = m.Do(kCompare.For(a), first, first, Imm(Predicate::kUnordered));
+  const Value other{b.type, b.vector, first};
+  const Reg is_nan = Compare(m, other, Predicate::kUnordered, other);
   const Vec extreme = m.Do(forms.For(a), first, m.Source(a));
+  if (is_nan.isKReg()) {
+    MoveWhere(m, is_nan, extreme, first);
+    return extreme;
+  }
   const Vec result = a.expendable ? a.reg.as<Vec>() : extreme;
-  m.cc.vorps(result, extreme, is_nan);
+  m.cc.vorps(result, extreme, is_nan.as<Vec>());
   return result;
 }
 
@@ -72,17 +84,13 @@ Vec Unary(Machine& m, const Forms& forms, const Value& a, const Rest&... rest) {
   return a.vector ? m.Do(forms.packed, x, rest...) : m.Do(forms.For(a), x, x, rest...);
 }
 
-Vec Compare(Machine& m, const Value& a, Predicate predicate, const Value& b) {
-  return m.Do(kCompare.For(a), m.InVec(a), m.Source(b), Imm(predicate));
-}
-
 Value WithBits(const Value& like, uint64_t bits) {
   return {.type = like.type, .vector = like.vector, .constant = static_cast<int64_t>(bits)};
 }
 
 }  // namespace
 
-Vec SelectFloat(Machine& m, const Operation& operation) {
+Reg SelectFloat(Machine& m, const Operation& operation) {
   const auto& [op, type, a, b, c] = operation;
   const uint64_t sign = uint64_t{1} << (a.type == Type::kF64 ? 63 : 31);
   switch (op) {

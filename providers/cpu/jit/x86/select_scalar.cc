@@ -232,7 +232,7 @@ Reg SelectScalar(Machine& m, const Operation& operation) {
   if (op == Op::kConvert) return ConvertScalar(m, a, type);
   if (op == Op::kBitcast) return Bitcast(m, a, type);
   if (!IsReal(a.type)) return SelectInteger(m, operation);
-  const Vec result = SelectFloat(m, operation);
+  const Reg result = SelectFloat(m, operation);
   if (type != Type::kBool) return result;
   const Gp flag = m.cc.newInt32();
   m.cc.emit(Inst::kIdVmovd, flag, result);

@@ -1,31 +1,33 @@
+#include "providers/cpu/jit/x86/mask.h"
 #include "providers/cpu/jit/x86/select.h"
 
 namespace ferrite::cpu::jit {
 namespace {
 
-constexpr uint32_t kSignBit = 0x80000000;
-
-// The immediates of vpshufd that swap the halves of 128 bits, and neighbouring lanes.
+// Immediates of the shuffles of four parts, which are lanes or else the quarters of a ZMM register.
 constexpr int kSwapPairs = 0x4E;
 constexpr int kSwapNeighbours = 0xB1;
+constexpr int kSwapMiddle = 0xD8;
+constexpr int kOddOfEach = 0xDD;
 
 // Rounds toward zero. Doubles hold the operands exactly, and no quotient rounds to an integer.
 Vec Quotient(Machine& m, const Vec& a, const Vec& b) {
-  auto& cc = m.cc;
-  const auto four_lanes = [&](const Vec& x, const Vec& y) {
-    const Vec numerator = cc.newYmm();
-    const Vec denominator = cc.newYmm();
-    const Vec result = m.NewVector();
-    cc.vcvtdq2pd(numerator, x.xmm());
-    cc.vcvtdq2pd(denominator, y.xmm());
-    cc.vcvttpd2dq(result.xmm(), m.Do(Inst::kIdVdivpd, numerator, denominator));
+  const auto divide = [&](const Vec& x, const Vec& y) {
+    const Vec numerator = m.NewBytes(2 * size_t{x.size()});
+    const Vec denominator = m.NewLike(numerator);
+    const Vec result = m.NewLike(x);
+    m.cc.vcvtdq2pd(numerator, x);
+    m.cc.vcvtdq2pd(denominator, y);
+    m.cc.vcvttpd2dq(result, m.Do(Inst::kIdVdivpd, numerator, denominator));
     return result;
   };
-  const Vec low = four_lanes(a, b);
-  if (m.lanes() == 4) return low;
-  const auto upper = [&](const Vec& x) { return m.Do(Inst::kIdVperm2i128, x, x, Imm(1)); };
-  const Vec high = four_lanes(upper(a), upper(b));
-  return m.Do(Inst::kIdVinserti128, low, high.xmm(), Imm(1));
+  if (a.isXmm()) return divide(a, b);
+  const Vec lower = divide(FirstBytes(a, a.size() / 2), FirstBytes(b, b.size() / 2));
+  return m.Join(lower, divide(m.UpperHalf(a), m.UpperHalf(b)));
+}
+
+Vec ZeroLanes(Machine& m, const Vec& x) {
+  return m.AsVector(CompareIntegers(m, Op::kEqual, {Type::kI32, true, x}, {Type::kI32, true, {}, 0}));
 }
 
 // For signed lanes.
@@ -51,20 +53,21 @@ Vec Divide(Machine& m, Op op, const Value& a, const Value& b) {
   Vec result = wants_quotient ? quotient : remainder;
   if (rounds_down) {
     const Vec signs_differ = m.Do(Inst::kIdVpsrad, m.Do(Inst::kIdVpxor, remainder, y), Imm(31));
-    const Vec exact = m.Do(Inst::kIdVpcmpeqd, remainder, m.Bits(x, 0));
+    const Vec exact = ZeroLanes(m, remainder);
     const Vec adjust = m.Do(Inst::kIdVpandn, exact, signs_differ);
     result =
         m.Do(Inst::kIdVpaddd, result, wants_quotient ? adjust : m.Do(Inst::kIdVpand, adjust, y));
   }
   if (b.constant && *b.constant != 0) return result;
-  return m.Do(Inst::kIdVpandn, m.Do(Inst::kIdVpcmpeqd, y, m.Bits(y, 0)), result);
+  return m.Do(Inst::kIdVpandn, ZeroLanes(m, y), result);
 }
 
 Vec MulHigh(Machine& m, const Vec& a, const Vec& b) {
   const auto odd = [&](const Vec& x) { return m.Do(Inst::kIdVpshufd, x, Imm(kSwapNeighbours)); };
   const Vec even_products = m.Do(Inst::kIdVpmuludq, a, b);
   const Vec odd_products = m.Do(Inst::kIdVpmuludq, odd(a), odd(b));
-  return m.Do(Inst::kIdVpblendd, odd(even_products), odd_products, Imm(0xAA));
+  const Vec highs = m.Do(Inst::kIdVshufps, even_products, odd_products, Imm(kOddOfEach));
+  return m.Do(Inst::kIdVpshufd, highs, Imm(kSwapMiddle));
 }
 
 // The instructions already give 0 or the sign for a count that is too large.
@@ -75,27 +78,18 @@ Vec Shift(Machine& m, InstId by_constant, InstId by_lane, const Value& a, const 
   return m.Binary(by_lane, a, b);
 }
 
-Vec Greater(Machine& m, const Value& a, const Value& b) {
-  if (!IsUnsigned(a.type)) return m.Binary(Inst::kIdVpcmpgtd, a, b);
-  const auto biased = [&](const Vec& x) { return m.Do(Inst::kIdVpxor, x, m.Bits(x, kSignBit)); };
-  const Vec left = biased(m.InVec(a));
-  return m.Do(Inst::kIdVpcmpgtd, left, biased(m.InVec(b)));
-}
-
-Vec Choose(Machine& m, const Value& condition, const Value& if_true, const Value& if_false) {
-  if (if_false.constant == 0) return m.Binary(Inst::kIdVandps, condition, if_true);
-  if (if_true.constant == 0) return m.Binary(Inst::kIdVandnps, condition, if_false);
-  return m.Do(Inst::kIdVblendvps, m.InVec(if_false), m.Source(if_true), m.InVec(condition));
-}
-
 }  // namespace
 
-Vec SelectVector(Machine& m, const Operation& operation) {
+Reg SelectVector(Machine& m, const Operation& operation) {
   const auto& [op, type, a, b, c] = operation;
   if (op == Op::kSelect) return Choose(m, a, b, c);
   if (op == Op::kConvert) return ConvertVector(m, a, type);
   if (op == Op::kBitcast) return m.Take(a).as<Vec>();
   if (IsReal(a.type)) return SelectFloat(m, operation);
+  if (a.reg.isKReg() && op == Op::kNot) return InvertMask(m, a.reg);
+  if (a.reg.isKReg() && b.reg.isKReg() && (op == Op::kAnd || op == Op::kOr || op == Op::kXor)) {
+    return CombineMasks(m, op, a.reg, b.reg);
+  }
   const bool is_unsigned = IsUnsigned(a.type);
   switch (op) {
     case Op::kAdd:
@@ -133,13 +127,10 @@ Vec SelectVector(Machine& m, const Operation& operation) {
       return is_unsigned ? Shift(m, Inst::kIdVpsrld, Inst::kIdVpsrlvd, a, b)
                          : Shift(m, Inst::kIdVpsrad, Inst::kIdVpsravd, a, b);
     case Op::kEqual:
-      return m.Commutative(Inst::kIdVpcmpeqd, a, b);
     case Op::kNotEqual:
-      return m.Not(m.Commutative(Inst::kIdVpcmpeqd, a, b));
     case Op::kLess:
-      return Greater(m, b, a);
     case Op::kLessEqual:
-      return m.Not(Greater(m, a, b));
+      return CompareIntegers(m, op, a, b);
     default:
       m.cc.reportError(asmjit::kErrorInvalidInstruction, "not an operation on integers");
       return m.NewVector();
@@ -164,9 +155,13 @@ Vec Broadcast(Machine& m, const Value& scalar) {
 
 Reg CombineLanes(Machine& m, Op combine, Type type, Vec vector) {
   const auto fold = [&](const Vec& shuffled) {
-    vector = SelectVector(m, {combine, type, {type, true, vector}, {type, true, shuffled}});
+    vector = m.AsVector(SelectVector(m, {combine, type, {type, true, vector}, {type, true, shuffled}}));
   };
-  if (m.lanes() > 4) fold(m.Do(Inst::kIdVperm2f128, vector, vector, Imm(1)));
+  if (vector.isYmm()) fold(m.Do(Inst::kIdVperm2f128, vector, vector, Imm(1)));
+  if (vector.isZmm()) {
+    fold(m.Do(Inst::kIdVshuff32x4, vector, vector, Imm(kSwapPairs)));
+    fold(m.Do(Inst::kIdVshuff32x4, vector, vector, Imm(kSwapNeighbours)));
+  }
   fold(m.Do(Inst::kIdVpshufd, vector, Imm(kSwapPairs)));
   fold(m.Do(Inst::kIdVpshufd, vector, Imm(kSwapNeighbours)));
   const Reg result = m.New(type, false);
