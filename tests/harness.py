@@ -22,7 +22,7 @@ from onnx.reference import ReferenceEvaluator
 import ferrite
 from tests.onnx_run import TARGETS
 
-HOST_TARGETS = ("cpu", "reference")
+HOST_TARGETS = ("cpu", "cpu-avx2", "reference")
 NEWEST_OPSETS = {
     "": onnx.defs.onnx_opset_version(),
     "ai.onnx.ml": onnx.defs.onnx_ml_opset_version(),
@@ -44,7 +44,7 @@ def _targets(quick: Callable[[str], bool]) -> pytest.MarkDecorator:
 # Each gives a test the argument `target`. All targets run under --full; software GPUs compile so
 # slowly that a test of many models leaves them to that.
 every_target = _targets(lambda name: "-" not in name)
-every_target_if_full = _targets(lambda name: name in HOST_TARGETS)
+every_target_if_full = _targets(lambda name: name in HOST_TARGETS and "-" not in name)
 
 
 @dataclass(frozen=True)

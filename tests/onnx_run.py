@@ -5,6 +5,7 @@ import subprocess
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import Any
 
 from tools.host import BUILD, CORES
 
@@ -14,6 +15,7 @@ CRASH = "onnx-run crashed or hung"
 # The flags for each way of running a provider. A name is the provider's, then any variant.
 TARGETS = {
     "cpu": ("-p", "cpu"),
+    "cpu-avx2": ("-p", "cpu", "--option", "max_isa=avx2"),
     "reference": ("-p", "reference"),
     "vulkan": ("-p", "vulkan", "--no-fallback"),
     "vulkan-masked": ("-p", "vulkan", "--no-fallback", "--option", "mask_features=all"),
@@ -21,6 +23,12 @@ TARGETS = {
     "d3d12-masked": ("-p", "d3d12", "--no-fallback", "--option", "mask_features=all"),
 }
 GPUS = ("vulkan", "d3d12")
+
+
+def inspect(provider: str, *arguments: str | Path) -> dict[str, Any]:
+    command: list[str | Path] = [BUILD / "bin" / "onnx-run", "inspect", "--json", "-p", provider]
+    report: dict[str, Any] = json.loads(subprocess.check_output([*command, *arguments]))
+    return report
 
 
 def run_batch(folders: Sequence[Path], target: str) -> dict[str, str]:

@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 from numpy.testing import assert_allclose
 
-from tests.onnx_run import run_folders
-from tests.test_gpu import CHAIN, chain, count_steps, inspect, load, rows, run_apart
+from tests.onnx_run import inspect, run_folders
+from tests.test_gpu import CHAIN, chain, count_steps, load, rows, run_apart
 from tools import data
 from tools.host import BUILD
 

@@ -14,7 +14,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from onnx import numpy_helper
 
 import ferrite
-from tests.onnx_run import GPUS
+from tests.onnx_run import GPUS, inspect
 from tools import data
 from tools.host import BUILD
 
@@ -57,11 +57,6 @@ def rows(count, width=8):
 
 def chain(x):
     return np.exp(-x) / np.exp(-x).sum(-1, keepdims=True) + x
-
-
-def inspect(gpu, *arguments):
-    command = [BUILD / "bin" / "onnx-run", "inspect", "--json", "-p", gpu, *arguments]
-    return json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
 
 
 def assert_steady(session, feed):

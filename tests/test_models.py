@@ -5,6 +5,8 @@ import pytest
 from tests.onnx_run import GPUS, run_folders
 from tools import data
 
+every_cpu = pytest.mark.parametrize("cpu", ["cpu", "cpu-avx2"])
+
 
 def published_models(quick):
     names = [
@@ -15,14 +17,16 @@ def published_models(quick):
 
 
 @published_models(quick=data.QUICK_PUBLISHED_MODELS)
-def test_published_model_matches(name):
-    assert run_folders([data.published([name]) / name], "cpu") == {}
+@every_cpu
+def test_published_model_matches(name, cpu):
+    assert run_folders([data.published([name]) / name], cpu) == {}
 
 
 @pytest.mark.full
 @pytest.mark.parametrize("name", data.ZOO_MODELS)
-def test_zoo_model_matches(name):
-    assert run_folders([data.zoo([name]) / name], "cpu") == {}
+@every_cpu
+def test_zoo_model_matches(name, cpu):
+    assert run_folders([data.zoo([name]) / name], cpu) == {}
 
 
 @published_models(quick=["ppocr_orient"])

@@ -11,6 +11,7 @@ every_run = pytest.mark.parametrize(
     ("target", "one_in"),
     [
         ("cpu", 1),
+        ("cpu-avx2", 1),
         ("reference", 1),
         ("vulkan", 7),
         ("vulkan-masked", 11),

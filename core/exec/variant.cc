@@ -67,7 +67,7 @@ class Variant::Compiler {
                                        : passes::RemoveDeadNodes(graph, context_);
   }
 
-  StatusOr<std::vector<partition::Partition>> Partition(const Graph& graph) const {
+  std::vector<partition::Candidate> Candidates(const Graph& graph) const {
     std::vector<partition::Candidate> candidates;
     for (const auto& device : resources_.options.devices) {
       candidates.push_back(partition::CandidateFor(*device, graph, shapes_.samples()));
@@ -76,7 +76,17 @@ class Variant::Compiler {
         candidates.back().excluded = found->second;
       }
     }
-    return partition::PartitionGraph(graph, candidates);
+    return candidates;
+  }
+
+  StatusOr<std::vector<partition::Partition>> Partition(const Graph& graph) const {
+    return partition::PartitionGraph(graph, Candidates(graph));
+  }
+
+  bool IsNative(const Graph& graph, const Node& node) const {
+    const partition::Candidate first = Candidates(graph).front();
+    const StatusOr<plugin::Claim> claim = first.claim(node);
+    return claim.ok() && claim->answer == plugin::Claim::Answer::kNative && !first.excluded.contains(node.op);
   }
 
   Status AddRegion(const Graph& graph, const partition::Partition& part, plan::Region region,
@@ -166,9 +176,10 @@ class Variant::Compiler {
 
   Resources& resources_;
   ShapeContext shapes_;
-  passes::PassContext context_ = {shapes_, [this](const Graph& graph, const Node& node) {
-                                    return EvaluateConstants(graph, node, resources_);
-                                  }};
+  passes::PassContext context_ = {
+      shapes_,
+      [this](const Graph& graph, const Node& node) { return EvaluateConstants(graph, node, resources_); },
+      [this](const Graph& graph, const Node& node) { return IsNative(graph, node); }};
   std::shared_ptr<Variant> variant_ = std::make_shared<Variant>();
   absl::flat_hash_map<ValueId, int> slots_;
 };

@@ -28,6 +28,7 @@ constexpr Pass kPasses[] = {
     {"recognise-softmax", Everywhere<RecogniseSoftmax>},
     {"recognise-attention", Everywhere<RecogniseAttention>},
     {"fold-pad-into-conv", Everywhere<FoldPadIntoConv>},
+    {"recognise-integer-products", Everywhere<RecogniseIntegerProduct>},
     {"fold-affine-chains", Everywhere<FoldAffineChain>},
     {"merge-duplicates", MergeDuplicates},
 };

@@ -15,6 +15,8 @@ using Evaluator = std::function<StatusOr<std::vector<Tensor>>(const Graph&, cons
 struct PassContext {
   ShapeContext& shapes;
   Evaluator evaluate;
+  // Whether the first device has its own code for a typed node. Empty if there is no device.
+  std::function<bool(const Graph&, const Node&)> is_native = nullptr;
 };
 
 // Rewrites a specialised graph, in which every value has a type and constants are folded. Its

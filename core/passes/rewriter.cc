@@ -76,13 +76,22 @@ ValueId Rewriter::Abandon() {
 }
 
 ValueId Rewriter::Emit(std::string op, std::vector<ValueId> inputs, Attributes attributes) {
+  return Add({std::move(op), std::move(inputs), {}, std::move(attributes)}, false);
+}
+
+ValueId Rewriter::EmitNative(std::string op, std::vector<ValueId> inputs, Attributes attributes) {
+  return Add({std::move(op), std::move(inputs), {}, std::move(attributes)}, true);
+}
+
+ValueId Rewriter::Add(Node node, bool only_if_native) {
   if (abandoned_) return Abandon();
-  const Node& origin = graph_[current_];
   const ValueId output = graph_.AddValue({});
-  Node node = {std::move(op), std::move(inputs), {output}, std::move(attributes), origin.name};
+  node.outputs = {output};
+  node.name = graph_[current_].name;
   StatusOr<std::vector<TensorType>> types = ops::InferTypes(graph_, node, shapes());
   if (!types.ok()) return Abandon();
   graph_[output].type = std::move(types->front());
+  if (only_if_native && !(context_.is_native && context_.is_native(graph_, node))) return Abandon();
 
   const auto is_known = [&](ValueId id) { return !id.valid() || graph_[id].is_constant(); };
   if (node.inputs.empty() || !std::ranges::all_of(node.inputs, is_known) ||

@@ -51,6 +51,8 @@ class Rewriter {
   // Adds a typed node, or its result if all its inputs are constants. If the operator refuses the
   // inputs, the rewrite is abandoned: this and later calls give back the node's own output.
   ValueId Emit(std::string op, std::vector<ValueId> inputs, Attributes attributes = {});
+  // Also abandons the rewrite unless the first device has its own code for the node.
+  ValueId EmitNative(std::string op, std::vector<ValueId> inputs, Attributes attributes);
   ValueId Constant(Tensor tensor) { return graph_.AddConstant(std::move(tensor)); }
   ValueId Scalar(DType dtype, double value);
   // Emits nothing when `value`, or one that it is a reshaping of, has that shape.
@@ -68,6 +70,7 @@ class Rewriter {
 
   // Returns whether anything changed.
   StatusOr<bool> Sweep(Rule rule) &&;
+  ValueId Add(Node node, bool only_if_native);
   ValueId Sizes(const Shape& sizes);
   ValueId Abandon();
 

@@ -13,6 +13,7 @@ ValueId FoldPadIntoConv(Rewriter& graph, const Node& node);
 ValueId RecogniseAttention(Rewriter& graph, const Node& node);
 ValueId RecogniseGelu(Rewriter& graph, const Node& node);
 ValueId RecogniseGroupNormalisation(Rewriter& graph, const Node& node);
+ValueId RecogniseIntegerProduct(Rewriter& graph, const Node& node);
 ValueId RecogniseLayerNormalisation(Rewriter& graph, const Node& node);
 ValueId RecogniseSoftmax(Rewriter& graph, const Node& node);
 ValueId RemoveNoOp(Rewriter& graph, const Node& node);

@@ -9,7 +9,9 @@ namespace ferrite::cpu {
 
 std::string ProcessorName();
 
-// The widest instruction set that this processor has. `max_isa`, which may be null, is the
+bool ProcessorHas(const Isa& isa);
+
+// The last of kIsas that this processor has. `max_isa`, which may be null, is the
 // session option that caps it.
 StatusOr<Isa> ChooseIsa(const char* max_isa);
 

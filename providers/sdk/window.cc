@@ -32,7 +32,6 @@ StatusOr<Window> Window::Of(const abi::Node& node) {
   const View filter = ViewOf(Input(node, 1));
   const int spatial = filter.rank - 2;
   if (spatial < 1 || spatial >= kAxes) return Unsupported("it has more than three spatial axes");
-  if (HasInput(node, 2)) return Unsupported("it has a bias");
   if (!HasFixedShape(Input(node, 1))) return Unsupported("the filter's shape varies");
 
   Window window;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <functional>
 #include <memory>
@@ -21,9 +22,11 @@ struct Isa {
   const char* name = "avx2";  // As the option `max_isa` has it.
   int lanes = 8;              // Floats in a vector.
   int vector_registers = 16;
+  bool vnni = false;
 };
 inline constexpr Isa kAvx2;
 inline constexpr Isa kAvx512{"avx512", 16, 32};
+inline constexpr std::array kIsas = {kAvx2, Isa{"avx2_vnni", 8, 16, true}, kAvx512, Isa{"avx512_vnni", 16, 32, true}};
 
 // Where a kernel records a failed check. Threads may race to write it, so each has its own.
 struct FaultRecord {

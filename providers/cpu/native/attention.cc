@@ -217,12 +217,12 @@ class Pass {
       const Stream queries{Data(kQuery) + RowOffset(q_, block) + block.rows * q_.strides[row_axis_],
                            q_.strides[row_axis_]};
       const bool last = first_key + keys == keys_;
-      return gemm_.Multiply(weights, values, sums, size, true,
+      return gemm_.Multiply(weights, values, sums, size, AddingTo(sums),
                             {last ? Streams{output, queries} : Streams{}});
     }
     const Panels values{Data(kValue) + HeadOffset(v_, block) + first_key * v_.strides[kTokenAxis],
                         width};
-    kernels_.unpacked_values->Multiply(weights, values, sums, size, true);
+    kernels_.unpacked_values->Multiply(weights, values, sums, size, AddingTo(sums));
   }
 
   void Attend(const Block& block, int worker) const {
@@ -294,7 +294,7 @@ StatusOr<std::unique_ptr<NativeOp>> CompileAttention(Jit& jit, const abi::Node& 
       features->value() % kernels.gemm.width() == 0 && IsFixed(step) && step->value() > 0 &&
       step->value() <= kMaxInPlaceStride) {
     FERRITE_ASSIGN(kernels.unpacked_values,
-                   Gemm::Compile(jit, Gemm::Addressing::kDense, static_cast<int>(step->value())));
+                   Gemm::Compile(jit, Gemm::Addressing::kDense, Arithmetic::kFloats, static_cast<int>(step->value())));
   }
   FERRITE_ASSIGN(kernels.weigh, CompileWeigh(jit, node, FloatsAttribute(node, "scale")[0]));
   FERRITE_ASSIGN(kernels.normalise, CompileNormalise(jit, node));

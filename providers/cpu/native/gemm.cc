@@ -23,8 +23,8 @@ constexpr int64_t kMaxStreamedColumns = 1536;
 constexpr int64_t kMinDepth = 256;
 constexpr int64_t kMaxDepth = 1024;
 
-// Points the kernel at the top of A from depth `k`, and of C from `column`.
-void Aim(GemmArguments& arguments, const Rows& a, int64_t k, const Tile& c, int64_t column) {
+// Points the kernel at the top of A from depth `k`, and of C and its start from `column`.
+void Aim(GemmArguments& arguments, const Rows& a, int64_t k, const Tile& c, const Start& start, int64_t column) {
   const bool listed = a.row_offsets != nullptr;
   arguments.a = listed ? a.data : a.data + k;
   arguments.a_stride = a.stride;
@@ -32,11 +32,13 @@ void Aim(GemmArguments& arguments, const Rows& a, int64_t k, const Tile& c, int6
   arguments.depth_offsets = listed ? a.depth_offsets + k : nullptr;
   arguments.c = c.data + column;
   arguments.c_stride = c.stride;
+  arguments.start = start.data ? start.data + column : nullptr;
+  arguments.start_stride = start.stride;
 }
 
 }  // namespace
 
-StatusOr<Gemm> Gemm::Compile(Jit& jit, Addressing addressing, int b_stride) {
+StatusOr<Gemm> Gemm::Compile(Jit& jit, Addressing addressing, Arithmetic arithmetic, int b_stride) {
   Gemm gemm;
   gemm.lanes_ = jit.isa().lanes;
   gemm.width_ = PanelWidth(jit.isa());
@@ -46,7 +48,7 @@ StatusOr<Gemm> Gemm::Compile(Jit& jit, Addressing addressing, int b_stride) {
   const int panel_vectors = gemm.width_ / gemm.lanes_;
   const auto assemble = [&](int rows, int vectors, int panels) {
     const GemmSpec spec{gemm.lanes_,   rows, vectors, panels, addressing == Addressing::kListed,
-                        gemm.b_stride_};
+                        gemm.b_stride_, arithmetic};
     return Assemble<GemmKernel>(jit, spec, EmitGemm);
   };
   for (int rows = 1; rows <= kTileRows; ++rows) {
@@ -93,14 +95,14 @@ Blocking Gemm::Block(const ProductSize& size, int workers, int64_t products) con
 }
 
 void Gemm::MultiplyFewRows(const Rows& a, const Panels& b, const Tile& c, const ProductSize& size,
-                           bool accumulate) const {
+const Start& start) const {
   GemmArguments arguments{
-      .panel_stride = b.stride, .depth = size.depth, .tiles = 1, .accumulate = accumulate};
+      .panel_stride = b.stride, .depth = size.depth, .tiles = 1};
   const int64_t panels = DivideUp(size.columns, width_);
   int64_t passes = DivideUp(panels, WidePanels(size.rows));
   for (int64_t panel = 0; panel < panels; --passes) {
     const int64_t count = DivideUp(panels - panel, passes);
-    Aim(arguments, a, 0, c, panel * width_);
+    Aim(arguments, a, 0, c, start, panel * width_);
     arguments.b = arguments.prefetch = b.data + panel * b.stride;
     wide_[size.rows][count](&arguments);
     panel += count;
@@ -108,8 +110,8 @@ void Gemm::MultiplyFewRows(const Rows& a, const Panels& b, const Tile& c, const 
 }
 
 void Gemm::Multiply(const Rows& a, const Panels& b, const Tile& c, const ProductSize& size,
-                    bool accumulate, const Upcoming& upcoming) const {
-  if (size.rows <= kMaxWideRows) return MultiplyFewRows(a, b, c, size, accumulate);
+                    const Start& start, const Upcoming& upcoming) const {
+  if (size.rows <= kMaxWideRows) return MultiplyFewRows(a, b, c, size, start);
 
   // Tiles of even height: a last one of one or two rows would wait on its own sums.
   const int64_t tiles = DivideUp(size.rows, kTileRows);
@@ -133,11 +135,10 @@ void Gemm::Multiply(const Rows& a, const Panels& b, const Tile& c, const Product
   int64_t k = 0;
   do {
     arguments.depth = std::min(piece, size.depth - k);
-    arguments.accumulate = accumulate || k > 0;
     const bool last_piece = k + arguments.depth == size.depth;
     for (int64_t panel = 0; panel < panels; ++panel) {
       const bool last_panel = panel + 1 == panels;
-      Aim(arguments, a, k, c, panel * width_);
+      Aim(arguments, a, k, c, k > 0 ? AddingTo(c) : start, panel * width_);
       arguments.b = b.data + panel * b.stride + k * b_stride_;
       if (last_piece) arguments.streams = Moved(upcoming.results, 0, panel * width_);
       if (!upcoming.input) {

@@ -33,6 +33,13 @@ struct Tile {
   int64_t stride;
 };
 
+// What the sums start from, in rows like a tile's. Zeros if it is null.
+struct Start {
+  const float* data = nullptr;
+  int64_t stride = 0;
+};
+inline Start AddingTo(const Tile& tile) { return {tile.data, tile.stride}; }
+
 struct ProductSize {
   int64_t rows;
   int64_t columns;
@@ -61,13 +68,14 @@ struct Blocking {
 };
 
 // Matrix products on one thread. Every element is summed in order of depth, so neither blocking
-// nor threading changes a result.
+// nor threading changes a result. In a product of bytes, each `float` is a word: four bytes along
+// the depth of an operand, or one 32-bit sum.
 class Gemm {
  public:
   enum class Addressing : uint8_t { kDense, kListed };
 
   // `b_stride` is the step between the rows of a panel, for a matrix that is read unpacked.
-  static StatusOr<Gemm> Compile(Jit& jit, Addressing addressing, int b_stride = 0);
+  static StatusOr<Gemm> Compile(Jit& jit, Addressing addressing, Arithmetic arithmetic = Arithmetic::kFloats, int b_stride = 0);
 
   int width() const { return width_; }
   // The packed matrix at `data`, from `column` on, which starts a panel.
@@ -80,7 +88,7 @@ class Gemm {
   Blocking Block(const ProductSize& size, int workers, int64_t products) const;
 
   void Multiply(const Rows& a, const Panels& b, const Tile& c, const ProductSize& size,
-                bool accumulate = false, const Upcoming& upcoming = {}) const;
+                const Start& start = {}, const Upcoming& upcoming = {}) const;
 
  private:
   static constexpr int kMaxVectors = 4;
@@ -89,7 +97,7 @@ class Gemm {
 
   static int WidePanels(int64_t rows) { return rows == 1 ? kMaxPanels : 2; }
   void MultiplyFewRows(const Rows& a, const Panels& b, const Tile& c, const ProductSize& size,
-                       bool accumulate) const;
+                       const Start& start) const;
 
   int lanes_ = 0;
   int width_ = 0;

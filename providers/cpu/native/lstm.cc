@@ -147,9 +147,10 @@ class Lstm final : public NativeOp {
       for (int64_t piece = 0; piece < pieces; ++piece) {
         // Going to and fro, each step starts with the weights that the last one left in cache.
         const int64_t column = (step % 2 ? pieces - 1 - piece : piece) * kPieceColumns;
+        const Tile sums{gates + column, gate_stride_};
         gemm_.Multiply({strand.hidden, units_}, Weights(call, kR, strand.direction, units_, column),
-                       {gates + column, gate_stride_},
-                       {strand.rows, std::min(kPieceColumns, columns_ - column), units_}, true);
+sums,
+                       {strand.rows, std::min(kPieceColumns, columns_ - column), units_}, AddingTo(sums));
       }
       cell_.Run({gates, bias, strand.hidden, strand.cell}, {strand.rows, gate_stride_});
       for (int64_t row = 0; y && row < strand.rows; ++row) {
@@ -201,15 +202,15 @@ Status ClaimLstm(const Isa& isa, const abi::Node& node, ferrite_claim& claim) {
   return OkStatus();
 }
 
-void PackLstm(const Isa& isa, const Threads& threads, const abi::Node& node, const float* source,
-              int input, float* packed) {
+void PackLstm(const Isa& isa, const Threads& threads, const abi::Node& node, const void* source,
+              int input, void* packed) {
   const View weights = ViewOf(Input(node, input));
   const int width = PanelWidth(isa);
   for (int64_t direction = 0; direction < weights.shape[0]; ++direction) {
-    const StridedMatrix matrix{source + direction * weights.strides[0], weights.shape[2],
+    const StridedMatrix matrix{static_cast<const float*>(source) + direction * weights.strides[0], weights.shape[2],
                                weights.shape[1], weights.strides[2], weights.strides[1]};
     PackPanels(threads, matrix, width,
-               packed + direction * PackedFloats(width, matrix.depth, matrix.columns));
+               static_cast<float*>(packed) + direction * PackedFloats(width, matrix.depth, matrix.columns));
   }
 }
 

@@ -143,7 +143,7 @@ class MatMul final : public NativeOp {
         upcoming.input = left.From(part.rows).data;
         upcoming.input_floats = part.rows * size.depth;
       }
-      gemm_.Multiply(left, panels, tile, part, false, upcoming);
+      gemm_.Multiply(left, panels, tile, part, {}, upcoming);
       call.epilogue.Apply(worker, tile.data, tile.stride, matrix * size.rows + row, part.rows,
                           column, part.columns);
     });
@@ -171,14 +171,14 @@ Status ClaimMatMul(const Isa& isa, const abi::Node& node, ferrite_claim& claim) 
   return OkStatus();
 }
 
-void PackMatMul(const Isa& isa, const Threads& threads, const abi::Node& node, const float* source,
-                int input, float* packed) {
+void PackMatMul(const Isa& isa, const Threads& threads, const abi::Node& node, const void* source,
+                int input, void* packed) {
   const View b = ViewOf(Input(node, input));
   const int width = PanelWidth(isa);
   for (int64_t index = 0; index < MatrixCount(b); ++index) {
-    const StridedMatrix matrix = MatrixAt(b, source + MatrixOffset(b, b.rank - 2, b, index));
+    const StridedMatrix matrix = MatrixAt(b, static_cast<const float*>(source) + MatrixOffset(b, b.rank - 2, b, index));
     PackPanels(threads, matrix, width,
-               packed + index * PackedFloats(width, matrix.depth, matrix.columns));
+               static_cast<float*>(packed) + index * PackedFloats(width, matrix.depth, matrix.columns));
   }
 }
 

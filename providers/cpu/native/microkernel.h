@@ -13,7 +13,15 @@ inline constexpr int kTileRows = 6;
 // The product kernel issues one prefetch for this many steps along the depth.
 inline constexpr int kDepthUnroll = 4;
 
-// C (+)= A B for tiles of `rows` rows, one below the other, and a few vectors of columns.
+// How a word of A meets a word of B. The bytes of A are unsigned, and those of B signed.
+enum class Arithmetic : uint8_t {
+  kFloats,
+  kByteDots,      // Needs VNNI.
+  kBytePairs,     // Adds pairs of products in 16 bits, so B must be from -64 to 64.
+  kWidenedBytes,  // Takes the even bytes and then the odd ones, as 16-bit numbers.
+};
+
+// C = start + A B for tiles of `rows` rows, one below the other, and a few vectors of columns.
 struct GemmSpec {
   int lanes;
   int rows;
@@ -22,11 +30,12 @@ struct GemmSpec {
   // Whether A[i, k] is at row_offsets[i] + depth_offsets[k], instead of i * a_stride + k.
   bool listed;
   int b_stride;  // From one row of a panel to the next.
+  Arithmetic arithmetic = Arithmetic::kFloats;
 
   std::string Key() const;
 };
 
-// Strides and offsets are in floats. The kernel moves `a` or `row_offsets`, `c`, `prefetch` and
+// Strides and offsets are in floats. The kernel moves `a` or `row_offsets`, `c`, `start`, `prefetch` and
 // `streams` past its tiles, so that another call can go on below them.
 struct GemmArguments {
   const float* a;
@@ -37,9 +46,10 @@ struct GemmArguments {
   int64_t panel_stride;
   float* c;
   int64_t c_stride;
+  const float* start;  // Null for zeros.
+  int64_t start_stride;
   int64_t depth;
   int64_t tiles;  // At least 1.
-  int64_t accumulate;
   // Memory to bring into the cache meanwhile, and the bytes from one prefetch to the next.
   const float* prefetch;
   int64_t prefetch_step;

@@ -41,10 +41,8 @@ class Function : public x86::Assembler, private asmjit::ErrorHandler {
     emitArgsAssignment(frame_, assignment);
   }
 
-  Status Finish() {
-    emitEpilog(frame_);
-    return status_;
-  }
+  void Return() { emitEpilog(frame_); }
+  const Status& status() const { return status_; }
 
   int vector_bytes() const { return lanes_ * kFloat; }
   x86::Vec Vector(int id) const {
@@ -91,13 +89,19 @@ class GemmFunction : Function {
     mov(kCount, Field(offsetof(Arguments, depth)));
     and_(kCount, kDepthUnroll - 1);
     DepthLoop(1);
-    ForEachSum(kC, [&](const x86::Vec& sum, const x86::Mem& place) { vmovups(place, sum); });
+    ForEachSum(kC, offsetof(Arguments, c_stride), [&](const x86::Vec& sum, const x86::Mem& place) { vmovups(place, sum); });
     dec(kTiles);
     jnz(tile);
 
     mov(Field(offsetof(Arguments, c)), kC);
     mov(Field(offsetof(Arguments, prefetch)), kPrefetch);
-    return Finish();
+    Return();
+    if (needs_temporary()) {
+      align(asmjit::AlignMode::kData, kLine);
+      bind(constant_);
+      embedUInt16(passes() == 2 ? 0xFF : 1, vector_bytes() / 2);
+    }
+    return status();
   }
 
  private:
@@ -119,10 +123,10 @@ class GemmFunction : Function {
   x86::Vec Sum(int row, int column) const { return Vector(row * columns_ + column); }
   x86::Vec Spare(int index) const { return Vector(spec_.rows * columns_ + index); }
 
-  // Visits each sum with its place in C, and moves `cursor` past the tile.
+  // Visits each sum with its place in a matrix, and moves `cursor` past the tile.
   template <typename Visit>
-  void ForEachSum(const x86::Gp& cursor, const Visit& visit) {
-    mov(kIndex, Field(offsetof(Arguments, c_stride)));
+  void ForEachSum(const x86::Gp& cursor, size_t stride_field, const Visit& visit) {
+    mov(kIndex, Field(stride_field));
     for (int row = 0; row < spec_.rows; ++row) {
       for (int column = 0; column < columns_; ++column) {
         visit(Sum(row, column), x86::ptr(cursor, column * vector_bytes()));
@@ -153,10 +157,11 @@ class GemmFunction : Function {
   void StartSums() {
     const Label started = newLabel();
     for (int sum = 0; sum < spec_.rows * columns_; ++sum) Zero(Vector(sum));
-    cmp(Field(offsetof(Arguments, accumulate)), 0);
-    je(started);
-    mov(kCount, kC);
-    ForEachSum(kCount, [&](const x86::Vec& sum, const x86::Mem& place) { vmovups(sum, place); });
+    mov(kCount, Field(offsetof(Arguments, start)));
+    test(kCount, kCount);
+    jz(started);
+    ForEachSum(kCount, offsetof(Arguments, start_stride), [&](const x86::Vec& sum, const x86::Mem& place) { vmovups(sum, place); });
+    mov(Field(offsetof(Arguments, start)), kCount);
     bind(started);
   }
 
@@ -195,7 +200,9 @@ class GemmFunction : Function {
     const Label top = Here();
     for (int step = 0; step < steps; ++step) {
       if (spec_.listed) mov(kIndex, x86::qword_ptr(kOffsets, step * 8));
-      spec_.panels == 1 ? TallStep(step) : WideStep(step);
+      for (int pass = 0; pass < passes(); ++pass) {
+ spec_.panels == 1 ? TallStep(step, pass) : WideStep(step, pass);
+}
     }
     if (steps > 1 && spec_.panels == 1) {
       prefetcht1(x86::ptr(kPrefetch));
@@ -218,30 +225,72 @@ class GemmFunction : Function {
                     step * spec_.b_stride * kFloat + column % spec_.vectors * vector_bytes());
   }
 
+  int passes() const { return spec_.arithmetic == Arithmetic::kWidenedBytes ? 2 : 1; }
+  bool needs_temporary() const {
+    return spec_.arithmetic != Arithmetic::kFloats && spec_.arithmetic != Arithmetic::kByteDots;
+  }
+
+  void LoadA(const x86::Vec& a, int row, int step, int pass) {
+    vbroadcastss(a, A(row, step));
+    if (passes() == 1) return;
+    pass == 0 ? vandps(a, a, x86::ptr(constant_)) : vpsrlw(a, a, 8);
+  }
+
+  void LoadB(const x86::Vec& b, int column, int step, int pass) {
+    vmovups(b, B(column, step));
+    if (passes() == 1) return;
+    if (pass == 0) vpsllw(b, b, 8);
+    vpsraw(b, b, 8);
+  }
+
+  void MultiplyAdd(const x86::Vec& sum, const x86::Vec& a, const x86::Vec& b, const x86::Vec& temporary) {
+    switch (spec_.arithmetic) {
+      case Arithmetic::kFloats:
+        vfmadd231ps(sum, a, b);
+        return;
+      case Arithmetic::kByteDots:
+        if (sum.isYmm()) vex();
+        vpdpbusd(sum, a, b);
+        return;
+      case Arithmetic::kBytePairs:
+        vpmaddubsw(temporary, a, b);
+        vpmaddwd(temporary, temporary, x86::ptr(constant_));
+        break;
+      case Arithmetic::kWidenedBytes:
+        vpmaddwd(temporary, a, b);
+        break;
+    }
+    vpaddd(sum, sum, temporary);
+  }
+
   // Holds the row of B in registers.
-  void TallStep(int step) {
-    for (int column = 0; column < columns_; ++column) vmovups(Spare(column), B(column, step));
+  void TallStep(int step, int pass) {
+    for (int column = 0; column < columns_; ++column) LoadB(Spare(column), column, step, pass);
+    const x86::Vec a = Spare(columns_);
     for (int row = 0; row < spec_.rows; ++row) {
-      const x86::Vec a = Spare(columns_ + row % 2);
-      vbroadcastss(a, A(row, step));
+      LoadA(a, row, step, pass);
       for (int column = 0; column < columns_; ++column) {
-        vfmadd231ps(Sum(row, column), a, Spare(column));
+        MultiplyAdd(Sum(row, column), a, Spare(column), Spare(columns_ + 1));
       }
     }
   }
 
   // Holds the column of A in registers. The processor follows the panels best without prefetches.
-  void WideStep(int step) {
-    for (int row = 0; row < spec_.rows; ++row) vbroadcastss(Spare(row), A(row, step));
+  void WideStep(int step, int pass) {
+    for (int row = 0; row < spec_.rows; ++row) LoadA(Spare(row), row, step, pass);
     const x86::Vec b = Spare(spec_.rows);
     for (int column = 0; column < columns_; ++column) {
-      vmovups(b, B(column, step));
-      for (int row = 0; row < spec_.rows; ++row) vfmadd231ps(Sum(row, column), Spare(row), b);
+      for (int row = 0; row < spec_.rows; ++row) {
+        if (row == 0 || needs_temporary()) LoadB(b, column, step, pass);
+        MultiplyAdd(Sum(row, column), Spare(row), b, b);
+      }
     }
   }
 
   GemmSpec spec_;
   int columns_;  // In vectors.
+  // A vector of 16-bit numbers: masks of their low bytes, or ones.
+  Label constant_ = newLabel();
 };
 
 class DepthwiseFunction : Function {
@@ -274,7 +323,8 @@ class DepthwiseFunction : Function {
     cmova(kChannel, kSpare);
     jmp(top);
     bind(done);
-    return Finish();
+    Return();
+    return status();
   }
 
  private:
@@ -360,7 +410,7 @@ class DepthwiseFunction : Function {
 
 std::string GemmSpec::Key() const {
   return absl::StrCat("gemm ", lanes, " ", rows, " ", vectors, " ", panels, " ", listed, " ",
-                      b_stride);
+                      b_stride, " ", static_cast<int>(arithmetic));
 }
 
 std::string DepthwiseSpec::Key() const {

@@ -12,15 +12,15 @@ namespace {
 
 // Those of one operator are tried in this order.
 constexpr const Implementation* kImplementations[] = {
-    &kMatMul, &kDepthwiseConv, &kConv, &kConvTranspose, &kAttention, &kLstm,
+    &kMatMul, &kDepthwiseConv, &kConv, &kConvTranspose, &kMatMulInteger, &kConvInteger, &kAttention, &kLstm,
 };
 
-Status CheckOperands(const abi::Node& node) {
+Status CheckOperands(const abi::Node& node, bool takes_integers) {
   for (const auto* operands : {node.inputs(), node.outputs()}) {
     for (const abi::Operand* operand : *operands) {
       const auto dtype = static_cast<DType>(operand->dtype());
       if (dtype == DType::kUndefined) continue;
-      if (dtype != DType::kFloat32) return Unsupported("an operand is not float32");
+      if (dtype != DType::kFloat32 && !takes_integers) return Unsupported("an operand is not float32");
       for (const abi::Size* size : *operand->shape()) {
         if (IsFixed(size) && size->value() == 0) return Unsupported("an operand is empty");
       }
@@ -35,7 +35,7 @@ StatusOr<const Implementation*> Choose(const Isa& isa, const abi::Node& node,
   Status refusal = Unsupported("the operator has no tuned code");
   for (const Implementation* implementation : kImplementations) {
     if (implementation->op != node.op()->c_str()) continue;
-    FERRITE_TRY(CheckOperands(node));
+    FERRITE_TRY(CheckOperands(node, implementation->takes_integers));
     refusal = implementation->claim(isa, node, claim);
     if (refusal.ok()) return implementation;
   }
@@ -61,8 +61,7 @@ Status PackNative(const Isa& isa, const Threads& threads, const abi::Node& node,
                   const void* source, void* packed) {
   FERRITE_ASSIGN(const Implementation* implementation, Claimant(isa, node));
   if (!implementation->pack) return Internal(node.op()->c_str(), " packs no input");
-  implementation->pack(isa, threads, node, static_cast<const float*>(source), input,
-                       static_cast<float*>(packed));
+  implementation->pack(isa, threads, node, source, input, packed);
   return OkStatus();
 }
 

@@ -32,19 +32,23 @@ using sdk::View;
 using sdk::ViewOf;
 
 // One way to run an operator. `claim` fills in the layouts, or says why it cannot serve the node.
-// It sees only nodes whose operands are float32 and not known to be empty.
+// It sees only nodes whose operands are not known to be empty, and are float32 unless it says that
+// it takes integers.
 struct Implementation {
   std::string_view op;
   Status (*claim)(const Isa& isa, const abi::Node& node, ferrite_claim& claim);
-  void (*pack)(const Isa& isa, const Threads& threads, const abi::Node& node, const float* source,
-               int input, float* packed);
+  void (*pack)(const Isa& isa, const Threads& threads, const abi::Node& node, const void* source,
+               int input, void* packed);
   StatusOr<std::unique_ptr<NativeOp>> (*compile)(Jit& jit, const abi::Node& node);
+  bool takes_integers = false;
 };
 
 extern const Implementation kMatMul;
 extern const Implementation kDepthwiseConv;
 extern const Implementation kConv;
 extern const Implementation kConvTranspose;
+extern const Implementation kMatMulInteger;
+extern const Implementation kConvInteger;
 extern const Implementation kAttention;
 extern const Implementation kLstm;
 

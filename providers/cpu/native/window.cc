@@ -75,7 +75,7 @@ int64_t Bands::End(const Band& band) const {
   return Dot(last, picture_.strides) + picture_.strides[kWidthAxis];
 }
 
-const float* Bands::Input(const Band& band, const float* data, float* buffer, bool fill) const {
+const float* Bands::Input(const Band& band, const float* data, float* buffer, bool fill, float padding) const {
   Point corner;
   for (int axis = 0; axis < kAxes; ++axis) {
     corner[axis] = grid_.origin[axis] + band.begin[axis] * grid_.step[axis];
@@ -85,14 +85,14 @@ const float* Bands::Input(const Band& band, const float* data, float* buffer, bo
   const int64_t cell = strides_[kWidthAxis];
   for (int64_t channel = 0; channel < picture_.channels; channel += cell) {
     CopyPlane(corner, Covered(band.extent, pitch_), data + channel * picture_.channel_stride, cell,
-              buffer + channel * channel_stride_);
+              padding, buffer + channel * channel_stride_);
   }
   return buffer;
 }
 
 // Copies a box of pixels, each `cell` adjacent floats.
 void Bands::CopyPlane(const Point& corner, const Point& extent, const float* data, int64_t cell,
-                      float* buffer) const {
+                      float padding, float* buffer) const {
   const auto source = [&](int axis, int64_t index) {
     if (pitch_[axis] == grid_.dilation[axis]) return corner[axis] + index;
     return corner[axis] + index / pitch_[axis] * grid_.dilation[axis] + index % pitch_[axis];
@@ -105,24 +105,24 @@ void Bands::CopyPlane(const Point& corner, const Point& extent, const float* dat
     for (int axis = 0; axis < kWidthAxis; ++axis) {
       start[axis] = source(axis, line[axis]);
       if (start[axis] < 0 || start[axis] >= picture_.extent[axis]) {
-        std::fill_n(target, width * cell, 0.0f);
+        std::fill_n(target, width * cell, padding);
         return;
       }
     }
     for (int64_t x = 0; x < width; x += run) {
       CopyLine(data + Dot(start, picture_.strides), source(kWidthAxis, x), std::min(run, width - x),
-               cell, target + x * cell);
+               cell, padding, target + x * cell);
     }
   });
 }
 
-// Copies `count` pixels from `begin`, with zeros for those outside the line.
+// Copies `count` pixels from `begin`, with padding for those outside the line.
 void Bands::CopyLine(const float* line, int64_t begin, int64_t count, int64_t cell,
-                     float* target) const {
+                     float padding, float* target) const {
   const int64_t first = std::clamp<int64_t>(-begin, 0, count);
   const int64_t last = std::clamp(picture_.extent[kWidthAxis] - begin, first, count);
   const int64_t step = picture_.strides[kWidthAxis];
-  std::fill_n(target, first * cell, 0.0f);
+  std::fill_n(target, first * cell, padding);
   if (step == cell && first < last) {
     std::copy_n(line + (begin + first) * step, (last - first) * cell, target + first * cell);
   } else {
@@ -130,7 +130,7 @@ void Bands::CopyLine(const float* line, int64_t begin, int64_t count, int64_t ce
       for (int64_t i = 0; i < cell; ++i) target[x * cell + i] = line[(begin + x) * step + i];
     }
   }
-  std::fill_n(target + last * cell, (count - last) * cell, 0.0f);
+  std::fill_n(target + last * cell, (count - last) * cell, padding);
 }
 
 }  // namespace ferrite::cpu

@@ -44,7 +44,7 @@ class Filter {
 };
 
 // Cuts a grid of windows into bands, each a box that is also a run in row-major order. Where
-// windows leave the picture, a band's input is copied into a buffer with zeros around it, so that
+// windows leave the picture, a band's input is copied into a buffer with padding around it, so that
 // every window has the same offsets and the product needs no special case for borders.
 class Bands {
  public:
@@ -79,13 +79,13 @@ class Bands {
   int64_t End(const Band& band) const;
 
   // The band's first window. `fill` says that `buffer` does not hold this band yet.
-  const float* Input(const Band& band, const float* data, float* buffer, bool fill) const;
+  const float* Input(const Band& band, const float* data, float* buffer, bool fill, float padding = 0) const;
 
  private:
   Point Covered(const Point& windows, const Point& pitch) const;
   void CopyPlane(const Point& corner, const Point& extent, const float* data, int64_t cell,
-                 float* buffer) const;
-  void CopyLine(const float* line, int64_t begin, int64_t count, int64_t cell, float* target) const;
+                 float padding, float* buffer) const;
+  void CopyLine(const float* line, int64_t begin, int64_t count, int64_t cell, float padding, float* target) const;
 
   Picture picture_;
   Grid grid_;

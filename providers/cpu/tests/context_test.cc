@@ -83,10 +83,14 @@ TEST_F(RepeatProgram, DoesNothingOnceCancelled) {
 }
 
 TEST(ChooseIsa, TreatsTheOptionOnlyAsACap) {
-  EXPECT_STREQ(ChooseIsa("avx2")->name, "avx2");
-  EXPECT_STREQ(ChooseIsa("avx512")->name, ChooseIsa(nullptr)->name);
+  const char* best = nullptr;
+  for (const Isa& isa : kIsas) {
+    if (ProcessorHas(isa)) best = isa.name;
+    EXPECT_STREQ(ChooseIsa(isa.name)->name, best);
+  }
+  EXPECT_STREQ(ChooseIsa(nullptr)->name, best);
   EXPECT_THAT(std::string(ChooseIsa("sse2").status().message()),
-              testing::HasSubstr("expected avx2 or avx512, got 'sse2'"));
+              testing::HasSubstr("expected one of avx2, avx2_vnni, avx512, avx512_vnni, got 'sse2'"));
 }
 
 }  // namespace

@@ -29,12 +29,12 @@ Reg IntoMaskRegister(Machine& m, InstId instruction, const Operands&... operands
 Reg MaskOf(Machine& m, const Value& condition) {
   if (condition.reg.isKReg()) return condition.reg;
   const Vec lanes = m.InVec(condition);
-  return lanes.isZmm() ? IntoMaskRegister(m, Inst::kIdVpmovd2m, lanes) : lanes;
+  return lanes.isZmm() ? IntoMaskRegister(m, Inst::kIdVpmovd2m, lanes) : Reg(lanes);
 }
 
 Reg CompareFloats(Machine& m, const Vec& a, Predicate predicate, const Operand& b) {
   return a.isZmm() ? IntoMaskRegister(m, Inst::kIdVcmpps, a, b, Imm(predicate))
-                   : m.Do(Inst::kIdVcmpps, a, b, Imm(predicate));
+                   : Reg(m.Do(Inst::kIdVcmpps, a, b, Imm(predicate)));
 }
 
 Reg CompareIntegers(Machine& m, Op op, const Value& a, const Value& b) {
@@ -60,7 +60,7 @@ Reg CombineMasks(Machine& m, Op op, const Reg& a, const Reg& b) {
 }
 
 Reg InvertMask(Machine& m, const Reg& mask) {
-  return mask.isKReg() ? IntoMaskRegister(m, Inst::kIdKnotw, mask) : m.Not(mask.as<Vec>());
+  return mask.isKReg() ? IntoMaskRegister(m, Inst::kIdKnotw, mask) : Reg(m.Not(mask.as<Vec>()));
 }
 
 void JumpIfEmpty(Machine& m, const Reg& mask, const Label& target) {

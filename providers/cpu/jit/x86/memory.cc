@@ -191,7 +191,7 @@ KReg SpareMask(Machine& m, const VectorAccess& access) {
   const KReg mask = m.cc.newKw();
   const Gp all = m.cc.newInt32();
   if (!access.active.mask) m.cc.mov(all, 0xFFFF);
-  m.cc.emit(Inst::kIdKmovw, mask, access.active.mask.value_or(all));
+  m.cc.emit(Inst::kIdKmovw, mask, access.active.mask.value_or(Reg(all)));
   return mask;
 }
 

@@ -45,7 +45,7 @@ bool IsNumber(const Value& value) {
 Reg Compare(Machine& m, const Value& a, Predicate predicate, const Value& b) {
   const Vec left = m.InVec(a);
   return a.vector ? CompareFloats(m, left, predicate, m.Source(b))
-                  : m.Do(kCompare.For(a), left, m.Source(b), Imm(predicate));
+                  : Reg(m.Do(kCompare.For(a), left, m.Source(b), Imm(predicate)));
 }
 
 // The instruction gives its second operand when either is NaN.
