@@ -51,9 +51,11 @@ StatusOr<RowKernel> CompileWeigh(Jit& jit, const abi::Node& node, float scale) {
 
   const Expr old_peak = b.Load(peaks, row);
   const Expr peak = kernel::Max(old_peak, b.Reduce(kernel::Op::kMax, keys, score));
-  b.ParallelFor(
-      keys, [&](const Expr& key) { b.Store(scores, place(key), kernel::Exp(score(key) - peak)); });
-  const Expr added = b.Sum(keys, [&](const Expr& key) { return b.Load(scores, place(key)); });
+  const Expr added = b.Sum(keys, [&](const Expr& key) {
+    Expr weight = kernel::Exp(score(key) - peak);
+    b.Store(scores, place(key), weight);
+    return weight;
+  });
   const Expr decay = kernel::Exp(old_peak - peak);
   b.Store(peaks, row, peak);
   b.Store(totals, row, b.Load(totals, row) * decay + added);

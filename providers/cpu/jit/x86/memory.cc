@@ -57,8 +57,9 @@ Vec Pack(Machine& m, DType dtype, const Vec& lanes) {
     return packed;
   }
   const uint32_t kept = dtype == DType::kBool ? 1 : size == 1 ? 0xFF : 0xFFFF;
+  const bool truncates = lanes.isZmm() && dtype != DType::kBool;
   const Vec low = dtype == DType::kBfloat16 ? RoundToBfloat16(m, lanes)
-                                            : m.Do(Inst::kIdVpand, lanes, m.Bits(lanes, kept));
+                                            : truncates ? lanes : m.Do(Inst::kIdVpand, lanes, m.Bits(lanes, kept));
   if (low.isZmm()) {
     m.cc.emit(size == 1 ? Inst::kIdVpmovdb : Inst::kIdVpmovdw, packed, low);
     return packed;

@@ -96,6 +96,13 @@ Vec AtLeast(Machine& m, const Vec& x, float bound) {
 
 // The instruction gives the lowest integer for whatever is out of range.
 Vec FloatsToSigned(Machine& m, const Vec& x) {
+  if (m.has_mask_registers()) {
+    const Vec result = m.NewVector();
+    const Reg is_number = CompareFloats(m, x, Predicate::kOrdered, x);
+    m.cc.k(is_number.as<KReg>()).z().vcvttps2dq(result, x);
+    MoveWhere(m, CompareFloats(m, x, Predicate::kGreaterEqual, m.Float(x, kTwoTo31)), result, m.Bits(x, INT32_MAX));
+    return result;
+  }
   const Vec too_large = AtLeast(m, x, kTwoTo31);
   const Vec saturated = m.Do(Inst::kIdVpxor, m.Do(Inst::kIdVcvttps2dq, x), too_large);
   return m.Do(Inst::kIdVpand, saturated, m.AsVector(CompareFloats(m, x, Predicate::kOrdered, x)));
