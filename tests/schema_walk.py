@@ -51,7 +51,8 @@ def element_number(name: str) -> int:
 
 @functools.cache
 def schemas() -> dict[str, onnx.defs.OpSchema]:
-    newest = (onnx.defs.get_schema(s.name, s.domain) for s in onnx.defs.get_all_schemas())
+    own = (s for s in onnx.defs.get_all_schemas() if s.domain != "ai.ferrite")  # Once imported.
+    newest = (onnx.defs.get_schema(s.name, s.domain) for s in own)
     return {s.name: s for s in sorted(newest, key=lambda s: s.name) if s.name not in LEFT_OUT}
 
 

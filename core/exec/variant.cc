@@ -86,7 +86,8 @@ class Variant::Compiler {
   bool IsNative(const Graph& graph, const Node& node) const {
     const partition::Candidate first = Candidates(graph).front();
     const StatusOr<plugin::Claim> claim = first.claim(node);
-    return claim.ok() && claim->answer == plugin::Claim::Answer::kNative && !first.excluded.contains(node.op);
+    return claim.ok() && claim->answer == plugin::Claim::Answer::kNative &&
+           !first.excluded.contains(node.op);
   }
 
   Status AddRegion(const Graph& graph, const partition::Partition& part, plan::Region region,
@@ -178,7 +179,9 @@ class Variant::Compiler {
   ShapeContext shapes_;
   passes::PassContext context_ = {
       shapes_,
-      [this](const Graph& graph, const Node& node) { return EvaluateConstants(graph, node, resources_); },
+      [this](const Graph& graph, const Node& node) {
+        return EvaluateConstants(graph, node, resources_);
+      },
       [this](const Graph& graph, const Node& node) { return IsNative(graph, node); }};
   std::shared_ptr<Variant> variant_ = std::make_shared<Variant>();
   absl::flat_hash_map<ValueId, int> slots_;

@@ -27,7 +27,9 @@ std::optional<Dequantised> MatchDequantised(const Rewriter& graph, ValueId value
       graph.type(match.scale).dtype != DType::kFloat32) {
     return std::nullopt;
   }
-  const auto is_single = [&](ValueId id) { return !id.valid() || ElementCount(graph.shape(id)) == 1; };
+  const auto is_single = [&](ValueId id) {
+    return !id.valid() || ElementCount(graph.shape(id)) == 1;
+  };
   if (!is_single(match.scale) || !is_single(match.zero_point)) {
     match.axis = static_cast<int>((node->attributes.Int("axis", 1) + bytes.rank()) % bytes.rank());
   }
@@ -48,20 +50,24 @@ ValueId RecogniseIntegerProduct(Rewriter& graph, const Node& node) {
   const Node* turn = is_convolution ? nullptr : graph.Producer(node.inputs[1], "Transpose");
   if (turn != nullptr && Permutation(graph, *turn).front() != 1) return {};
   const std::optional<Dequantised> x = MatchDequantised(graph, node.inputs[0]);
-  const std::optional<Dequantised> w = MatchDequantised(graph, turn ? turn->inputs[0] : node.inputs[1]);
+  const std::optional<Dequantised> w =
+      MatchDequantised(graph, turn ? turn->inputs[0] : node.inputs[1]);
   const int output_axis = is_convolution || turn != nullptr ? 0 : 1;
   if (!x || !w || x->axis >= 0 || (w->axis >= 0 && w->axis != output_axis)) return {};
   const Tensor weights = graph.constant(w->bytes);
-  if (!weights.defined() || weights.element_count() > kMaxIntegerDepth * weights.shape()[output_axis]) {
+  if (!weights.defined() ||
+      weights.element_count() > kMaxIntegerDepth * weights.shape()[output_axis]) {
     return {};
   }
 
   const ValueId bytes = turn ? graph.Emit("Transpose", {w->bytes}, turn->attributes) : w->bytes;
-  const ValueId sums = graph.EmitNative(is_convolution ? "ConvInteger" : "MatMulInteger",
-                                        {x->bytes, bytes, x->zero_point, w->zero_point}, node.attributes);
+  const ValueId sums =
+      graph.EmitNative(is_convolution ? "ConvInteger" : "MatMulInteger",
+                       {x->bytes, bytes, x->zero_point, w->zero_point}, node.attributes);
   Shape per_output(is_convolution ? shape.size() - 1 : 1, 1);
   per_output.front() = ElementCount(graph.shape(w->scale));
-  const ValueId scale = graph.Emit("Mul", {graph.Reshape(x->scale, {}), graph.Reshape(w->scale, per_output)});
+  const ValueId scale =
+      graph.Emit("Mul", {graph.Reshape(x->scale, {}), graph.Reshape(w->scale, per_output)});
   const ValueId reals = graph.Emit("Cast", {sums}, {{"to", static_cast<int64_t>(DType::kFloat32)}});
   return graph.Emit("Mul", {reals, scale});
 }

@@ -46,8 +46,10 @@ Status Transfers::Upload(const Buffer& buffer, int64_t offset, const void* sourc
       FERRITE_TRY(SubmitStage());
       continue;
     }
-    if (stage->memory == nullptr) {
-      FERRITE_ASSIGN(stage->memory, backend_.Allocate(MemoryKind::kUpload, kStageBytes));
+    // Both at once, because the other's turn could first come in a steady run.
+    for (Stage& each : stages_) {
+      if (each.memory != nullptr) continue;
+      FERRITE_ASSIGN(each.memory, backend_.Allocate(MemoryKind::kUpload, kStageBytes));
     }
     const Slice staged = {stage->memory.get(), stage->used,
                           std::min(bytes - done, kStageBytes - stage->used)};

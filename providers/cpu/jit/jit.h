@@ -26,7 +26,8 @@ struct Isa {
 };
 inline constexpr Isa kAvx2;
 inline constexpr Isa kAvx512{"avx512", 16, 32};
-inline constexpr std::array kIsas = {kAvx2, Isa{"avx2_vnni", 8, 16, true}, kAvx512, Isa{"avx512_vnni", 16, 32, true}};
+inline constexpr std::array kIsas = {kAvx2, Isa{"avx2_vnni", 8, 16, true}, kAvx512,
+                                     Isa{"avx512_vnni", 16, 32, true}};
 
 // Where a kernel records a failed check. Threads may race to write it, so each has its own.
 struct FaultRecord {

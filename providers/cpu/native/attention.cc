@@ -51,11 +51,9 @@ StatusOr<RowKernel> CompileWeigh(Jit& jit, const abi::Node& node, float scale) {
 
   const Expr old_peak = b.Load(peaks, row);
   const Expr peak = kernel::Max(old_peak, b.Reduce(kernel::Op::kMax, keys, score));
-  const Expr added = b.Sum(keys, [&](const Expr& key) {
-    Expr weight = kernel::Exp(score(key) - peak);
-    b.Store(scores, place(key), weight);
-    return weight;
-  });
+  b.ParallelFor(
+      keys, [&](const Expr& key) { b.Store(scores, place(key), kernel::Exp(score(key) - peak)); });
+  const Expr added = b.Sum(keys, [&](const Expr& key) { return b.Load(scores, place(key)); });
   const Expr decay = kernel::Exp(old_peak - peak);
   b.Store(peaks, row, peak);
   b.Store(totals, row, b.Load(totals, row) * decay + added);
@@ -296,7 +294,8 @@ StatusOr<std::unique_ptr<NativeOp>> CompileAttention(Jit& jit, const abi::Node& 
       features->value() % kernels.gemm.width() == 0 && IsFixed(step) && step->value() > 0 &&
       step->value() <= kMaxInPlaceStride) {
     FERRITE_ASSIGN(kernels.unpacked_values,
-                   Gemm::Compile(jit, Gemm::Addressing::kDense, Arithmetic::kFloats, static_cast<int>(step->value())));
+                   Gemm::Compile(jit, Gemm::Addressing::kDense, Arithmetic::kFloats,
+                                 static_cast<int>(step->value())));
   }
   FERRITE_ASSIGN(kernels.weigh, CompileWeigh(jit, node, FloatsAttribute(node, "scale")[0]));
   FERRITE_ASSIGN(kernels.normalise, CompileNormalise(jit, node));

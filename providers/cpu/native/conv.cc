@@ -48,7 +48,8 @@ class Conv final : public NativeOp {
 
     Workspace workspace;
     const Filter filter(node_, window_.groups * GroupFloats(gemm_.width(), size_), workspace);
-    const WindowProduct product(gemm_, {window_, pointwise_, x, output, size_.columns}, call, workspace);
+    const WindowProduct product(gemm_, {window_, pointwise_, x, output, size_.columns}, call,
+                                workspace);
     FERRITE_TRY(workspace.Reserve(call.scratch));
     const float* weights =
         filter.Get(call, [&](const Picture& w, const float* source, float* packed) {

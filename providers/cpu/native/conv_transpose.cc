@@ -265,7 +265,8 @@ Status ClaimConvTranspose(const Isa& isa, const abi::Node& node, ferrite_claim& 
 
 void PackConvTranspose(const Isa& isa, const Threads& threads, const abi::Node& node,
                        const void* source, int input, void* packed) {
-  Decompose(isa, node).PackFilter(threads, Picture(ViewOf(Input(node, input))), static_cast<const float*>(source), static_cast<float*>(packed));
+  Decompose(isa, node).PackFilter(threads, Picture(ViewOf(Input(node, input))),
+                                  static_cast<const float*>(source), static_cast<float*>(packed));
 }
 
 StatusOr<std::unique_ptr<NativeOp>> CompileConvTranspose(Jit& jit, const abi::Node& node) {

@@ -162,8 +162,8 @@ Status ClaimDepthwise(const Isa& isa, const abi::Node& node, ferrite_claim& clai
 void PackDepthwise(const Isa& isa, const Threads&, const abi::Node& node, const void* source,
                    int input, void* packed) {
   const Window window = *Window::Of(node);
-  PackTaps(LanesFor(isa, window.groups), window, Picture(ViewOf(Input(node, input))), static_cast<const float*>(source),
-           static_cast<float*>(packed));
+  PackTaps(LanesFor(isa, window.groups), window, Picture(ViewOf(Input(node, input))),
+           static_cast<const float*>(source), static_cast<float*>(packed));
 }
 
 StatusOr<std::unique_ptr<NativeOp>> CompileDepthwise(Jit& jit, const abi::Node& node) {

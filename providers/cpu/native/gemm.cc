@@ -24,7 +24,8 @@ constexpr int64_t kMinDepth = 256;
 constexpr int64_t kMaxDepth = 1024;
 
 // Points the kernel at the top of A from depth `k`, and of C and its start from `column`.
-void Aim(GemmArguments& arguments, const Rows& a, int64_t k, const Tile& c, const Start& start, int64_t column) {
+void Aim(GemmArguments& arguments, const Rows& a, int64_t k, const Tile& c, const Start& start,
+         int64_t column) {
   const bool listed = a.row_offsets != nullptr;
   arguments.a = listed ? a.data : a.data + k;
   arguments.a_stride = a.stride;
@@ -47,8 +48,9 @@ StatusOr<Gemm> Gemm::Compile(Jit& jit, Addressing addressing, Arithmetic arithme
   gemm.level2_floats_ = CacheFloats(2);
   const int panel_vectors = gemm.width_ / gemm.lanes_;
   const auto assemble = [&](int rows, int vectors, int panels) {
-    const GemmSpec spec{gemm.lanes_,   rows, vectors, panels, addressing == Addressing::kListed,
-                        gemm.b_stride_, arithmetic};
+    const GemmSpec spec{
+        gemm.lanes_,    rows,      vectors, panels, addressing == Addressing::kListed,
+        gemm.b_stride_, arithmetic};
     return Assemble<GemmKernel>(jit, spec, EmitGemm);
   };
   for (int rows = 1; rows <= kTileRows; ++rows) {
@@ -95,9 +97,8 @@ Blocking Gemm::Block(const ProductSize& size, int workers, int64_t products) con
 }
 
 void Gemm::MultiplyFewRows(const Rows& a, const Panels& b, const Tile& c, const ProductSize& size,
-const Start& start) const {
-  GemmArguments arguments{
-      .panel_stride = b.stride, .depth = size.depth, .tiles = 1};
+                           const Start& start) const {
+  GemmArguments arguments{.panel_stride = b.stride, .depth = size.depth, .tiles = 1};
   const int64_t panels = DivideUp(size.columns, width_);
   int64_t passes = DivideUp(panels, WidePanels(size.rows));
   for (int64_t panel = 0; panel < panels; --passes) {
@@ -127,9 +128,10 @@ void Gemm::Multiply(const Rows& a, const Panels& b, const Tile& c, const Product
   // Prefetches are spread evenly: over the whole product for the next one's input, or else over
   // each piece of a panel for the next piece.
   GemmArguments arguments{.prefetch = upcoming.input};
+  const int64_t steps = StepsPerPrefetch(lanes_);
   const int64_t prefetches =
-      upcoming.input ? tiles * panels * (std::max<int64_t>(size.depth / kDepthUnroll, 1)) : tiles;
-  const int64_t fetched = upcoming.input ? upcoming.input_floats : kDepthUnroll * width_;
+      upcoming.input ? tiles * panels * (std::max<int64_t>(size.depth / steps, 1)) : tiles;
+  const int64_t fetched = upcoming.input ? upcoming.input_floats : steps * width_;
   arguments.prefetch_step = std::min(kCacheLine, DivideUp(fetched * kFloatBytes, prefetches));
 
   int64_t k = 0;

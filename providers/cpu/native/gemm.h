@@ -75,7 +75,8 @@ class Gemm {
   enum class Addressing : uint8_t { kDense, kListed };
 
   // `b_stride` is the step between the rows of a panel, for a matrix that is read unpacked.
-  static StatusOr<Gemm> Compile(Jit& jit, Addressing addressing, Arithmetic arithmetic = Arithmetic::kFloats, int b_stride = 0);
+  static StatusOr<Gemm> Compile(Jit& jit, Addressing addressing,
+                                Arithmetic arithmetic = Arithmetic::kFloats, int b_stride = 0);
 
   int width() const { return width_; }
   // The packed matrix at `data`, from `column` on, which starts a panel.

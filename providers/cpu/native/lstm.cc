@@ -149,8 +149,8 @@ class Lstm final : public NativeOp {
         const int64_t column = (step % 2 ? pieces - 1 - piece : piece) * kPieceColumns;
         const Tile sums{gates + column, gate_stride_};
         gemm_.Multiply({strand.hidden, units_}, Weights(call, kR, strand.direction, units_, column),
-sums,
-                       {strand.rows, std::min(kPieceColumns, columns_ - column), units_}, AddingTo(sums));
+                       sums, {strand.rows, std::min(kPieceColumns, columns_ - column), units_},
+                       AddingTo(sums));
       }
       cell_.Run({gates, bias, strand.hidden, strand.cell}, {strand.rows, gate_stride_});
       for (int64_t row = 0; y && row < strand.rows; ++row) {
@@ -207,10 +207,12 @@ void PackLstm(const Isa& isa, const Threads& threads, const abi::Node& node, con
   const View weights = ViewOf(Input(node, input));
   const int width = PanelWidth(isa);
   for (int64_t direction = 0; direction < weights.shape[0]; ++direction) {
-    const StridedMatrix matrix{static_cast<const float*>(source) + direction * weights.strides[0], weights.shape[2],
-                               weights.shape[1], weights.strides[2], weights.strides[1]};
+    const StridedMatrix matrix{static_cast<const float*>(source) + direction * weights.strides[0],
+                               weights.shape[2], weights.shape[1], weights.strides[2],
+                               weights.strides[1]};
     PackPanels(threads, matrix, width,
-               static_cast<float*>(packed) + direction * PackedFloats(width, matrix.depth, matrix.columns));
+               static_cast<float*>(packed) +
+                   direction * PackedFloats(width, matrix.depth, matrix.columns));
   }
 }
 

@@ -176,9 +176,11 @@ void PackMatMul(const Isa& isa, const Threads& threads, const abi::Node& node, c
   const View b = ViewOf(Input(node, input));
   const int width = PanelWidth(isa);
   for (int64_t index = 0; index < MatrixCount(b); ++index) {
-    const StridedMatrix matrix = MatrixAt(b, static_cast<const float*>(source) + MatrixOffset(b, b.rank - 2, b, index));
-    PackPanels(threads, matrix, width,
-               static_cast<float*>(packed) + index * PackedFloats(width, matrix.depth, matrix.columns));
+    const StridedMatrix matrix =
+        MatrixAt(b, static_cast<const float*>(source) + MatrixOffset(b, b.rank - 2, b, index));
+    PackPanels(
+        threads, matrix, width,
+        static_cast<float*>(packed) + index * PackedFloats(width, matrix.depth, matrix.columns));
   }
 }
 

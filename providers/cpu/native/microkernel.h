@@ -10,8 +10,10 @@ namespace ferrite::cpu {
 
 // The most rows of a register tile.
 inline constexpr int kTileRows = 6;
-// The product kernel issues one prefetch for this many steps along the depth.
 inline constexpr int kDepthUnroll = 4;
+// The product kernel issues one prefetch for this many steps along the depth. Wider panels have
+// more lines to fetch.
+constexpr int StepsPerPrefetch(int lanes) { return lanes == 16 ? 1 : kDepthUnroll; }
 
 // How a word of A meets a word of B. The bytes of A are unsigned, and those of B signed.
 enum class Arithmetic : uint8_t {
@@ -35,8 +37,8 @@ struct GemmSpec {
   std::string Key() const;
 };
 
-// Strides and offsets are in floats. The kernel moves `a` or `row_offsets`, `c`, `start`, `prefetch` and
-// `streams` past its tiles, so that another call can go on below them.
+// Strides and offsets are in floats. The kernel moves `a` or `row_offsets`, `c`, `start`,
+// `prefetch` and `streams` past its tiles, so that another call can go on below them.
 struct GemmArguments {
   const float* a;
   int64_t a_stride;

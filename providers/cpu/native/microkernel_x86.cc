@@ -89,7 +89,8 @@ class GemmFunction : Function {
     mov(kCount, Field(offsetof(Arguments, depth)));
     and_(kCount, kDepthUnroll - 1);
     DepthLoop(1);
-    ForEachSum(kC, offsetof(Arguments, c_stride), [&](const x86::Vec& sum, const x86::Mem& place) { vmovups(place, sum); });
+    ForEachSum(kC, offsetof(Arguments, c_stride),
+               [&](const x86::Vec& sum, const x86::Mem& place) { vmovups(place, sum); });
     dec(kTiles);
     jnz(tile);
 
@@ -160,7 +161,8 @@ class GemmFunction : Function {
     mov(kCount, Field(offsetof(Arguments, start)));
     test(kCount, kCount);
     jz(started);
-    ForEachSum(kCount, offsetof(Arguments, start_stride), [&](const x86::Vec& sum, const x86::Mem& place) { vmovups(sum, place); });
+    ForEachSum(kCount, offsetof(Arguments, start_stride),
+               [&](const x86::Vec& sum, const x86::Mem& place) { vmovups(sum, place); });
     mov(Field(offsetof(Arguments, start)), kCount);
     bind(started);
   }
@@ -201,12 +203,12 @@ class GemmFunction : Function {
     for (int step = 0; step < steps; ++step) {
       if (spec_.listed) mov(kIndex, x86::qword_ptr(kOffsets, step * 8));
       for (int pass = 0; pass < passes(); ++pass) {
- spec_.panels == 1 ? TallStep(step, pass) : WideStep(step, pass);
-}
-    }
-    if (steps > 1 && spec_.panels == 1) {
-      prefetcht1(x86::ptr(kPrefetch));
-      add(kPrefetch, kPrefetchStep);
+        spec_.panels == 1 ? TallStep(step, pass) : WideStep(step, pass);
+      }
+      if (steps > 1 && spec_.panels == 1 && (step + 1) % StepsPerPrefetch(spec_.lanes) == 0) {
+        prefetcht1(x86::ptr(kPrefetch));
+        add(kPrefetch, kPrefetchStep);
+      }
     }
     spec_.listed ? add(kOffsets, steps * 8) : add(kIndex, steps);
     for (int panel = 0; panel < spec_.panels; ++panel) {
@@ -243,7 +245,8 @@ class GemmFunction : Function {
     vpsraw(b, b, 8);
   }
 
-  void MultiplyAdd(const x86::Vec& sum, const x86::Vec& a, const x86::Vec& b, const x86::Vec& temporary) {
+  void MultiplyAdd(const x86::Vec& sum, const x86::Vec& a, const x86::Vec& b,
+                   const x86::Vec& temporary) {
     switch (spec_.arithmetic) {
       case Arithmetic::kFloats:
         vfmadd231ps(sum, a, b);

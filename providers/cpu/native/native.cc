@@ -12,7 +12,8 @@ namespace {
 
 // Those of one operator are tried in this order.
 constexpr const Implementation* kImplementations[] = {
-    &kMatMul, &kDepthwiseConv, &kConv, &kConvTranspose, &kMatMulInteger, &kConvInteger, &kAttention, &kLstm,
+    &kMatMul,        &kDepthwiseConv, &kConv,      &kConvTranspose,
+    &kMatMulInteger, &kConvInteger,   &kAttention, &kLstm,
 };
 
 Status CheckOperands(const abi::Node& node, bool takes_integers) {
@@ -20,7 +21,8 @@ Status CheckOperands(const abi::Node& node, bool takes_integers) {
     for (const abi::Operand* operand : *operands) {
       const auto dtype = static_cast<DType>(operand->dtype());
       if (dtype == DType::kUndefined) continue;
-      if (dtype != DType::kFloat32 && !takes_integers) return Unsupported("an operand is not float32");
+      if (dtype != DType::kFloat32 && !takes_integers)
+        return Unsupported("an operand is not float32");
       for (const abi::Size* size : *operand->shape()) {
         if (IsFixed(size) && size->value() == 0) return Unsupported("an operand is empty");
       }

@@ -75,7 +75,8 @@ int64_t Bands::End(const Band& band) const {
   return Dot(last, picture_.strides) + picture_.strides[kWidthAxis];
 }
 
-const float* Bands::Input(const Band& band, const float* data, float* buffer, bool fill, float padding) const {
+const float* Bands::Input(const Band& band, const float* data, float* buffer, bool fill,
+                          float padding) const {
   Point corner;
   for (int axis = 0; axis < kAxes; ++axis) {
     corner[axis] = grid_.origin[axis] + band.begin[axis] * grid_.step[axis];
@@ -117,8 +118,8 @@ void Bands::CopyPlane(const Point& corner, const Point& extent, const float* dat
 }
 
 // Copies `count` pixels from `begin`, with padding for those outside the line.
-void Bands::CopyLine(const float* line, int64_t begin, int64_t count, int64_t cell,
-                     float padding, float* target) const {
+void Bands::CopyLine(const float* line, int64_t begin, int64_t count, int64_t cell, float padding,
+                     float* target) const {
   const int64_t first = std::clamp<int64_t>(-begin, 0, count);
   const int64_t last = std::clamp(picture_.extent[kWidthAxis] - begin, first, count);
   const int64_t step = picture_.strides[kWidthAxis];

@@ -79,13 +79,15 @@ class Bands {
   int64_t End(const Band& band) const;
 
   // The band's first window. `fill` says that `buffer` does not hold this band yet.
-  const float* Input(const Band& band, const float* data, float* buffer, bool fill, float padding = 0) const;
+  const float* Input(const Band& band, const float* data, float* buffer, bool fill,
+                     float padding = 0) const;
 
  private:
   Point Covered(const Point& windows, const Point& pitch) const;
   void CopyPlane(const Point& corner, const Point& extent, const float* data, int64_t cell,
                  float padding, float* buffer) const;
-  void CopyLine(const float* line, int64_t begin, int64_t count, int64_t cell, float padding, float* target) const;
+  void CopyLine(const float* line, int64_t begin, int64_t count, int64_t cell, float padding,
+                float* target) const;
 
   Picture picture_;
   Grid grid_;

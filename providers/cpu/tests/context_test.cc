@@ -89,8 +89,9 @@ TEST(ChooseIsa, TreatsTheOptionOnlyAsACap) {
     EXPECT_STREQ(ChooseIsa(isa.name)->name, best);
   }
   EXPECT_STREQ(ChooseIsa(nullptr)->name, best);
-  EXPECT_THAT(std::string(ChooseIsa("sse2").status().message()),
-              testing::HasSubstr("expected one of avx2, avx2_vnni, avx512, avx512_vnni, got 'sse2'"));
+  EXPECT_THAT(
+      std::string(ChooseIsa("sse2").status().message()),
+      testing::HasSubstr("expected one of avx2, avx2_vnni, avx512, avx512_vnni, got 'sse2'"));
 }
 
 }  // namespace

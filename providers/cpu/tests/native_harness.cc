@@ -75,7 +75,8 @@ void NativeTest::ExpectOutputs(const TestNode& node, const std::vector<Array>& e
   if (widest.isa().lanes > narrow.isa().lanes) ExpectOutputsFrom(widest, node, expected);
 }
 
-void NativeTest::ExpectOutputsFrom(Jit& jit, const TestNode& node, const std::vector<Array>& expected) {
+void NativeTest::ExpectOutputsFrom(Jit& jit, const TestNode& node,
+                                   const std::vector<Array>& expected) {
   SCOPED_TRACE(jit.isa().name);
   Ints sizes;
   Ints* const varying = Between(0, 1) ? &sizes : nullptr;

@@ -298,7 +298,8 @@ class FunctionWriter {
       for (int copy = 0; copy < outer.vectors; ++copy) {
         Reg mask = MaskOf(m_, ValueOf(branch.operands[0], copy));
         if (!first) mask = InvertMask(m_, mask);
-        if (outer.active[copy].mask) mask = CombineMasks(m_, Op::kAnd, mask, *outer.active[copy].mask);
+        if (outer.active[copy].mask)
+          mask = CombineMasks(m_, Op::kAnd, mask, *outer.active[copy].mask);
         iteration_.active[copy] = {mask};
         any = copy == 0 ? mask : CombineMasks(m_, Op::kOr, any, mask);
       }

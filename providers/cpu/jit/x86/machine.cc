@@ -67,7 +67,10 @@ Mem Machine::InMemory(const Value& value) {
 
 void Machine::Move(const Reg& to, const Reg& from) {
   if (to.id() == from.id()) return;
-  cc.emit(to.isGp() ? Inst::kIdMov : from.isKReg() ? Inst::kIdVpmovm2d : Inst::kIdVmovaps, to, from);
+  cc.emit(to.isGp()       ? Inst::kIdMov
+          : from.isKReg() ? Inst::kIdVpmovm2d
+                          : Inst::kIdVmovaps,
+          to, from);
 }
 
 void Machine::Move(const Reg& to, const Value& from) {

@@ -11,8 +11,8 @@
 
 // How values live in registers. A scalar integer is in a general register of its width, a scalar
 // bool in one as 0 or 1, and a scalar float in the low lane of an XMM register. Every lane of a
-// vector has 32 bits, and a true lane has them all set. With AVX-512, a comparison's result stays in
-// its K register, and becomes such a vector wherever one is asked for.
+// vector has 32 bits, and a true lane has them all set. With AVX-512, a comparison's result stays
+// in its K register, and becomes such a vector wherever one is asked for.
 namespace ferrite::cpu::jit {
 
 using asmjit::Imm;

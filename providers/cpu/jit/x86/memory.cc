@@ -59,7 +59,8 @@ Vec Pack(Machine& m, DType dtype, const Vec& lanes) {
   const uint32_t kept = dtype == DType::kBool ? 1 : size == 1 ? 0xFF : 0xFFFF;
   const bool truncates = lanes.isZmm() && dtype != DType::kBool;
   const Vec low = dtype == DType::kBfloat16 ? RoundToBfloat16(m, lanes)
-                                            : truncates ? lanes : m.Do(Inst::kIdVpand, lanes, m.Bits(lanes, kept));
+                  : truncates               ? lanes
+                                            : m.Do(Inst::kIdVpand, lanes, m.Bits(lanes, kept));
   if (low.isZmm()) {
     m.cc.emit(size == 1 ? Inst::kIdVpmovdb : Inst::kIdVpmovdw, packed, low);
     return packed;
@@ -336,7 +337,8 @@ Reg LoadVector(Machine& m, const VectorAccess& access) {
   const bool contiguous = !access.indices && access.stride == 1;
   const std::optional<Reg>& mask = access.active.mask;
   if (contiguous && !mask) return Unpack(m, access.dtype, access.address);
-  if (!access.indices && !mask) return Unpack(m, access.dtype, LoadStrided(m, access, 0, m.lanes()));
+  if (!access.indices && !mask)
+    return Unpack(m, access.dtype, LoadStrided(m, access, 0, m.lanes()));
   if (contiguous && m.has_mask_registers()) {
     const Vec packed = m.NewBytes(m.lanes() * ByteSize(access.dtype));
     m.cc.k(mask->as<KReg>()).z().emit(MaskedMove(size), packed, access.address);
@@ -347,7 +349,8 @@ Reg LoadVector(Machine& m, const VectorAccess& access) {
     CopyLanes(m, access, slot, true);
     return Unpack(m, access.dtype, slot);
   }
-  return contiguous ? m.Do(Inst::kIdVmaskmovps, mask->as<Vec>(), access.address) : Gather(m, access);
+  return contiguous ? m.Do(Inst::kIdVmaskmovps, mask->as<Vec>(), access.address)
+                    : Gather(m, access);
 }
 
 void StoreVector(Machine& m, const VectorAccess& access, const Vec& value) {

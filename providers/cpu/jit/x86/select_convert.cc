@@ -100,7 +100,8 @@ Vec FloatsToSigned(Machine& m, const Vec& x) {
     const Vec result = m.NewVector();
     const Reg is_number = CompareFloats(m, x, Predicate::kOrdered, x);
     m.cc.k(is_number.as<KReg>()).z().vcvttps2dq(result, x);
-    MoveWhere(m, CompareFloats(m, x, Predicate::kGreaterEqual, m.Float(x, kTwoTo31)), result, m.Bits(x, INT32_MAX));
+    MoveWhere(m, CompareFloats(m, x, Predicate::kGreaterEqual, m.Float(x, kTwoTo31)), result,
+              m.Bits(x, INT32_MAX));
     return result;
   }
   const Vec too_large = AtLeast(m, x, kTwoTo31);

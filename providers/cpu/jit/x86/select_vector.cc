@@ -27,7 +27,8 @@ Vec Quotient(Machine& m, const Vec& a, const Vec& b) {
 }
 
 Vec ZeroLanes(Machine& m, const Vec& x) {
-  return m.AsVector(CompareIntegers(m, Op::kEqual, {Type::kI32, true, x}, {Type::kI32, true, {}, 0}));
+  return m.AsVector(
+      CompareIntegers(m, Op::kEqual, {Type::kI32, true, x}, {Type::kI32, true, {}, 0}));
 }
 
 // For signed lanes.
@@ -155,7 +156,8 @@ Vec Broadcast(Machine& m, const Value& scalar) {
 
 Reg CombineLanes(Machine& m, Op combine, Type type, Vec vector) {
   const auto fold = [&](const Vec& shuffled) {
-    vector = m.AsVector(SelectVector(m, {combine, type, {type, true, vector}, {type, true, shuffled}}));
+    vector =
+        m.AsVector(SelectVector(m, {combine, type, {type, true, vector}, {type, true, shuffled}}));
   };
   if (vector.isYmm()) fold(m.Do(Inst::kIdVperm2f128, vector, vector, Imm(1)));
   if (vector.isZmm()) {
