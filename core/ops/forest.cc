@@ -26,9 +26,10 @@ constexpr int kOutcomes[] = {Forest::kLess | Forest::kEqual,
                              Forest::kEqual};
 
 Status RequireEqualLengths(const std::string& prefix, std::initializer_list<size_t> lengths) {
-  if (std::ranges::min(lengths) == std::ranges::max(lengths)) return OkStatus();
-  return Invalid("the ", prefix, " attributes must be equally long, but have from ",
-                 std::ranges::min(lengths), " to ", std::ranges::max(lengths), " values");
+  const auto [least, most] = std::minmax(lengths);
+  if (least == most) return OkStatus();
+  return Invalid("the ", prefix, " attributes must be equally long, but have from ", least, " to ",
+                 most, " values");
 }
 
 // The nodes' tests, without their branches.

@@ -11,8 +11,9 @@ StatusOr<std::vector<std::unique_ptr<Adapter>>> UsableAdapters(const System& sys
   Status none = absl::UnavailableError("there is no Direct3D 12 adapter");
   for (const SystemAdapter& about : system.ListAdapters()) {
     StatusOr<std::unique_ptr<Adapter>> adapter = Adapter::Examine(system, about);
-    if (adapter.ok()) usable.push_back(*std::move(adapter));
-    if (!adapter.ok()) {
+    if (adapter.ok()) {
+      usable.push_back(*std::move(adapter));
+    } else {
       none = absl::UnavailableError(absl::StrCat(none.message(), "; ", adapter.status().message()));
     }
   }
