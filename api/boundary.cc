@@ -71,6 +71,12 @@ ferrite_error* GuardArithmetic(absl::FunctionRef<Status()> body) noexcept {
   return Guard(body);
 }
 
+StatusOr<DType> SupportedType(int32_t number) {
+  if (number == FERRITE_STRING) return DType::kString;
+  if (const std::optional<DType> dtype = DTypeFromOnnx(number)) return *dtype;
+  return Unsupported("unsupported element type ", number, " (", OnnxTypeName(number), ")");
+}
+
 Status CheckStructSize(size_t size, size_t first_size, std::string_view name) {
   // Far above any real struct, and far below most values of uninitialised memory.
   constexpr size_t kMaxSize = 4096;

@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstring>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -14,6 +15,7 @@
 #include "absl/functional/function_ref.h"
 #include "api/ferrite.h"
 #include "core/base/status.h"
+#include "core/tensor/descriptor.h"
 #include "core/tensor/value.h"
 
 // What the functions of the C API share: handles, versioned structs and errors.
@@ -79,10 +81,14 @@ Status WriteStruct(Struct ours, Struct* theirs, size_t first_size, std::string_v
   return OkStatus();
 }
 
+StatusOr<DType> SupportedType(int32_t number);
+
 inline bool IsOnHost(const Tensor& tensor) { return tensor.storage()->device == nullptr; }
 
-// The tensor in `handle`, which is the argument `name`.
-StatusOr<const Tensor*> TensorIn(const ferrite_value* handle, std::string_view name);
+// The value in `handle`, which is the argument `name`. One with a layout is gathered into a copy.
+StatusOr<Value> ValueIn(const ferrite_value* handle, std::string_view name);
+StatusOr<Tensor> TensorIn(const ferrite_value* handle, std::string_view name);
+Status RequireKind(const ferrite_value* handle, ValueKind kind, std::string_view name);
 // Puts a new handle in `result`, unless `made` is a failure.
 Status Give(StatusOr<Value> made, ferrite_value** result);
 
@@ -111,4 +117,6 @@ struct ferrite_value : ferrite::api::Counted {
 
   const ferrite::Value value;
   std::vector<ferrite_string> strings;  // The elements of a string tensor, as C sees them.
+  // With a layout, `value` is the stored tensor.
+  std::optional<ferrite::Descriptor> layout;
 };

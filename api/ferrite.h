@@ -167,6 +167,77 @@ FERRITE_API ferrite_error* ferrite_tensor_download(const ferrite_value* tensor,
 FERRITE_API ferrite_error* ferrite_tensor_convert(const ferrite_value* tensor, int32_t dtype,
                                                   ferrite_value** converted);
 
+/* ---- Layouts ---- */
+
+#define FERRITE_MAX_RANK 16
+#define FERRITE_MAX_BLOCKS 12
+#define FERRITE_MAX_PARTS 4
+
+typedef struct ferrite_block {
+  int64_t axis;
+  int64_t size;
+} ferrite_block;
+
+enum {
+  FERRITE_PACKING_NONE = 0,
+  /* Recurrent weights of dims [layers, directions, inputs, gates, outputs]. It is opaque: the
+   * library fills in all but `dtype`, `rank` and `dims`, and only a reorder makes such a buffer. */
+  FERRITE_PACKING_RNN = 1
+};
+
+/* A memory descriptor: where the elements of a tensor lie in a buffer. To find one, add
+ * `padded_offsets` to its index. Go through the blocks from the last to the first: index[axis] %
+ * size is the position in that block, which counts for the product of the later sizes, and
+ * index[axis] is then divided by size. Add `offset0`, and index[axis] * strides[axis] for each
+ * axis. All of these count elements. Rank and blocks together are at most FERRITE_MAX_RANK. */
+typedef struct ferrite_layout {
+  size_t struct_size;
+  int32_t dtype;
+  int32_t rank;
+  int64_t dims[FERRITE_MAX_RANK];
+  /* The sizes as stored. Padding holds zeros. 0 means the least whole blocks that will do. */
+  int64_t padded_dims[FERRITE_MAX_RANK];
+  int64_t padded_offsets[FERRITE_MAX_RANK];
+  int64_t offset0;
+  int64_t strides[FERRITE_MAX_RANK]; /* Not negative. */
+  int32_t block_count;
+  int32_t packing;
+  ferrite_block blocks[FERRITE_MAX_BLOCKS];
+  /* What weights carry along. A reorder multiplies them by `scale_adjust`, where 0 means 1. With a
+   * mask of axes, int8 weights are followed by a row-major int32 for each padded position on those
+   * axes: -128 times the sum over the others. */
+  float scale_adjust;
+  uint32_t compensation_mask;
+
+  /* The library fills in the rest, and never reads it. */
+  uint64_t bytes;               /* That a buffer needs, from its start. */
+  uint64_t compensation_offset; /* In bytes. */
+  uint64_t part_count;          /* Of a packing: the pieces that are computed separately. */
+  uint64_t part_bytes[FERRITE_MAX_PARTS];
+} ferrite_layout;
+
+/* These three fill in a layout whose `struct_size` the caller has set.
+ *
+ * A format lists the axes from the outermost, in capitals if they are blocked, and then the blocks:
+ * "nhwc", "nChw8c", "OIhw4i16o4i", or with a, b, c for the axes, "aBcd8b". Null is row-major, and
+ * "rnn_packed" is FERRITE_PACKING_RNN. */
+FERRITE_API ferrite_error* ferrite_layout_from_format(int32_t dtype, int32_t rank,
+                                                      const int64_t* dims, const char* format,
+                                                      ferrite_layout* layout);
+/* Checks a layout that the caller has written or changed, and fills in what follows from it. */
+FERRITE_API ferrite_error* ferrite_layout_complete(ferrite_layout* layout);
+/* Describes the window of `dims` that starts at `origin`, in the same buffer. One that would cut a
+ * block is FERRITE_ERROR_UNSUPPORTED. Results that are bound to windows of one buffer are joined
+ * with no Concat. */
+FERRITE_API ferrite_error* ferrite_layout_view(const ferrite_layout* whole, const int64_t* origin,
+                                               const int64_t* dims, ferrite_layout* view);
+
+/* Wraps `buffer` without copying, as ferrite_tensor_borrow does. As an input or a bound output of a
+ * run, its layout becomes part of the compiled code. Every other function takes a dense copy, and
+ * ferrite_tensor_describe gives no data. */
+FERRITE_API ferrite_error* ferrite_tensor_borrow_layout(const ferrite_layout* layout, void* buffer,
+                                                        ferrite_value** tensor);
+
 /* ---- Sequences, maps and optionals. None of them ever changes. ---- */
 
 /* The items are tensors of one element type, on the host or on devices, or else maps. The sequence
@@ -220,7 +291,8 @@ FERRITE_API void ferrite_environment_release(ferrite_environment* environment);
 
 /* ---- Sessions ---- */
 
-/* A loaded model. It keeps no reference to the file, the bytes or the options it was made from. */
+/* A loaded model. It keeps no reference to the file, the bytes or the options it was made from,
+ * except that the file of a plan stays mapped unless `copy_plan` is 1. */
 typedef struct ferrite_session ferrite_session;
 
 typedef struct ferrite_entry {
@@ -231,21 +303,23 @@ typedef struct ferrite_entry {
 typedef struct ferrite_session_options {
   size_t struct_size;
   const ferrite_environment* environment;
-  /* An unknown key is an error.
+  /* An unknown key is an error. These are the common ones; docs/c-api.md has all.
    *   threads        how many a run may use; 0, the default, is one for each processor
    *   provider       NAME_OR_PATH[:DEVICE] or "auto"; repeat it, in priority order; default "cpu"
    *   no_fallback    1 to use only the providers that were named
    *   optimise       0 to run the graph as it was written
    *   memory_budget  bytes, with an optional K, M or G
    *   max_isa        the newest instruction set to use, such as "avx2"
+   *   cache_dir      a folder in which plans are kept, so that the next start is quick
+   *   trust_plan     1 to run the compiled code in a plan, instead of compiling it again
    *   dim.NAME       fixes the dimension NAME, as in "4"
    *   shape.NAME     fixes the shape of the input NAME, as in "1x3x224x224" */
   const ferrite_entry* entries;
   size_t entry_count;
 } ferrite_session_options;
 
-/* `options` may be null. A model whose input shapes are all fixed is compiled at once, and any
- * other in its first run. */
+/* Opens an ONNX model or a plan. `options` may be null. A model whose input shapes are all fixed is
+ * compiled at once, and any other in its first run. */
 FERRITE_API ferrite_error* ferrite_session_open(const char* path,
                                                 const ferrite_session_options* options,
                                                 ferrite_session** session);
@@ -254,6 +328,9 @@ FERRITE_API ferrite_error* ferrite_session_open_memory(const void* bytes, size_t
                                                        const char* data_folder,
                                                        const ferrite_session_options* options,
                                                        ferrite_session** session);
+/* Writes a plan: the model, and all that the session has compiled so far. A failure leaves an
+ * earlier file whole. */
+FERRITE_API ferrite_error* ferrite_session_save(ferrite_session* session, const char* path);
 FERRITE_API void ferrite_session_retain(ferrite_session* session);
 FERRITE_API void ferrite_session_release(ferrite_session* session);
 
@@ -296,6 +373,13 @@ typedef struct ferrite_shape {
 FERRITE_API ferrite_error* ferrite_session_prepare(ferrite_session* session,
                                                    const ferrite_shape* shapes, size_t shape_count,
                                                    ferrite_blob** json);
+
+/* The layout in which the input or output `name` crosses with the least work, when the inputs have
+ * `shapes`, which are as above. The caller has set the layout's `struct_size`. */
+FERRITE_API ferrite_error* ferrite_session_preferred_layout(ferrite_session* session,
+                                                            const ferrite_shape* shapes,
+                                                            size_t shape_count, const char* name,
+                                                            ferrite_layout* layout);
 
 typedef struct ferrite_counters {
   size_t struct_size;
@@ -360,13 +444,92 @@ typedef struct ferrite_run_options {
  *
  * Each element of `outputs` must be initialised. One that is null receives a new value, whose
  * tensors are dense and share host memory with nothing. Any other is a host tensor of numbers with
- * the result's type and shape, and the result is written into it. */
+ * the result's type and shape, and the result is written into it. It may share memory with
+ * any input, but not with another output. */
 FERRITE_API ferrite_error* ferrite_session_run(ferrite_session* session,
                                                const ferrite_run_options* options,
                                                const char* const* input_names,
                                                ferrite_value* const* inputs, size_t input_count,
                                                const char* const* output_names,
                                                ferrite_value** outputs, size_t output_count);
+
+/* ---- Reorders ---- */
+
+/* Copies between two layouts of equal dims, on the providers that its options name. It converts the
+ * type too: a float becomes an integer by rounding to even and saturating, and an integer wraps. */
+typedef struct ferrite_reorder ferrite_reorder;
+
+FERRITE_API ferrite_error* ferrite_reorder_create(const ferrite_layout* from,
+                                                  const ferrite_layout* to,
+                                                  const ferrite_session_options* options,
+                                                  ferrite_reorder** reorder);
+/* The buffers are on the host, and may overlap. Only the elements, the padding and the compensation
+ * of `to` are written. Runs may overlap. */
+FERRITE_API ferrite_error* ferrite_reorder_run(const ferrite_reorder* reorder, const void* from,
+                                               void* to);
+FERRITE_API void ferrite_reorder_retain(ferrite_reorder* reorder);
+FERRITE_API void ferrite_reorder_release(ferrite_reorder* reorder);
+
+/* ---- Graphs made in code ---- */
+
+/* Values are known by their names, and nodes may be added in any order. A graph copies all that it
+ * is given, and is checked when a session opens it. One thread changes it at a time. */
+typedef struct ferrite_graph ferrite_graph;
+
+enum {
+  FERRITE_ATTRIBUTE_INT = 1,     /* `values` points to an int64_t, */
+  FERRITE_ATTRIBUTE_FLOAT = 2,   /* to a float, */
+  FERRITE_ATTRIBUTE_STRING = 3,  /* to text that ends with a zero byte, */
+  FERRITE_ATTRIBUTE_INTS = 4,    /* to `count` of int64_t, */
+  FERRITE_ATTRIBUTE_FLOATS = 5,  /* of float, */
+  FERRITE_ATTRIBUTE_STRINGS = 6, /* or of const char*, */
+  FERRITE_ATTRIBUTE_TENSOR = 7,  /* to a ferrite_value, */
+  FERRITE_ATTRIBUTE_GRAPH = 8    /* or to a ferrite_graph, which may name this graph's values. */
+};
+
+typedef struct ferrite_attribute {
+  const char* name;
+  int32_t kind;
+  const void* values;
+  size_t count;
+} ferrite_attribute;
+
+typedef struct ferrite_node {
+  size_t struct_size;
+  const char* op;            /* "Conv". Another domain is a prefix, as in "ai.ferrite.FloorMod". */
+  const char* const* inputs; /* "" omits an optional one, here and in `outputs`. */
+  size_t input_count;
+  const char* const* outputs;
+  size_t output_count;
+  const ferrite_attribute* attributes;
+  size_t attribute_count;
+  const char* name; /* For messages and options. May be null. */
+} ferrite_node;
+
+/* `opset` is that of ONNX's own operators. Name the one that you wrote for: 0 means the newest,
+ * which changes from release to release. */
+FERRITE_API ferrite_error* ferrite_graph_create(int32_t opset, ferrite_graph** graph);
+/* A size of -1 may vary from run to run, and a rank of -1 allows any shape. */
+FERRITE_API ferrite_error* ferrite_graph_add_input(ferrite_graph* graph, const char* name,
+                                                   int32_t dtype, int32_t rank,
+                                                   const int64_t* shape);
+/* Weights belong here: they are packed once, and an input in every run. */
+FERRITE_API ferrite_error* ferrite_graph_add_constant(ferrite_graph* graph, const char* name,
+                                                      const ferrite_value* tensor);
+FERRITE_API ferrite_error* ferrite_graph_add_node(ferrite_graph* graph, const ferrite_node* node);
+FERRITE_API ferrite_error* ferrite_graph_add_output(ferrite_graph* graph, const char* name);
+FERRITE_API void ferrite_graph_retain(ferrite_graph* graph);
+FERRITE_API void ferrite_graph_release(ferrite_graph* graph);
+
+FERRITE_API ferrite_error* ferrite_session_open_graph(const ferrite_graph* graph,
+                                                      const ferrite_session_options* options,
+                                                      ferrite_session** session);
+/* A session of one node. `dtypes` has an entry for each of the node's inputs. Those that it names
+ * are the session's, once each and of any shape, and so are its outputs. */
+FERRITE_API ferrite_error* ferrite_session_open_operator(int32_t opset, const ferrite_node* node,
+                                                         const int32_t* dtypes,
+                                                         const ferrite_session_options* options,
+                                                         ferrite_session** session);
 
 #ifdef __cplusplus
 }

@@ -40,7 +40,7 @@ StatusOr<std::vector<size_t>> Positions(const Ports& ports, const char* const* n
 
 // The inputs in the graph's order, and then the initializers if any is given.
 StatusOr<Values> OrderInputs(const Session& session, const char* const* names,
-                             std::span<ferrite_value* const> values) {
+                             std::span<ferrite_value* const> values, Arrangements& arrangements) {
   const size_t count = session.inputs().all().size();
   if (names == nullptr && values.size() > count) {
     return Invalid("the model has ", count, " inputs, and ", values.size(), " were given");
@@ -57,7 +57,13 @@ StatusOr<Values> OrderInputs(const Session& session, const char* const* names,
     }
     ordered.resize(std::max(ordered.size(), position + 1));
     if (ordered[position].defined()) return Invalid("input '", names[k], "' was given twice");
-    if (values[k] != nullptr) ordered[position] = values[k]->value;
+    if (values[k] == nullptr) continue;
+    if (values[k]->layout && position < count) {
+      arrangements.inputs[position] = values[k]->layout->arrangement();
+      ordered[position] = values[k]->value;
+    } else {
+      FERRITE_ASSIGN(ordered[position], ValueIn(values[k], "input"));
+    }
   }
   return ordered;
 }
@@ -89,6 +95,22 @@ StatusOr<std::vector<bool>> LeftOnDevice(const Ports& ports, std::span<const siz
   return left;
 }
 
+Status ArrangeOutputs(const Ports& ports, std::span<const size_t> positions,
+                      std::span<ferrite_value* const> outputs, Arrangements& arrangements) {
+  for (size_t k = 0; k < outputs.size(); ++k) {
+    if (outputs[k] == nullptr || !outputs[k]->layout) continue;
+    const std::string& name = ports.all()[positions[k]].name;
+    if (std::ranges::count(positions, positions[k]) > 1) {
+      return Invalid("output '", name, "' is bound with a layout, and so can be named only once");
+    }
+    if (outputs[k]->layout->MayOverlap()) {
+      return Invalid("output '", name, "' is bound to a layout whose elements overlap");
+    }
+    arrangements.outputs[positions[k]] = outputs[k]->layout->arrangement();
+  }
+  return OkStatus();
+}
+
 // Changes nothing in `outputs` unless it succeeds.
 Status Deliver(const Ports& ports, Values results, std::span<const size_t> positions,
                std::span<ferrite_value*> outputs, const uint8_t* keep_on_device) {
@@ -111,7 +133,8 @@ Status Deliver(const Ports& ports, Values results, std::span<const size_t> posit
     const Tensor& bound = *outputs[k]->value.tensor();
     const Tensor* tensor = result.tensor();
     if (tensor == nullptr || bound.dtype() != tensor->dtype() || bound.shape() != tensor->shape()) {
-      return Invalid("output '", ports.all()[positions[k]].name, "': the result is ",
+      return Invalid("output '", ports.all()[positions[k]].name,
+                     "': ", outputs[k]->layout ? "in the order of memory, " : "", "the result is ",
                      Describe(result), ", but the bound tensor is ", Describe(bound));
     }
   }
@@ -160,7 +183,7 @@ ferrite_error* ferrite_session_run(ferrite_session* session, const ferrite_run_o
     if (given.profile != nullptr) run.profile = &profile;
 
     FERRITE_ASSIGN(const auto values, Array(inputs, input_count, "inputs"));
-    FERRITE_ASSIGN(Values ordered, OrderInputs(opened, input_names, values));
+    FERRITE_ASSIGN(Values ordered, OrderInputs(opened, input_names, values, run.arrangements));
     FERRITE_ASSIGN(const auto slots, Array(outputs, output_count, "outputs"));
     if (output_names == nullptr && output_count != opened.outputs().all().size()) {
       return Invalid("the model has ", opened.outputs().all().size(),
@@ -170,6 +193,7 @@ ferrite_error* ferrite_session_run(ferrite_session* session, const ferrite_run_o
     FERRITE_ASSIGN(const auto positions, Positions(opened.outputs(), output_names, output_count));
     FERRITE_ASSIGN(run.keep_on_device,
                    LeftOnDevice(opened.outputs(), positions, slots, given.keep_on_device));
+    FERRITE_TRY(ArrangeOutputs(opened.outputs(), positions, slots, run.arrangements));
 
     FERRITE_ASSIGN(Values results, opened.Run(std::move(ordered), run));
     FERRITE_TRY(

@@ -1,39 +1,42 @@
 #include "api/session_handle.h"
-#include "core/import/import.h"
 #include "core/session/json.h"
 
 namespace ferrite::api {
-namespace {
 
-Status Open(const ferrite_session_options* options, absl::FunctionRef<StatusOr<Model>()> import,
-            ferrite_session** session) {
-  FERRITE_REQUIRE(session);
+StatusOr<Setup> SetupOf(const ferrite_session_options* options) {
   constexpr size_t kFirstSize = FERRITE_SIZE_THROUGH(ferrite_session_options, entry_count);
   FERRITE_ASSIGN(const auto given, ReadStruct(options, kFirstSize, "options"));
   FERRITE_ASSIGN(const auto entries, Array(given.entries, given.entry_count, "entries"));
-  SessionOptions parsed;
+  Setup setup;
   for (const auto& [key, value] : entries) {
     FERRITE_REQUIRE(key);
     FERRITE_REQUIRE(value);
-    FERRITE_TRY(parsed.Set(key, value));
+    FERRITE_TRY(setup.options.Set(key, value));
   }
-  FERRITE_ASSIGN(const auto environment, EnvironmentOf(given.environment));
-  FERRITE_ASSIGN(Model model, import());
-  FERRITE_ASSIGN(auto opened, Session::Create(environment, std::move(model), parsed));
+  FERRITE_ASSIGN(setup.environment, EnvironmentOf(given.environment));
+  return setup;
+}
+
+Status OpenSession(const Source& source, const ferrite_session_options* options,
+                   ferrite_session** session) {
+  FERRITE_REQUIRE(session);
+  FERRITE_ASSIGN(const Setup setup, SetupOf(options));
+  FERRITE_ASSIGN(auto opened, Session::Open(setup.environment, source, setup.options));
   *session = new ferrite_session(std::move(opened));
   return OkStatus();
 }
 
-StatusOr<std::vector<std::vector<int64_t>>> ReadShapes(std::span<const ferrite_shape> shapes) {
+StatusOr<exec::Report> PrepareFor(Session& session, const ferrite_shape* shapes, size_t count) {
   std::vector<std::vector<int64_t>> copies;
-  for (const ferrite_shape& shape : shapes) {
+  if (shapes == nullptr) {
+    FERRITE_ASSIGN(copies, session.FixedShapes());
+  }
+  for (const ferrite_shape& shape : std::span(shapes, shapes != nullptr ? count : 0)) {
     FERRITE_ASSIGN(const auto sizes, Array(shape.sizes, shape.rank, "sizes"));
     copies.emplace_back(sizes.begin(), sizes.end());
   }
-  return copies;
+  return session.Prepare(copies);
 }
-
-}  // namespace
 
 PortViews::PortViews(const Ports& ports) {
   for (const Port& port : ports.all()) ports_.push_back(Add(port));
@@ -79,8 +82,7 @@ ferrite_error* ferrite_session_open(const char* path, const ferrite_session_opti
                                     ferrite_session** session) {
   return GuardArithmetic([&]() -> Status {
     FERRITE_REQUIRE(path);
-    const auto import = [&] { return ImportModel(path); };
-    return Open(options, import, session);
+    return OpenSession(Source::File(path), options, session);
   });
 }
 
@@ -89,8 +91,15 @@ ferrite_error* ferrite_session_open_memory(const void* bytes, size_t size, const
                                            ferrite_session** session) {
   return GuardArithmetic([&]() -> Status {
     FERRITE_ASSIGN(const auto model, Array(static_cast<const std::byte*>(bytes), size, "bytes"));
-    const auto import = [&] { return ImportModel(model, data_folder ? data_folder : ""); };
-    return Open(options, import, session);
+    return OpenSession(Source::Memory(model, data_folder ? data_folder : ""), options, session);
+  });
+}
+
+ferrite_error* ferrite_session_save(ferrite_session* session, const char* path) {
+  return Guard([&]() -> Status {
+    FERRITE_REQUIRE(session);
+    FERRITE_REQUIRE(path);
+    return session->session->Save(path);
   });
 }
 
@@ -134,9 +143,7 @@ ferrite_error* ferrite_session_prepare(ferrite_session* session, const ferrite_s
   return GuardArithmetic([&]() -> Status {
     FERRITE_REQUIRE(session);
     Session& opened = *session->session;
-    FERRITE_ASSIGN(const auto chosen,
-                   shapes ? ReadShapes({shapes, shape_count}) : opened.FixedShapes());
-    FERRITE_ASSIGN(const exec::Report report, opened.Prepare(chosen));
+    FERRITE_ASSIGN(const exec::Report report, PrepareFor(opened, shapes, shape_count));
     if (json != nullptr) *json = new ferrite_blob(ReportToJson(opened, report));
     return OkStatus();
   });
@@ -146,9 +153,9 @@ ferrite_error* ferrite_session_upload(ferrite_session* session, const ferrite_va
                                       ferrite_value** uploaded) {
   return Guard([&]() -> Status {
     FERRITE_REQUIRE(session);
-    FERRITE_ASSIGN(const Tensor* held, TensorIn(tensor, "tensor"));
+    FERRITE_ASSIGN(const Tensor held, TensorIn(tensor, "tensor"));
     FERRITE_REQUIRE(uploaded);
-    return Give(session->session->Upload(*held), uploaded);
+    return Give(session->session->Upload(held), uploaded);
   });
 }
 

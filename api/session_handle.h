@@ -12,6 +12,18 @@
 
 namespace ferrite::api {
 
+struct Setup {
+  std::shared_ptr<const Environment> environment;
+  SessionOptions options;
+};
+
+// `options` may be null.
+StatusOr<Setup> SetupOf(const ferrite_session_options* options);
+Status OpenSession(const Source& source, const ferrite_session_options* options,
+                   ferrite_session** session);
+// As ferrite_session_prepare.
+StatusOr<exec::Report> PrepareFor(Session& session, const ferrite_shape* shapes, size_t count);
+
 // Ports as C sees them. The names belong to the session.
 class PortViews {
  public:

@@ -11,12 +11,6 @@ namespace {
 
 constexpr size_t kFirstInfoSize = FERRITE_SIZE_THROUGH(ferrite_tensor_info, data);
 
-StatusOr<DType> SupportedType(int32_t number) {
-  if (number == FERRITE_STRING) return DType::kString;
-  if (const std::optional<DType> dtype = DTypeFromOnnx(number)) return *dtype;
-  return Unsupported("unsupported element type ", number, " (", OnnxTypeName(number), ")");
-}
-
 // A caller's description of a tensor, checked.
 struct Description {
   DType dtype;
@@ -139,12 +133,16 @@ ferrite_error* ferrite_tensor_borrow(const ferrite_tensor_info* info, ferrite_va
 
 ferrite_error* ferrite_tensor_describe(const ferrite_value* tensor, ferrite_tensor_info* info) {
   return Guard([&]() -> Status {
-    FERRITE_ASSIGN(const Tensor* held, TensorIn(tensor, "tensor"));
+    FERRITE_TRY(RequireKind(tensor, ValueKind::kTensor, "tensor"));
     FERRITE_REQUIRE(info);
+    const Tensor* held = tensor->value.tensor();
     ferrite_tensor_info ours = {.dtype = static_cast<int32_t>(held->dtype()),
                                 .rank = held->rank(),
                                 .shape = held->shape().data()};
-    if (held->dtype() == DType::kString) {
+    if (tensor->layout) {
+      ours.rank = tensor->layout->rank();
+      ours.shape = tensor->layout->dims.data();
+    } else if (held->dtype() == DType::kString) {
       ours.data = const_cast<ferrite_string*>(tensor->strings.data());
     } else if (IsOnHost(*held)) {
       ours.strides = held->is_dense() ? nullptr : held->strides().data();
@@ -162,19 +160,19 @@ const char* ferrite_tensor_provider(const ferrite_value* tensor) {
 
 ferrite_error* ferrite_tensor_download(const ferrite_value* tensor, ferrite_value** copy) {
   return Guard([&]() -> Status {
-    FERRITE_TRY(TensorIn(tensor, "tensor").status());
+    FERRITE_ASSIGN(const Tensor held, TensorIn(tensor, "tensor"));
     FERRITE_REQUIRE(copy);
-    return Give(exec::HostCopy(tensor->value), copy);
+    return Give(exec::HostCopy(held), copy);
   });
 }
 
 ferrite_error* ferrite_tensor_convert(const ferrite_value* tensor, int32_t dtype,
                                       ferrite_value** converted) {
   return GuardArithmetic([&]() -> Status {
-    FERRITE_ASSIGN(const Tensor* held, TensorIn(tensor, "tensor"));
+    FERRITE_ASSIGN(const Tensor held, TensorIn(tensor, "tensor"));
     FERRITE_REQUIRE(converted);
     FERRITE_ASSIGN(const DType target, SupportedType(dtype));
-    FERRITE_ASSIGN(const Tensor host, exec::OnHost(*held));
+    FERRITE_ASSIGN(const Tensor host, exec::OnHost(held));
     return Give(Convert(host, target), converted);
   });
 }

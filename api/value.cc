@@ -20,22 +20,29 @@ StatusOr<ValueKind> KindOf(int32_t number) {
   return static_cast<ValueKind>(number);
 }
 
+StatusOr<Tensor> HostTensorIn(const ferrite_value* handle, std::string_view name) {
+  FERRITE_ASSIGN(const Tensor tensor, TensorIn(handle, name));
+  return exec::OnHost(tensor);
+}
+
+}  // namespace
+
 Status RequireKind(const ferrite_value* handle, ValueKind kind, std::string_view name) {
   if (handle == nullptr) return Invalid("'", name, "' is null");
   if (handle->value.kind() == kind) return OkStatus();
   return Invalid("'", name, "' must be ", Describe(kind), ", and is ", Describe(handle->value));
 }
 
-StatusOr<Tensor> HostTensorIn(const ferrite_value* handle, std::string_view name) {
-  FERRITE_ASSIGN(const Tensor* tensor, TensorIn(handle, name));
-  return exec::OnHost(*tensor);
+StatusOr<Value> ValueIn(const ferrite_value* handle, std::string_view name) {
+  if (handle == nullptr) return Invalid("'", name, "' is null");
+  if (!handle->layout) return handle->value;
+  return handle->layout->arrangement().Gather(*handle->value.tensor());
 }
 
-}  // namespace
-
-StatusOr<const Tensor*> TensorIn(const ferrite_value* handle, std::string_view name) {
+StatusOr<Tensor> TensorIn(const ferrite_value* handle, std::string_view name) {
   FERRITE_TRY(RequireKind(handle, ValueKind::kTensor, name));
-  return handle->value.tensor();
+  FERRITE_ASSIGN(const Value value, ValueIn(handle, name));
+  return *value.tensor();
 }
 
 Status Give(StatusOr<Value> made, ferrite_value** result) {
@@ -80,10 +87,10 @@ ferrite_error* ferrite_value_decode(int32_t kind, const void* bytes, size_t size
 ferrite_error* ferrite_value_encode(int32_t kind, const ferrite_value* value, const char* name,
                                     ferrite_blob** bytes) {
   return Guard([&]() -> Status {
-    FERRITE_REQUIRE(value);
+    FERRITE_ASSIGN(const Value held, ValueIn(value, "value"));
     FERRITE_REQUIRE(bytes);
     FERRITE_ASSIGN(const ValueKind message, KindOf(kind));
-    FERRITE_ASSIGN(const Value host, exec::HostCopy(value->value));
+    FERRITE_ASSIGN(const Value host, exec::HostCopy(held));
     FERRITE_ASSIGN(std::string encoded, EncodeValue({name ? name : "", host}, message));
     *bytes = new ferrite_blob(std::move(encoded));
     return OkStatus();
@@ -97,8 +104,7 @@ ferrite_error* ferrite_sequence_create(ferrite_value* const* items, size_t count
     FERRITE_ASSIGN(const auto handles, Array(items, count, "items"));
     Values values;
     for (const ferrite_value* item : handles) {
-      FERRITE_REQUIRE(item);
-      values.push_back(item->value);
+      FERRITE_ASSIGN(values.emplace_back(), ValueIn(item, "item"));
     }
     return Give(Sequence::Of(std::move(values)), sequence);
   });

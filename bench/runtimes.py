@@ -17,7 +17,7 @@ Run = Callable[[Feed], Sequence[Any]]
 def load_ferrite(model: Path, threads: int) -> Run:
     import ferrite
 
-    options = ferrite.SessionOptions()
+    options = ferrite.SessionOptions(entries=[("trust_plan", "1")])
     options.intra_op_num_threads = threads
     session = ferrite.InferenceSession(str(model), options, ["cpu"])
     return lambda feed: session.run(None, feed)

@@ -39,6 +39,7 @@ else()
   find_package(nlohmann_json CONFIG REQUIRED)
 endif()
 find_program(FERRITE_FLATC flatc REQUIRED)
+find_path(FERRITE_XXHASH_INCLUDE xxhash.h REQUIRED NO_CMAKE_FIND_ROOT_PATH)
 
 if(FERRITE_BUILD_TESTS)
   find_package(GTest CONFIG REQUIRED)

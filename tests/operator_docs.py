@@ -13,7 +13,7 @@ import onnx
 
 import ferrite
 from tests import node_cases
-from tests.compatibility import rows
+from tests.compatibility import memory, rows
 from tests.compatibility.extension_calls import CALLS
 
 ROOT = Path(__file__).parents[1]
@@ -127,6 +127,12 @@ def operators_page() -> str:
     return "\n\n".join(parts) + "\n"
 
 
+def form_of(row: rows.Row) -> str:
+    if row.is_operator:
+        return f"`{row.reached_as}`"
+    return "[Layouts](layouts.md)" if row.reached_as in memory.CHECKS else "Not available"
+
+
 def mapping_page() -> str:
     parts = [
         "# DirectML and oneDNN names",
@@ -148,7 +154,7 @@ def mapping_page() -> str:
         body = [
             [
                 f"`{row.name}`",
-                f"`{row.reached_as}`" if row.is_operator else "Not available",
+                form_of(row),
                 row.note.replace("*", r"\*"),
             ]
             for row in rows.read()

@@ -129,9 +129,11 @@ def test_a_steady_run_only_replays(options):
 def test_a_model_is_split_between_a_gpu_and_the_cpu(tmp_path, gpu):
     path = tmp_path / "model.onnx"
     path.write_bytes(serialise(CHAIN))
-    steps = inspect(gpu, path, "--dim", "n=4", "--option", f"exclude.{gpu}=Softmax")["steps"]
+    split = {f"exclude.{gpu}": "Softmax", "weigh_copies": "0"}
+    flags = [f"--option={key}={value}" for key, value in split.items()]
+    steps = inspect(gpu, path, "--dim", "n=4", *flags)["steps"]
     assert [step["provider"] for step in steps] == [gpu, "cpu", gpu]
-    session = load(CHAIN, {"provider": gpu, f"exclude.{gpu}": "Softmax", "no_fallback": "0"})
+    session = load(CHAIN, {"provider": gpu, "no_fallback": "0"} | split)
     assert_allclose(session.run(None, {"x": rows(4)})[0], chain(rows(4)), atol=1e-5)
     assert session.counters["device_waits"] == 2
 

@@ -4,9 +4,9 @@ import dataclasses
 
 import pytest
 
-from tests.compatibility import rows, variants
+from tests.compatibility import memory, rows, variants
 from tests.compatibility.rows import Need, Row
-from tests.harness import every_target_if_full
+from tests.harness import every_target, every_target_if_full
 from tests.onnx_run import run_folders
 
 OPERATOR_ROWS = [row for row in rows.read() if row.is_operator]
@@ -33,6 +33,15 @@ def test_the_cases_of_each_row_pass(target):
             errors[name] = str(error)
     failed = [row.name for row in OPERATOR_ROWS if errors.keys() & row.cases.split()]
     assert not failed, "\n".join(f"{name}: {error}" for name, error in errors.items())
+
+
+@every_target
+@pytest.mark.parametrize(
+    "feature",
+    [row.reached_as for row in rows.read() if row.source == "mkldnn" and not row.is_operator],
+)
+def test_each_memory_row_passes(target, feature):
+    memory.CHECKS[feature](target)
 
 
 def test_a_note_adds_operators_and_settings():

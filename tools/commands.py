@@ -43,12 +43,12 @@ def execute(command: Sequence[str]) -> None:
     os.execvpe(command[0], list(command), vulkan.interactive_environment() | d3d12.find_compiler())
 
 
-def bench(arguments: Sequence[str]) -> None:
+def bench(module: str, arguments: Sequence[str]) -> None:
     if {"-h", "--help"} & set(arguments):
         install.python_environment()
     else:
         build.build("release", "ferrite_product", "fma_peak")
-    run("python", "-m", "bench.race", *arguments)
+    run("python", "-m", f"bench.{module}", *arguments)
 
 
 def main(usage: str, arguments: Sequence[str]) -> int:
@@ -68,7 +68,9 @@ def main(usage: str, arguments: Sequence[str]) -> int:
             case ["lint", *paths]:
                 return 0 if lint.check([Path(path) for path in paths]) else 1
             case ["bench", *rest]:
-                bench(rest)
+                bench("race", rest)
+            case ["start-up", *rest]:
+                bench("start_up", rest)
             case ["gpu-race", *rest]:
                 gpu.race(rest)
             case ["gpu-bundle", archive]:

@@ -23,6 +23,7 @@ BUILD_PACKAGES = (
     "libstb-dev",
     "libvkd3d-dev",
     "libvulkan-dev",
+    "libxxhash-dev",
     "lld",
     "ninja-build",
     "nlohmann-json3-dev",

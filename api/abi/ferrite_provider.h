@@ -19,6 +19,7 @@ extern "C" {
 #define FERRITE_PROVIDER_ABI_MINOR 0
 #define FERRITE_KERNEL_LANGUAGE_VERSION 1
 #define FERRITE_PROVIDER_MAX_RANK 16
+#define FERRITE_PROVIDER_MAX_DIGITS 12
 
 #ifdef _WIN32
 #define FERRITE_PROVIDER_EXPORT __declspec(dllexport)
@@ -90,11 +91,18 @@ typedef struct ferrite_device_info {
   uint64_t max_buffer_bytes; /* For one allocation. */
 } ferrite_device_info;
 
+typedef struct ferrite_bytes {
+  const void* data;
+  size_t size;
+} ferrite_bytes;
+
 typedef struct ferrite_open_info {
   size_t struct_size;
   uint32_t device_index;
   const ferrite_services* services;
   const void* application_handles; /* The application's own device and queue, or null. */
+  /* Empty, or what `save_blob` gave under the same fingerprint. Valid only during the call. */
+  ferrite_bytes blob;
 } ferrite_open_info;
 
 enum {
@@ -103,16 +111,32 @@ enum {
   /* The rest are for inputs only. */
   FERRITE_LAYOUT_UNIT_AXIS = 2, /* Any strides, if neighbours along `unit_axis` are adjacent. */
   FERRITE_LAYOUT_STRIDED = 3,   /* Any strides. */
-  FERRITE_LAYOUT_PACKED = 4     /* A constant, in the form that `pack` gives it. */
+  FERRITE_LAYOUT_PACKED = 4,    /* A constant, in the form that `pack` gives it. */
+  /* As ORDERED, but the rows along the innermost axis may be evenly spaced with gaps between. */
+  FERRITE_LAYOUT_PITCHED = 5
 };
+
+/* The digits of an axis split a position on it, in order: each takes the quotient by its `unit`,
+ * and leaves the remainder to the next. So the last has a unit of 1. */
+typedef struct ferrite_digit {
+  int64_t axis;
+  int64_t unit;
+  int64_t stride;
+} ferrite_digit;
 
 typedef struct ferrite_layout_request {
   int32_t kind;
   int32_t unit_axis;
   uint8_t order[FERRITE_PROVIDER_MAX_RANK]; /* Outermost first. */
   uint64_t packed_bytes;
-  /* Names the packed form. Nodes that ask for one constant under one name share a single copy. */
+  /* Names the packed form, in every version of the provider. Nodes that ask for one constant under
+   * one name share a single copy. */
   char packing[48];
+  /* Optional, for a form that holds each element unchanged: one lies at `first` plus each digit's
+   * quotient times its stride, counted in elements. The host then need not keep the original. */
+  int64_t digit_count;
+  int64_t first;
+  ferrite_digit digits[FERRITE_PROVIDER_MAX_DIGITS];
 } ferrite_layout_request;
 
 enum {
@@ -131,11 +155,6 @@ typedef struct ferrite_claim {
   ferrite_layout_request* inputs;
   ferrite_layout_request* outputs;
 } ferrite_claim;
-
-typedef struct ferrite_bytes {
-  const void* data;
-  size_t size;
-} ferrite_bytes;
 
 /* The arrays stay valid until `wait` returns. */
 typedef struct ferrite_submission {
@@ -187,11 +206,11 @@ typedef struct ferrite_provider {
    * the operand's strides, into `packed_bytes` of host memory aligned to 64. */
   ferrite_provider_error* (*pack)(ferrite_device* device, ferrite_bytes node, int32_t input,
                                   const void* source, void* packed);
-  /* `blob` is empty, or what `save_blob` gave for these steps under the same fingerprint. */
   ferrite_provider_error* (*compile)(ferrite_device* device, ferrite_bytes steps,
-                                     ferrite_bytes blob, ferrite_program** program);
-  /* Optional. The bytes belong to the program. */
-  ferrite_provider_error* (*save_blob)(ferrite_program* program, ferrite_bytes* blob);
+                                     ferrite_program** program);
+  /* Optional. What would spare a later `open` and its programs the compiling done so far. The bytes
+   * belong to the device until the next call, and calls never overlap. */
+  ferrite_provider_error* (*save_blob)(ferrite_device* device, ferrite_bytes* blob);
   void (*release_program)(ferrite_program* program);
 
   /* Memory. A provider that works in host memory leaves all five null. A copy has finished with

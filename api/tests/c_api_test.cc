@@ -7,16 +7,13 @@
 #include <utility>
 #include <vector>
 
-#include "api/ferrite.h"
+#include "api/tests/support.h"
 #include "gmock/gmock.h"
 
 namespace {
 
 using ::testing::ElementsAre;
 using ::testing::HasSubstr;
-using Floats = std::vector<float>;
-using Ints = std::vector<int64_t>;
-using Value = std::shared_ptr<ferrite_value>;
 
 // ONNX's wire form, for numbers and lengths below 16384.
 std::string Varint(size_t value) {
@@ -57,39 +54,6 @@ std::string EndlessModelBytes() {
   const std::string graph =
       Nested(1, loop) + port(11, "a", 1) + port(11, "b", 1) + port(12, "sum", 1);
   return Number(1, 8) + Nested(7, graph) + Nested(8, Number(2, 17));
-}
-
-struct Outcome {
-  Outcome(ferrite_error* error)
-      : code(ferrite_error_code(error)), message(ferrite_error_message(error)) {
-    ferrite_error_release(error);
-  }
-
-  int32_t code;
-  std::string message;
-};
-
-#define EXPECT_SUCCEEDS(call) EXPECT_EQ(Outcome(call).message, "")
-
-Value Own(ferrite_value* value) { return {value, ferrite_value_release}; }
-
-Value Borrow(float* data, const Ints& shape, const Ints& strides = {}) {
-  const ferrite_tensor_info info = {sizeof(info),
-                                    FERRITE_FLOAT32,
-                                    static_cast<int>(shape.size()),
-                                    shape.data(),
-                                    strides.empty() ? nullptr : strides.data(),
-                                    data};
-  ferrite_value* tensor = nullptr;
-  EXPECT_SUCCEEDS(ferrite_tensor_borrow(&info, &tensor));
-  return Own(tensor);
-}
-
-Floats Elements(const Value& matrix) {
-  ferrite_tensor_info info = {sizeof(info)};
-  if (Outcome(ferrite_tensor_describe(matrix.get(), &info)).code != FERRITE_OK) return {};
-  const auto* data = static_cast<const float*>(info.data);
-  return {data, data + (info.shape[0] * info.shape[1])};
 }
 
 class CApi : public testing::Test {

@@ -60,3 +60,39 @@ FIELD(ferrite_run_options, deadline_seconds, 16, 8);
 FIELD(ferrite_run_options, profile, 24, 8);
 FIELD(ferrite_run_options, profile_user, 32, 8);
 FIELD(ferrite_run_options, keep_on_device, 40, 8);
+
+FIELD(ferrite_block, axis, 0, 8);
+FIELD(ferrite_block, size, 8, 8);
+
+FIELD(ferrite_layout, struct_size, 0, 8);
+FIELD(ferrite_layout, dtype, 8, 4);
+FIELD(ferrite_layout, rank, 12, 4);
+FIELD(ferrite_layout, dims, 16, 128);
+FIELD(ferrite_layout, padded_dims, 144, 128);
+FIELD(ferrite_layout, padded_offsets, 272, 128);
+FIELD(ferrite_layout, offset0, 400, 8);
+FIELD(ferrite_layout, strides, 408, 128);
+FIELD(ferrite_layout, block_count, 536, 4);
+FIELD(ferrite_layout, packing, 540, 4);
+FIELD(ferrite_layout, blocks, 544, 192);
+FIELD(ferrite_layout, scale_adjust, 736, 4);
+FIELD(ferrite_layout, compensation_mask, 740, 4);
+FIELD(ferrite_layout, bytes, 744, 8);
+FIELD(ferrite_layout, compensation_offset, 752, 8);
+FIELD(ferrite_layout, part_count, 760, 8);
+FIELD(ferrite_layout, part_bytes, 768, 32);
+
+FIELD(ferrite_attribute, name, 0, 8);
+FIELD(ferrite_attribute, kind, 8, 4);
+FIELD(ferrite_attribute, values, 16, 8);
+FIELD(ferrite_attribute, count, 24, 8);
+
+FIELD(ferrite_node, struct_size, 0, 8);
+FIELD(ferrite_node, op, 8, 8);
+FIELD(ferrite_node, inputs, 16, 8);
+FIELD(ferrite_node, input_count, 24, 8);
+FIELD(ferrite_node, outputs, 32, 8);
+FIELD(ferrite_node, output_count, 40, 8);
+FIELD(ferrite_node, attributes, 48, 8);
+FIELD(ferrite_node, attribute_count, 56, 8);
+FIELD(ferrite_node, name, 64, 8);

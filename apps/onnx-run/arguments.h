@@ -9,7 +9,7 @@
 namespace onnx_run {
 
 enum class ExitStatus { kSuccess = 0, kFailure = 1, kUsage = 2 };
-enum class Command { kRun, kBench, kTest, kInspect, kProviders };
+enum class Command { kRun, kBench, kCompile, kTest, kInspect, kProviders };
 
 using Pairs = std::vector<std::pair<std::string, std::string>>;
 
@@ -26,6 +26,8 @@ struct Arguments {
   std::optional<int> runs;
   std::optional<double> seconds;
   std::string profile_file;
+  std::string plan_file;
+  std::string html_file;
   bool json = false;
   bool verbose = false;
 };

@@ -59,7 +59,7 @@ void AddSessionFlags(CLI::App& command, Arguments& arguments) {
 }
 
 void AddModelFlags(CLI::App& command, Arguments& arguments) {
-  command.add_option("MODEL", arguments.model, "An .onnx file")->required();
+  command.add_option("MODEL", arguments.model, "An .onnx file or a plan")->required();
   AddPairs(command, "-i,--input", "NAME=FILE", "An input, from an .npy or .pb file",
            arguments.input_files);
   command.add_option("--data-set", arguments.data_set, "A folder of input_K.pb files")
@@ -96,12 +96,31 @@ void AddCommands(CLI::App& app, Arguments& arguments) {
   bench.add_option("--profile", arguments.profile_file, "Write each step's time as JSON")
       ->type_name("FILE");
 
+  CLI::App& compile = add(Command::kCompile, "compile", "Write a plan, which opens quickly");
+  AddModelFlags(compile, arguments);
+  compile.add_option("-o,--output", arguments.plan_file, "The plan, by custom an .fplan file")
+      ->type_name("PLAN")
+      ->required();
+
   CLI::App& test = add(Command::kTest, "test", "Check folders in the ONNX test-data layout");
   test.add_option("DIR", arguments.test_folders, "A folder with model.onnx and test_data_set_K")
       ->required();
   AddSessionFlags(test, arguments);
 
-  AddModelFlags(add(Command::kInspect, "inspect", "Show a model, and how it will run"), arguments);
+  CLI::App& inspect = add(Command::kInspect, "inspect", "Show a model, and how it will run");
+  AddModelFlags(inspect, arguments);
+  inspect.add_flag_callback(
+      "--verify", [&] { arguments.options.emplace_back("verify_plan", "1"); },
+      "Check the checksums of a plan's weights");
+  CLI::Option* html =
+      inspect.add_option("--html", arguments.html_file, "Also write the report as one web page")
+          ->type_name("FILE");
+  inspect
+      .add_option("--profile", arguments.profile_file,
+                  "Show the times from 'bench --profile' there")
+      ->type_name("FILE")
+      ->needs(html);
+
   add(Command::kProviders, "providers", "List the providers and their devices");
 }
 

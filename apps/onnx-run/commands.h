@@ -8,6 +8,8 @@ namespace onnx_run {
 
 Status Run(const Arguments& arguments);
 Status Bench(const Arguments& arguments);
+Status Compile(const Arguments& arguments);
+Status Inspect(const Arguments& arguments);
 // Returns whether every folder passed.
 bool Test(const Arguments& arguments);
 

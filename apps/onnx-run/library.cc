@@ -214,6 +214,10 @@ StatusOr<std::string> Session::Prepare(std::span<const Shape> shapes) const {
   return Take(json);
 }
 
+Status Session::Save(const std::string& path) const {
+  return Take(ferrite_session_save(session_.get(), path.c_str()));
+}
+
 StatusOr<uint64_t> Session::CompileCount() const {
   ferrite_counters counters = {sizeof(counters)};
   RETURN_IF_FAILED(Take(ferrite_session_counters(session_.get(), &counters)));

@@ -99,6 +99,7 @@ class Session {
                                    std::vector<StepTime>* profile = nullptr) const;
   // The library's report, as JSON.
   StatusOr<std::string> Prepare(std::span<const Shape> shapes) const;
+  Status Save(const std::string& path) const;
   // Of graphs and of machine code together.
   StatusOr<uint64_t> CompileCount() const;
 

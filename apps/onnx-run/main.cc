@@ -2,21 +2,11 @@
 #include <new>
 
 #include "apps/onnx-run/commands.h"
-#include "apps/onnx-run/inputs.h"
 #include "apps/onnx-run/results.h"
 #include "apps/onnx-run/system.h"
 
 namespace onnx_run {
 namespace {
-
-Status Inspect(const Arguments& arguments) {
-  LET(session, Session::Open(arguments.model, arguments));
-  LET(given, ReadInputs(arguments, session.inputs()));
-  LET(shapes, ChooseShapes(session.inputs(), given));
-  LET(report, session.Prepare(shapes));
-  PrintReport(report, arguments.json);
-  return OkStatus();
-}
 
 Status Providers(const Arguments& arguments) {
   LET(listing, ListProviders(arguments));
@@ -36,6 +26,8 @@ ExitStatus Execute(const Arguments& arguments) {
       return Conclude(Run(arguments));
     case Command::kBench:
       return Conclude(Bench(arguments));
+    case Command::kCompile:
+      return Conclude(Compile(arguments));
     case Command::kTest:
       return Test(arguments) ? ExitStatus::kSuccess : ExitStatus::kFailure;
     case Command::kInspect:

@@ -170,6 +170,11 @@ void PrintBench(const BenchResult& result, bool json) {
   if (!result.profile.empty()) PrintProfile(result.profile);
 }
 
+void PrintPlan(const std::string& path, uintmax_t bytes, bool json) {
+  if (json) return PrintJson({{"file", path}, {"bytes", bytes}});
+  absl::PrintF("wrote %s, %s\n", path, Megabytes(bytes));
+}
+
 void PrintReport(const std::string& report_json, bool json) {
   const Json report = Json::parse(report_json);
   if (json) return PrintJson(report);

@@ -57,6 +57,7 @@ struct CaseResult {
 // Each writes to standard output, as JSON when `json` is set.
 void PrintRun(const RunResult& result, bool json);
 void PrintBench(const BenchResult& result, bool json);
+void PrintPlan(const std::string& path, uintmax_t bytes, bool json);
 void PrintReport(const std::string& report_json, bool json);
 void PrintProviders(const std::string& providers_json, bool json);
 void PrintTestTotals(const std::vector<CaseResult>& cases, bool json);

@@ -3,7 +3,7 @@
 
 set(host_headers ${PROJECT_BINARY_DIR}/host-include)
 file(MAKE_DIRECTORY ${host_headers})
-foreach(folder CLI flatbuffers nlohmann spirv stb vk_video vulkan)
+foreach(folder CLI flatbuffers nlohmann spirv stb vk_video vulkan xxhash.h)
   if(EXISTS /usr/include/${folder})
     file(CREATE_LINK /usr/include/${folder} ${host_headers}/${folder} SYMBOLIC)
   endif()

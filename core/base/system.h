@@ -12,6 +12,9 @@ size_t UsableMemoryBytes();
 // One core's data cache of level 1 or 2. Zero where the system does not say.
 size_t DataCacheBytes(int level);
 
+// Gives back the whole pages of a block that is about to be freed, which the allocator might keep.
+void DiscardPages(void* data, size_t size);
+
 // a * b + c, rounded once. MinGW's std::fma rounds several times.
 float FusedMultiplyAdd(float a, float b, float c);
 double FusedMultiplyAdd(double a, double b, double c);

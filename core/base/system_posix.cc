@@ -1,9 +1,11 @@
+#include <sys/mman.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <cmath>
 #include <fstream>
+#include <memory>
 
 #include "core/base/system.h"
 
@@ -22,6 +24,12 @@ size_t UsableMemoryBytes() {
 
 size_t DataCacheBytes(int level) {
   return std::max(sysconf(level == 1 ? _SC_LEVEL1_DCACHE_SIZE : _SC_LEVEL2_CACHE_SIZE), 0L);
+}
+
+void DiscardPages(void* data, size_t size) {
+  const auto page = static_cast<size_t>(sysconf(_SC_PAGESIZE));
+  if (std::align(page, page, data, size) != nullptr)
+    madvise(data, size - size % page, MADV_DONTNEED);
 }
 
 float FusedMultiplyAdd(float a, float b, float c) { return std::fma(a, b, c); }

@@ -60,4 +60,7 @@ DefaultArithmetic::DefaultArithmetic() {
   _mm_setcsr(_MM_MASK_MASK);  // MinGW's default environment covers only the x87 unit.
 }
 
+// The heap gives large blocks back by itself.
+void DiscardPages(void* /*data*/, size_t /*size*/) {}
+
 }  // namespace ferrite

@@ -29,19 +29,21 @@ StatusOr<std::shared_ptr<Storage>> BufferPool::Acquire(plugin::Device& device, s
   const size_t size = std::min(BlockSize(bytes), available);
   auto best = idle_.end();
   for (auto block = idle_.begin(); block != idle_.end(); ++block) {
-    const size_t capacity = (*block)->size;
-    if ((*block)->device != device.memory_space() || capacity < bytes || capacity / 2 > size) {
+    const size_t capacity = block->storage->size;
+    if (block->storage->device != device.memory_space() || capacity < bytes ||
+        capacity / 2 > size) {
       continue;
     }
-    // Ties do not depend on the order of return, so a GPU meets the buffers that it recorded.
-    if (best == idle_.end() || std::tie(capacity, *block) < std::tie((*best)->size, *best)) {
+    // A tie goes to the oldest, so a GPU meets the buffers that it recorded in the first run.
+    if (best == idle_.end() ||
+        std::tie(capacity, block->serial) < std::tie(best->storage->size, best->serial)) {
       best = block;
     }
   }
   if (best != idle_.end()) {
-    std::shared_ptr<Storage> block = std::move(*best);
+    Block block = std::move(*best);
     idle_.erase(best);
-    idle_bytes_ -= block->size;
+    idle_bytes_ -= block.storage->size;
     return Lend(std::move(block));
   }
 
@@ -49,30 +51,31 @@ StatusOr<std::shared_ptr<Storage>> BufferPool::Acquire(plugin::Device& device, s
   const size_t peak = std::max(peak_lent_bytes_, needed);
   const size_t allowed = peak > budget_ / 2 ? budget_ : 2 * peak;
   auto kept = idle_.begin();
-  while (kept != idle_.end() && idle_bytes_ + needed > allowed) idle_bytes_ -= (*kept++)->size;
+  while (kept != idle_.end() && idle_bytes_ + needed > allowed)
+    idle_bytes_ -= (kept++)->storage->size;
   idle_.erase(idle_.begin(), kept);
-  FERRITE_ASSIGN(std::shared_ptr<Storage> block, device.Allocate(size));
-  return Lend(std::move(block));
+  FERRITE_ASSIGN(std::shared_ptr<Storage> storage, device.Allocate(size));
+  return Lend({std::move(storage), next_serial_++});
 }
 
-std::shared_ptr<Storage> BufferPool::Lend(std::shared_ptr<Storage> block) {
-  lent_bytes_ += block->size;
+std::shared_ptr<Storage> BufferPool::Lend(Block block) {
+  lent_bytes_ += block.storage->size;
   peak_lent_bytes_ = std::max(peak_lent_bytes_, lent_bytes_);
-  Storage* storage = block.get();
+  Storage* storage = block.storage.get();
   return {storage, [pool = weak_from_this(), block = std::move(block)](Storage*) mutable {
             if (const auto alive = pool.lock()) alive->Return(std::move(block));
-            block.reset();
+            block = {};
           }};
 }
 
-void BufferPool::Return(std::shared_ptr<Storage> block) {
+void BufferPool::Return(Block block) {
   const std::lock_guard lock(mutex_);
-  lent_bytes_ -= block->size;
+  lent_bytes_ -= block.storage->size;
   if (idle_.size() == kMaxIdleBlocks) {
-    idle_bytes_ -= idle_.front()->size;
+    idle_bytes_ -= idle_.front().storage->size;
     idle_.erase(idle_.begin());
   }
-  idle_bytes_ += block->size;
+  idle_bytes_ += block.storage->size;
   idle_.push_back(std::move(block));
 }
 

@@ -20,12 +20,18 @@ class BufferPool : public std::enable_shared_from_this<BufferPool> {
   StatusOr<std::shared_ptr<Storage>> Acquire(plugin::Device& device, size_t bytes);
 
  private:
-  std::shared_ptr<Storage> Lend(std::shared_ptr<Storage> block);
-  void Return(std::shared_ptr<Storage> block);
+  struct Block {
+    std::shared_ptr<Storage> storage;
+    uint64_t serial;
+  };
+
+  std::shared_ptr<Storage> Lend(Block block);
+  void Return(Block block);
 
   const size_t budget_;
   std::mutex mutex_;
-  std::vector<std::shared_ptr<Storage>> idle_;  // Oldest first.
+  std::vector<Block> idle_;  // In the order of return.
+  uint64_t next_serial_ = 0;
   size_t idle_bytes_ = 0;
   size_t lent_bytes_ = 0;
   size_t peak_lent_bytes_ = 0;

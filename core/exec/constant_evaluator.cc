@@ -57,26 +57,13 @@ class RegionInterpreter {
     const std::vector<int64_t> grid = Evaluate(launch.grid);
     const auto fault =
         kernel::Interpret(region_.kernels[launch.kernel], {grid, parameters, buffers});
-    return fault ? FaultError(step, *fault, {}) : OkStatus();
+    return fault ? FaultError(plan::LabelOf(step), *fault, {}) : OkStatus();
   }
 
   const plan::Region& region_;
   std::shared_ptr<Storage> arena_;
   std::vector<Tensor> outputs_;
 };
-
-// The node in a graph of its own, so that the cost does not grow with the model.
-Graph Isolate(const Graph& graph, const Node& node) {
-  Graph alone;
-  Node& copy = alone.nodes.emplace_back(node);
-  for (ValueId& id : copy.inputs) {
-    if (id.valid()) id = alone.AddValue(graph[id]);
-  }
-  for (ValueId& id : copy.outputs) {
-    if (id.valid()) id = alone.outputs.emplace_back(alone.AddValue({"", graph[id].type}));
-  }
-  return alone;
-}
 
 bool IsSmall(const Graph& graph) {
   return std::ranges::all_of(graph.values, [](const ValueInfo& value) {
@@ -98,7 +85,7 @@ StatusOr<std::vector<Tensor>> Compute(const Graph& alone, Resources& resources) 
   if (interpret) return RegionInterpreter(region).Run();
 
   FERRITE_ASSIGN(const auto loaded,
-                 LoadedRegion::Load(std::move(region), 0, {}, **device, resources));
+                 LoadedRegion::Load(plan::WriteRegion(region, 0, {}), **device, resources));
   FERRITE_ASSIGN(std::vector<Tensor> results, loaded->Run({}, {}, {}));
   for (Tensor& result : results) {
     FERRITE_ASSIGN(result, OnHost(result));
@@ -122,7 +109,7 @@ StatusOr<std::vector<Tensor>> EvaluateConstants(const Graph& graph, const Node& 
   std::vector<Tensor> outputs(node.outputs.size());
   auto next = results.begin();
   for (size_t k = 0; k < outputs.size(); ++k) {
-    if (node.outputs[k].valid()) outputs[k] = std::move(*next++);
+    if (node.outputs[k].valid()) outputs[k] = AsWeight(*next++);
   }
   return outputs;
 }

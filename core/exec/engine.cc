@@ -3,6 +3,7 @@
 #include <map>
 #include <mutex>
 
+#include "core/exec/archive.h"
 #include "core/exec/executable.h"
 #include "core/graph/open_constants.h"
 
@@ -50,6 +51,7 @@ StatusOr<Value> HostCopy(const Value& value, bool keep_on_device) {
 
 struct Engine::State {
   static constexpr size_t kMaxOpened = 8;
+  using Opening = std::pair<std::vector<ValueId>, Arrangements>;
 
   State(const Model& model, EngineOptions options)
       : graph(model.graph),
@@ -59,15 +61,25 @@ struct Engine::State {
         main(graph, policies, resources) {}
 
   // The graph in which `replaced` are inputs. The others stay constants, and so are still folded.
-  std::shared_ptr<Executable> Opened(const std::vector<ValueId>& replaced) {
+  std::shared_ptr<Executable> Opened(const std::vector<ValueId>& replaced,
+                                     const Arrangements& arrangements) {
     const std::lock_guard lock(mutex);
-    if (opened.size() == kMaxOpened && !opened.contains(replaced)) opened.clear();
-    std::shared_ptr<Executable>& executable = opened[replaced];
-    if (executable == nullptr) {
-      executable = std::make_shared<Executable>(
-          std::make_shared<const Graph>(OpenConstants(*graph, replaced)), policies, resources);
+    const Opening key = {replaced, arrangements};
+    if (opened.size() == kMaxOpened && !opened.contains(key)) opened.clear();
+    std::shared_ptr<Executable>& executable = opened[key];
+    if (executable != nullptr) return executable;
+    std::vector<passes::InputPolicy> stored = policies;
+    for (const auto& [k, arrangement] : arrangements.inputs) {
+      stored[k] = {};
+      if (!arrangement.only_orders() || policies[k].axis_names.empty()) continue;
+      for (const int axis : arrangement.order) {
+        stored[k].axis_names.push_back(policies[k].axis_names[axis]);
+      }
     }
-    return executable;
+    return executable =
+               std::make_shared<Executable>(std::make_shared<const Graph>(Arranged(
+                                                OpenConstants(*graph, replaced), arrangements)),
+                                            std::move(stored), resources);
   }
 
   const std::shared_ptr<const Graph> graph;
@@ -76,7 +88,7 @@ struct Engine::State {
   Resources resources;
   Executable main;
   std::mutex mutex;
-  std::map<std::vector<ValueId>, std::shared_ptr<Executable>> opened;
+  std::map<Opening, std::shared_ptr<Executable>> opened;
 };
 
 Engine::Engine(const Model& model, EngineOptions options)
@@ -87,17 +99,27 @@ Engine::~Engine() = default;
 StatusOr<Report> Engine::Prepare(std::span<const Value> inputs) {
   std::vector<int64_t> symbols;
   FERRITE_ASSIGN(const auto variant, state_->main.VariantFor(inputs, symbols));
-  return variant->Describe(symbols);
+  Report report = variant->Describe(symbols);
+  for (size_t k = 0; k < inputs.size(); ++k) {
+    const Tensor* tensor = inputs[k].tensor();
+    report.inputs.push_back(tensor != nullptr
+                                ? variant->CrossingAt(static_cast<int>(k), tensor->type(), symbols)
+                                : Report::Crossing());
+  }
+  report.outputs.resize(state_->graph->outputs.size());
+  return report;
 }
 
 StatusOr<Values> Engine::Run(Values inputs, const RunControl& control,
-                             const std::vector<bool>& keep_on_device) {
+                             const std::vector<bool>& keep_on_device,
+                             const Arrangements& arrangements) {
   std::vector<ValueId> replaced;
   for (size_t k = state_->policies.size(); k < inputs.size(); ++k) {
     if (inputs[k].defined()) replaced.push_back(state_->initializers[k - state_->policies.size()]);
   }
   std::erase_if(inputs, [](const Value& input) { return !input.defined(); });
-  const std::shared_ptr<Executable> opened = replaced.empty() ? nullptr : state_->Opened(replaced);
+  const std::shared_ptr<Executable> opened =
+      replaced.empty() && arrangements.empty() ? nullptr : state_->Opened(replaced, arrangements);
   // `inputs` lives on, so that an output which is one of them is seen to be shared.
   FERRITE_ASSIGN(Values outputs, (opened ? *opened : state_->main).Run(inputs, control));
   for (size_t k = 0; k < outputs.size(); ++k) {
@@ -105,6 +127,21 @@ StatusOr<Values> Engine::Run(Values inputs, const RunControl& control,
     FERRITE_ASSIGN(outputs[k], Release(outputs[k], keep, /*always_copy=*/false));
   }
   return outputs;
+}
+
+Status Engine::Restore(plan::Plan& plan) {
+  FERRITE_ASSIGN(SavedVariants saved, ReadVariants(plan.compiled.variants, plan.tables));
+  state_->main.Restore(std::move(saved));
+  return OkStatus();
+}
+
+Status Engine::Save(plan::Plan plan, const std::function<Status(plan::Plan)>& write) {
+  const std::lock_guard compiling(state_->resources.compile_mutex);
+  plan.compiled.variants = WriteVariants(state_->main.Save(), plan.tables);
+  for (const auto& device : state_->resources.options.devices) {
+    FERRITE_ASSIGN(plan.compiled.blobs.emplace_back(), device->SaveBlob());
+  }
+  return write(std::move(plan));
 }
 
 StatusOr<Tensor> Engine::Upload(const Tensor& tensor) {

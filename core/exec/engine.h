@@ -4,13 +4,15 @@
 #include <functional>
 #include <map>
 #include <memory>
-#include <set>
 #include <span>
 #include <string>
 #include <vector>
 
 #include "core/base/status.h"
+#include "core/graph/arranged.h"
 #include "core/graph/model.h"
+#include "core/partition/partition.h"
+#include "core/plan/plan_file.h"
 #include "core/plugin/device.h"
 
 namespace ferrite::exec {
@@ -18,8 +20,8 @@ namespace ferrite::exec {
 struct EngineOptions {
   // In priority order.
   std::vector<std::shared_ptr<plugin::Device>> devices;
-  // Operators that a provider, by name, is not offered.
-  std::map<std::string, std::set<std::string>> excluded;
+  std::map<std::string, partition::Wishes> wishes;  // By the provider's name.
+  bool weigh_copies = true;
   bool optimise = true;
   // The most bytes of intermediate tensors and results to hold at once.
   size_t memory_budget = SIZE_MAX;
@@ -47,6 +49,7 @@ struct Report {
     std::string op;
     std::string provider;
     std::string reason;
+    std::vector<int> reads;  // The earlier placements whose results it takes.
   };
   struct Step {
     std::string name;  // For example "Conv+Add+Relu".
@@ -54,12 +57,21 @@ struct Report {
     std::string provider;
     std::string output;  // The type of its result, for example "float32[batch,64,56,56]".
     std::vector<std::string> nodes;
+    size_t live_bytes = 0;  // Of the arena's tensors, while it runs.
+  };
+  // An input or an output, with the order of axes in memory that needs no reordering.
+  struct Crossing {
+    DType dtype = DType::kUndefined;  // Unless it is a tensor whose type is known before a run.
+    std::vector<int64_t> shape;
+    AxisOrder order;
   };
 
   std::vector<Placement> placements;
   std::vector<Step> steps;
   // Nodes that wait for a value known only at run time, and are compiled then.
   std::vector<std::string> deferred_nodes;
+  std::vector<Crossing> inputs;
+  std::vector<Crossing> outputs;
   size_t arena_bytes = 0;
   size_t weight_bytes = 0;
 };
@@ -90,8 +102,18 @@ class Engine {
   // The results' tensors are dense, on the host and share memory with nothing else, except that an
   // output whose flag in `keep_on_device` is set stays on the device that made it, if one did.
   // Nothing writes a device tensor or a map again, so those may share memory.
+  //
+  // Where `arrangements` says, an input or a result is a stored tensor, and the results go on as
+  // Arranged adds to them.
   StatusOr<Values> Run(Values inputs, const RunControl& control,
-                       const std::vector<bool>& keep_on_device = {});
+                       const std::vector<bool>& keep_on_device = {},
+                       const Arrangements& arrangements = {});
+
+  // Takes over what an engine for the same model, devices and options has saved. Call it first.
+  Status Restore(plan::Plan& plan);
+  // Adds all that has been compiled to `plan`, which has the model and its tables, and calls
+  // `write` while nothing changes.
+  Status Save(plan::Plan plan, const std::function<Status(plan::Plan)>& write);
 
   // `tensor` in the memory of the first device. A result on the host shares nothing.
   StatusOr<Tensor> Upload(const Tensor& tensor);

@@ -2,12 +2,24 @@
 
 #include <algorithm>
 
+#include "absl/cleanup/cleanup.h"
+
 namespace ferrite::exec {
 namespace {
 
 constexpr size_t kMaxVariants = 32;
 // Each combination of sizes that are 1 is a variant, so after this many the next are general.
 constexpr size_t kSpecialisedVariants = 8;
+
+// Lets go of the plain elements that a compilation has had restored.
+void SettleWeights(const Graph& graph) {
+  for (const ValueInfo& value : graph.values) {
+    if (value.is_constant() && value.constant.storage()->weight != nullptr) {
+      value.constant.storage()->weight->Settle();
+    }
+  }
+  ForEachSubgraph(graph, [](const auto& inner) { SettleWeights(*inner); });
+}
 
 }  // namespace
 
@@ -30,13 +42,12 @@ StatusOr<std::shared_ptr<const Variant>> Executable::VariantFor(std::span<const 
   FERRITE_ASSIGN(std::shared_ptr<const Variant> variant, Find(inputs, symbols));
   if (variant != nullptr) return variant;
 
-  const std::lock_guard compiling(compile_mutex_);
+  const std::lock_guard compiling(resources_.compile_mutex);
   FERRITE_ASSIGN(variant, Find(inputs, symbols));
   if (variant != nullptr) return variant;
-  WidenPolicies(inputs);
-  FERRITE_ASSIGN(variant, Variant::Compile(*source_, inputs, policies_, resources_, loop_states_));
-  FERRITE_ASSIGN(const bool matches, variant->signature().Match(inputs, OnHost, symbols));
-  if (!matches) return Internal("a guard fails for the sizes that it was made from");
+  const absl::Cleanup settle = [&] { SettleWeights(*source_); };
+  FERRITE_ASSIGN(SavedVariant saved, TakeOrCompile(inputs, symbols));
+  FERRITE_ASSIGN(variant, Variant::Load(std::move(saved), resources_));
 
   const std::lock_guard lock(cache_mutex_);
   if (variants_.size() == kMaxVariants) variants_.pop_back();
@@ -44,11 +55,38 @@ StatusOr<std::shared_ptr<const Variant>> Executable::VariantFor(std::span<const 
   return variant;
 }
 
+StatusOr<SavedVariant> Executable::TakeOrCompile(std::span<const Value> inputs,
+                                                 std::vector<int64_t>& symbols) {
+  for (auto saved = saved_.begin(); saved != saved_.end(); ++saved) {
+    FERRITE_ASSIGN(const bool matches, saved->compiled->signature.Match(inputs, OnHost, symbols));
+    if (!matches) continue;
+    SavedVariant taken = std::move(*saved);
+    saved_.erase(saved);
+    return taken;
+  }
+  WidenPolicies(inputs);
+  FERRITE_ASSIGN(CompiledGraph compiled,
+                 CompileGraph(*source_, inputs, policies_, resources_, loop_states_));
+  FERRITE_ASSIGN(const bool matches, compiled.signature.Match(inputs, OnHost, symbols));
+  if (!matches) return Internal("a guard fails for the sizes that it was made from");
+  return SavedVariant{std::make_shared<const CompiledGraph>(std::move(compiled))};
+}
+
+SavedVariants Executable::Save() {
+  const std::lock_guard lock(cache_mutex_);
+  SavedVariants saved;
+  for (const auto& variant : variants_) saved.push_back(variant->Save());
+  saved.insert(saved.end(), saved_.begin(), saved_.end());
+  saved.resize(std::min(saved.size(), kMaxVariants));
+  return saved;
+}
+
 StatusOr<std::shared_ptr<const Variant>> Executable::Find(std::span<const Value> inputs,
                                                           std::vector<int64_t>& symbols) {
   const std::lock_guard lock(cache_mutex_);
   for (auto variant = variants_.begin(); variant != variants_.end(); ++variant) {
-    FERRITE_ASSIGN(const bool matches, (*variant)->signature().Match(inputs, OnHost, symbols));
+    FERRITE_ASSIGN(const bool matches,
+                   (*variant)->compiled().signature.Match(inputs, OnHost, symbols));
     if (!matches) continue;
     std::rotate(variants_.begin(), variant, variant + 1);
     return variants_.front();

@@ -14,7 +14,7 @@ namespace ferrite::exec {
 // use from any thread.
 class Executable {
  public:
-  // `policies` may be shorter than the graph's inputs. `loop_states` is for Variant::Compile.
+  // `policies` may be shorter than the graph's inputs. `loop_states` is for CompileGraph.
   Executable(std::shared_ptr<const Graph> source, std::vector<passes::InputPolicy> policies,
              Resources& resources, std::optional<size_t> loop_states = std::nullopt);
 
@@ -25,7 +25,15 @@ class Executable {
   // Runs the whole graph. The results may be anywhere, and may share memory with inputs or weights.
   StatusOr<Values> Run(Values inputs, const RunControl& control);
 
+  // For these two, the caller holds Resources::compile_mutex or is alone. A saved variant is loaded
+  // when a run first needs it.
+  void Restore(SavedVariants saved) { saved_ = std::move(saved); }
+  SavedVariants Save();
+
  private:
+  // A saved variant that serves `inputs`, or else a new one.
+  StatusOr<SavedVariant> TakeOrCompile(std::span<const Value> inputs,
+                                       std::vector<int64_t>& symbols);
   StatusOr<std::shared_ptr<const Variant>> Find(std::span<const Value> inputs,
                                                 std::vector<int64_t>& symbols);
   void WidenPolicies(std::span<const Value> inputs);
@@ -37,7 +45,8 @@ class Executable {
   std::mutex cache_mutex_;
   std::vector<std::shared_ptr<const Variant>> variants_;  // Most recently used first.
 
-  std::mutex compile_mutex_;  // Guards the rest, and lets cached variants run meanwhile.
+  // Resources::compile_mutex guards the rest, and cached variants run meanwhile.
+  SavedVariants saved_;
   size_t compilations_ = 0;
   std::vector<passes::InputPolicy> policies_;
   std::vector<std::vector<int64_t>> last_shapes_;

@@ -25,31 +25,26 @@ void* Handle(const Tensor& tensor) {
 
 }  // namespace
 
-LoadedRegion::LoadedRegion(plan::Region region, size_t input_count, plugin::Device& device,
-                           const Resources& resources)
-    : region_(std::move(region)),
-      numbers_(region_, input_count),
-      device_(device),
-      resources_(resources) {}
+LoadedRegion::LoadedRegion(std::shared_ptr<const plan::WrittenRegion> region,
+                           plugin::Device& device, const Resources& resources)
+    : region_(std::move(region)), device_(device), resources_(resources) {}
 
 LoadedRegion::~LoadedRegion() = default;
 
-StatusOr<std::unique_ptr<LoadedRegion>> LoadedRegion::Load(plan::Region region, size_t input_count,
-                                                           std::span<const int64_t> samples,
-                                                           plugin::Device& device,
-                                                           Resources& resources) {
-  std::unique_ptr<LoadedRegion> loaded(
-      new LoadedRegion(std::move(region), input_count, device, resources));
-  plan::WrittenSteps steps = plan::WriteSteps(loaded->region_, loaded->numbers_, samples);
-  FERRITE_ASSIGN(loaded->program_, device.Compile(steps.bytes));
-  loaded->sizes_ = std::move(steps.sizes);
-  for (const plan::Weight& weight : loaded->region_.weights) {
-    FERRITE_ASSIGN(loaded->weights_.emplace_back(),
-                   resources.weights.Load(device, loaded->region_, weight, samples));
+StatusOr<std::unique_ptr<LoadedRegion>> LoadedRegion::Load(
+    std::shared_ptr<const plan::WrittenRegion> region, plugin::Device& device,
+    Resources& resources) {
+  const std::vector<plan::Weight>& weights = region->weights;
+  std::unique_ptr<LoadedRegion> loaded(new LoadedRegion(std::move(region), device, resources));
+  FERRITE_ASSIGN(loaded->program_, device.Compile(loaded->region_->program));
+  loaded->weights_.resize(weights.size());
+  // Packing may let go of the plain elements, so those who need them come first.
+  for (const bool packed : {false, true}) {
+    for (size_t k = 0; k < weights.size(); ++k) {
+      if (weights[k].packing.has_value() != packed) continue;
+      FERRITE_ASSIGN(loaded->weights_[k], resources.weights.Load(device, weights[k]));
+    }
   }
-  // The device has these now, and a folded weight has no other owner.
-  loaded->region_.kernels = {};
-  loaded->region_.weights = {};
   return loaded;
 }
 
@@ -60,16 +55,16 @@ StatusOr<std::vector<Tensor>> LoadedRegion::Run(std::span<const int64_t> symbols
   Resize(*state, symbols);
   FERRITE_ASSIGN(const std::shared_ptr<Storage> arena,
                  resources_.pool->Acquire(device_, state->arena_bytes));
-  state->buffers[plan::BufferNumbers::kArena] = arena->data;
+  state->buffers[plan::WrittenRegion::kArena] = arena->data;
   for (size_t k = 0; k < inputs.size(); ++k) {
     FERRITE_ASSIGN(inputs[k], resources_.OnDevice(device_, inputs[k]));
-    state->buffers[plan::BufferNumbers::kFirstInput + k] = Handle(inputs[k]);
+    state->buffers[plan::WrittenRegion::kFirstInput + k] = Handle(inputs[k]);
   }
-  std::vector<Tensor> outputs(region_.outputs.size());
+  std::vector<Tensor> outputs(region_->outputs.size());
   for (size_t k = 0; k < outputs.size(); ++k) {
-    FERRITE_ASSIGN(outputs[k], resources_.NewTensor(device_, region_.outputs[k].dtype,
+    FERRITE_ASSIGN(outputs[k], resources_.NewTensor(device_, region_->outputs[k].dtype,
                                                     state->output_shapes[k]));
-    state->buffers[numbers_.first_output + k] = Handle(outputs[k]);
+    state->buffers[region_->first_output() + k] = Handle(outputs[k]);
   }
   // A context whose run failed is dropped, so no failure can reach the next run.
   FERRITE_TRY(Submit(*state, control));
@@ -86,8 +81,8 @@ StatusOr<std::unique_ptr<LoadedRegion::RunState>> LoadedRegion::BorrowState() co
   }
   auto state = std::make_unique<RunState>();
   FERRITE_ASSIGN(state->context, program_->NewContext());
-  state->output_shapes.resize(region_.outputs.size());
-  state->buffers.resize(numbers_.first_weight);
+  state->output_shapes.resize(region_->outputs.size());
+  state->buffers.resize(region_->first_weight());
   for (const LoadedWeight& weight : weights_) state->buffers.push_back(weight.handle);
   return state;
 }
@@ -96,10 +91,10 @@ void LoadedRegion::Resize(RunState& state, std::span<const int64_t> symbols) con
   if (state.sized && std::equal(symbols.begin(), symbols.end(), state.symbols.begin())) return;
   state.sized = true;
   state.symbols.assign(symbols.begin(), symbols.end());
-  state.arena_bytes = static_cast<size_t>(region_.arena.Place(state.symbols));
-  state.sizes = Evaluate(sizes_, state.symbols);
-  for (size_t k = 0; k < region_.outputs.size(); ++k) {
-    state.output_shapes[k] = Evaluate(region_.outputs[k].shape, state.symbols);
+  state.arena_bytes = static_cast<size_t>(region_->arena.Place(state.symbols));
+  state.sizes = Evaluate(region_->sizes, state.symbols);
+  for (size_t k = 0; k < region_->outputs.size(); ++k) {
+    state.output_shapes[k] = Evaluate(region_->outputs[k].shape, state.symbols);
   }
 }
 
@@ -116,20 +111,20 @@ Status LoadedRegion::Submit(RunState& state, const RunControl& control) const {
                                          control.profile != nullptr ? 1 : 0};
   FERRITE_ASSIGN(const ferrite_fault fault, state.context->Run(submission));
   if (fault.step >= 0) {
-    if (static_cast<size_t>(fault.step) >= region_.steps.size()) {
+    if (static_cast<size_t>(fault.step) >= region_->steps.size()) {
       return Internal("provider '", device_.provider_name(), "' blamed a step that does not exist");
     }
-    return FaultError(region_.steps[fault.step], {fault.check, fault.value}, state.symbols);
+    return FaultError(region_->steps[fault.step], {fault.check, fault.value}, state.symbols);
   }
   if (control.profile == nullptr) return OkStatus();
-  const std::vector<uint64_t> times = state.context->StepNanoseconds(region_.steps.size());
+  const std::vector<uint64_t> times = state.context->StepNanoseconds(region_->steps.size());
   for (size_t k = 0; k < times.size(); ++k) {
-    control.profile->push_back({region_.steps[k].name, device_.provider_name(), times[k]});
+    control.profile->push_back({region_->steps[k].name, device_.provider_name(), times[k]});
   }
   return OkStatus();
 }
 
-Status FaultError(const plan::Step& step, const kernel::Fault& fault,
+Status FaultError(const plan::StepLabel& step, const kernel::Fault& fault,
                   std::span<const int64_t> symbols) {
   if (static_cast<size_t>(fault.check) >= step.checks.size()) {
     return Internal("step ", step.name, " reported a check that it does not have");

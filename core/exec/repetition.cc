@@ -1,8 +1,8 @@
 #include "core/exec/repetition.h"
 
 #include <algorithm>
-#include <cmath>
 
+#include "core/partition/cost.h"
 #include "core/schedule/schedule.h"
 
 namespace ferrite::exec {
@@ -15,16 +15,6 @@ using Kind = plan::Allocation::Kind;
 // A GPU does about this many multiplications in plain kernels during one round trip to the host.
 constexpr double kRoundTripWork = 1 << 24;
 
-// Exact for a matrix product, and of the right order for the other operators that are tuned.
-double Work(const Graph& graph, const Node& node, const ShapeContext& shapes) {
-  double squared = 1;
-  for (const ValueId id : {node.input(0), node.input(1), node.outputs.front()}) {
-    if (id.valid())
-      squared *= static_cast<double>(shapes.Sample(ElementCount(graph[id].type.shape)));
-  }
-  return std::sqrt(squared);
-}
-
 // A repeat holds only kernels.
 bool UseKernels(const Graph& graph, partition::Partition& whole, const plugin::Device& device,
                 const ShapeContext& shapes) {
@@ -32,7 +22,7 @@ bool UseKernels(const Graph& graph, partition::Partition& whole, const plugin::D
   for (partition::PlacedNode& placed : whole.nodes) {
     if (placed.claim.answer != plugin::Claim::Answer::kNative) continue;
     if (device.memory_space() == nullptr) return false;
-    work += Work(graph, graph[placed.id], shapes);
+    work += partition::ProductWork(graph, graph[placed.id], shapes.samples());
     placed.claim = {};
   }
   return device.info().kernel_language != 0 && work <= kRoundTripWork;

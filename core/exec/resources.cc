@@ -22,7 +22,7 @@ StatusOr<Tensor> OnHost(const Tensor& tensor) {
   const Storage& storage = *tensor.storage();
   if (storage.device == nullptr) {
     if (tensor.element_count() == 0) return Tensor::Allocate(tensor.dtype(), tensor.shape());
-    return storage.data == nullptr ? Tensor() : tensor.Dense();
+    return storage.data == nullptr && storage.weight == nullptr ? Tensor() : tensor.Dense();
   }
   FERRITE_ASSIGN(Tensor host, Tensor::Allocate(tensor.dtype(), tensor.shape()));
   FERRITE_TRY(

@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <memory>
+#include <mutex>
 
 #include "core/exec/buffer_pool.h"
 #include "core/exec/engine.h"
@@ -23,6 +24,8 @@ struct Resources {
 
   const EngineOptions options;
   const std::shared_ptr<BufferPool> pool;
+  // Held to compile, to load or to save a variant, since those move the elements of weights.
+  std::mutex compile_mutex;
   WeightStore weights;
   std::atomic<uint64_t> compilations = 0;
   std::atomic<uint64_t> draws = 0;

@@ -1,77 +1,49 @@
 #pragma once
 
 #include <memory>
-#include <optional>
 #include <span>
 #include <vector>
 
+#include "core/exec/compiled_graph.h"
 #include "core/exec/host/host_node.h"
 #include "core/exec/loaded_region.h"
-#include "core/passes/specialise.h"
 
 namespace ferrite::exec {
 
 class Executable;
 
-// One compilation of a graph, for one class of inputs. It is immutable, and runs may overlap.
+// A compiled graph that its devices have loaded. It is immutable, and runs may overlap.
 class Variant {
  public:
-  // With `loop_states`, the source is a RepeatableBody with that many, and a run is many
-  // iterations.
-  static StatusOr<std::shared_ptr<const Variant>> Compile(
-      const Graph& source, std::span<const Value> samples,
-      std::span<const passes::InputPolicy> policies, Resources& resources,
-      std::optional<size_t> loop_states);
-  Variant();
-  ~Variant();
+  // For these two, the caller holds Resources::compile_mutex.
+  static StatusOr<std::shared_ptr<const Variant>> Load(SavedVariant saved, Resources& resources);
+  SavedVariant Save() const;
 
-  const passes::Signature& signature() const { return signature_; }
-  // Whether this is a loop's body that a device cannot repeat by itself, and so cannot be run.
-  bool declined() const { return declined_; }
+  const CompiledGraph& compiled() const { return *compiled_; }
 
   // Returns the inputs of `rest()` if there is one, and otherwise the graph's outputs.
   StatusOr<Values> Run(std::span<const int64_t> symbols, Values inputs,
                        const RunControl& control) const;
-  // The part of the graph that can be compiled only once this one has run. May be null.
+  // Null unless `compiled().rest`.
   const std::shared_ptr<Executable>& rest() const { return rest_; }
 
-  // The types of what Run returns; undefined for a result of a host node.
-  const std::vector<TensorType>& result_types() const { return result_types_; }
+  // All but the inputs.
   Report Describe(std::span<const int64_t> symbols) const;
+  Report::Crossing CrossingAt(int slot, const TensorType& type,
+                              std::span<const int64_t> symbols) const;
 
  private:
-  class Compiler;
+  Variant(std::shared_ptr<const CompiledGraph> compiled, Resources& resources)
+      : compiled_(std::move(compiled)), resources_(resources) {}
 
-  // Positions in a run's list of values, which begins with the inputs. -1 for an omitted one.
-  using Slots = std::vector<int>;
-  template <typename Work>
-  struct Stage {
-    Work work;
-    Slots inputs;
-    Slots outputs;
-  };
-  // A tensor that follows from the symbols, and so needs no device.
-  struct Sizes {
-    int slot;
-    TensorType type;
-    std::vector<Dim> elements;
-  };
-
-  passes::Signature signature_;
-  bool declined_ = false;
-  std::vector<std::string> symbol_names_;
-  size_t slot_count_ = 0;
-  size_t entropy_count_ = 0;  // These follow the inputs.
-  Resources* resources_ = nullptr;
-  std::vector<std::pair<int, Tensor>> constants_;
-  std::vector<Sizes> sizes_;
-  std::vector<Stage<std::unique_ptr<LoadedRegion>>> regions_;
-  std::vector<Stage<HostFunction>> host_nodes_;
-  Slots results_;
-  std::vector<TensorType> result_types_;
+  const std::shared_ptr<const CompiledGraph> compiled_;
+  Resources& resources_;
+  // These three follow their lists in `compiled_`.
+  std::vector<Tensor> constants_;
+  std::vector<std::unique_ptr<LoadedRegion>> regions_;
+  std::vector<HostFunction> host_functions_;
   std::shared_ptr<Executable> rest_;
-  std::vector<Report::Placement> placements_;
-  std::vector<std::string> deferred_nodes_;
+  std::vector<std::shared_ptr<Executable>> nested_;  // Those of the host nodes, and then the rest.
 };
 
 }  // namespace ferrite::exec

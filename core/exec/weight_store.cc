@@ -1,7 +1,5 @@
 #include "core/exec/weight_store.h"
 
-#include "core/plan/write_steps.h"
-
 namespace ferrite::exec {
 namespace {
 
@@ -11,39 +9,40 @@ StatusOr<std::shared_ptr<Storage>> Upload(plugin::Device& device, const void* da
   return storage;
 }
 
-StatusOr<std::shared_ptr<Storage>> Pack(plugin::Device& device, const plan::Region& region,
-                                        const plan::Weight& weight,
-                                        std::span<const int64_t> samples) {
+StatusOr<std::shared_ptr<Storage>> Pack(plugin::Device& device, const plan::Weight& weight) {
   const plan::Weight::Packing& packing = *weight.packing;
-  const auto& native = std::get<plan::Native>(region.steps[packing.step].work);
-  FERRITE_ASSIGN(std::shared_ptr<Storage> packed, AllocateHost(packing.bytes));
-  FERRITE_TRY(device.Pack(plan::WriteNode(native.node, samples), packing.input,
-                          weight.tensor.data(), packed->data));
-  if (device.memory_space() == nullptr) return packed;
-  return Upload(device, packed->data, packing.bytes);
+  const bool stays = device.memory_space() == nullptr;
+  WeightStorage* holder =
+      stays && !packing.addressing.digits.empty() ? weight.tensor.storage()->weight : nullptr;
+  PackedCopy copy = {TensorView::Of(weight.tensor),
+                     absl::StrCat(device.provider_name(), " ", packing.name), packing.addressing};
+  if (holder != nullptr) copy.packed = holder->Find(copy, packing.bytes);
+  if (copy.packed != nullptr) return copy.packed;
+
+  FERRITE_ASSIGN(copy.packed, AllocateHost(packing.bytes));
+  FERRITE_TRY(device.Pack(packing.node, packing.input, weight.tensor.data(), copy.packed->data));
+  if (holder != nullptr) holder->Add(copy);
+  return stays ? copy.packed : Upload(device, copy.packed->data, packing.bytes);
 }
 
 }  // namespace
 
-StatusOr<LoadedWeight> WeightStore::Load(plugin::Device& device, const plan::Region& region,
-                                         const plan::Weight& weight,
-                                         std::span<const int64_t> samples) {
+StatusOr<LoadedWeight> WeightStore::Load(plugin::Device& device, const plan::Weight& weight) {
   const Tensor& tensor = weight.tensor;
   if (!weight.packing && device.memory_space() == nullptr) {
-    return LoadedWeight{tensor.storage(), tensor.data()};
+    const Tensor pinned = Pinned(tensor);
+    return LoadedWeight{pinned.storage(), pinned.data()};
   }
-  const std::lock_guard lock(mutex_);
   if (entries_.size() > sweep_at_) {
     std::erase_if(entries_, [](const auto& entry) { return entry.second.loaded.expired(); });
     sweep_at_ = 2 * entries_.size();
   }
-  const std::string form = absl::StrCat(
-      Name(tensor.dtype()),
-      weight.packing ? absl::StrCat(" ", weight.packing->name, " ", weight.packing->bytes) : "");
-  Entry& entry = entries_[{&device, tensor.data(), tensor.shape(), tensor.strides(), form}];
+  const std::string form =
+      weight.packing ? absl::StrCat(weight.packing->name, " ", weight.packing->bytes) : "";
+  Entry& entry = entries_[{&device, tensor.storage().get(), TensorView::Of(tensor), form}];
   std::shared_ptr<Storage> loaded = entry.loaded.lock();
   if (loaded == nullptr || entry.source.lock() != tensor.storage()) {
-    FERRITE_ASSIGN(loaded, weight.packing ? Pack(device, region, weight, samples)
+    FERRITE_ASSIGN(loaded, weight.packing ? Pack(device, weight)
                                           : Upload(device, tensor.data(), weight.ByteCount()));
     entry = {tensor.storage(), loaded};
   }

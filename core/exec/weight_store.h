@@ -2,10 +2,8 @@
 
 #include <map>
 #include <memory>
-#include <mutex>
 #include <string>
 #include <tuple>
-#include <vector>
 
 #include "core/plan/region.h"
 #include "core/plugin/device.h"
@@ -18,24 +16,20 @@ struct LoadedWeight {
   void* handle = nullptr;
 };
 
-// Packs and uploads each weight once, however many compilations use it. Safe to use from any
-// thread.
+// Packs and uploads each weight once, however many compilations use it. Its user holds
+// Resources::compile_mutex.
 class WeightStore {
  public:
-  // `samples` are typical values of the region's symbols.
-  StatusOr<LoadedWeight> Load(plugin::Device& device, const plan::Region& region,
-                              const plan::Weight& weight, std::span<const int64_t> samples);
+  StatusOr<LoadedWeight> Load(plugin::Device& device, const plan::Weight& weight);
 
  private:
-  // The device, the first element, the shape, the strides and the packing.
-  using Key =
-      std::tuple<const void*, const void*, std::vector<int64_t>, std::vector<int64_t>, std::string>;
+  // The device, the storage, the elements in it, and the packing.
+  using Key = std::tuple<const void*, const Storage*, TensorView, std::string>;
   struct Entry {
     std::weak_ptr<Storage> source;  // Tells a constant from a later one at the same address.
     std::weak_ptr<Storage> loaded;
   };
 
-  std::mutex mutex_;
   std::map<Key, Entry> entries_;
   size_t sweep_at_ = 0;
 };

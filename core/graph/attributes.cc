@@ -50,4 +50,23 @@ const Attribute* Attributes::Lookup(std::string_view name) const {
   return nullptr;
 }
 
+AttributeLists AsLists(const Attribute& value) {
+  AttributeLists lists;
+  if (const auto* one = std::get_if<int64_t>(&value)) lists.ints = {*one};
+  if (const auto* one = std::get_if<float>(&value)) lists.floats = {*one};
+  if (const auto* one = std::get_if<std::string>(&value)) lists.strings = {*one};
+  if (const auto* many = std::get_if<std::vector<int64_t>>(&value)) lists.ints = *many;
+  if (const auto* many = std::get_if<std::vector<float>>(&value)) lists.floats = *many;
+  if (const auto* many = std::get_if<std::vector<std::string>>(&value)) lists.strings = *many;
+  return lists;
+}
+
+Status CheckTypeAttributes(const Attributes& attributes) {
+  for (const char* name : {"to", "dtype", "output_dtype", "output_datatype"}) {
+    const int64_t number = attributes.Int(name);
+    if (number != 0) FERRITE_TRY(SupportedDType(number).status());
+  }
+  return OkStatus();
+}
+
 }  // namespace ferrite

@@ -20,6 +20,14 @@ using Attribute =
     std::variant<int64_t, float, std::string, std::vector<int64_t>, std::vector<float>,
                  std::vector<std::string>, Tensor, std::shared_ptr<const Graph>, Shape>;
 
+// The numbers or texts of an attribute, with a scalar as a list of one.
+struct AttributeLists {
+  std::vector<int64_t> ints;
+  std::vector<float> floats;
+  std::vector<std::string> strings;
+};
+AttributeLists AsLists(const Attribute& value);
+
 // A node's attributes by name. Import has checked their types against the operator's schema, so
 // the getters treat a value of another type as absent.
 class Attributes {
@@ -53,5 +61,8 @@ class Attributes {
 
   std::vector<Entry> entries_;
 };
+
+// Refuses attributes that ask for an element type that Ferrite lacks.
+Status CheckTypeAttributes(const Attributes& attributes);
 
 }  // namespace ferrite

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 #include <utility>
@@ -13,6 +14,11 @@ namespace ferrite {
 
 using ValueId = Id<struct ValueTag>;
 using NodeId = Id<struct NodeTag>;
+
+// Of subgraphs and function calls together.
+inline constexpr int kMaxNesting = 64;
+// After inlining.
+inline constexpr int64_t kMaxNodes = 4'000'000;
 
 // A tensor in a graph: an input, a constant, or the output of one node.
 struct ValueInfo {
@@ -71,6 +77,21 @@ struct Graph {
     return AddValue({std::move(name), std::move(type), std::move(tensor)});
   }
 };
+
+// Adds a node with one new output, and returns that.
+ValueId AppendNode(Graph& graph, std::string op, std::vector<ValueId> inputs, Attributes attributes,
+                   std::string name);
+
+// `node` in a graph of its own, with only the values that it names, and no inputs.
+Graph Isolate(const Graph& graph, const Node& node);
+
+// Visits the graphs in the attributes of `graph`'s nodes, but not those inside them.
+void ForEachSubgraph(const Graph& graph,
+                     const std::function<void(const std::shared_ptr<const Graph>&)>& visit);
+
+// Checks that an If, a Loop or a SequenceMap agrees with its graphs on the numbers of inputs and
+// outputs. It must have those graphs.
+Status CheckControlFlow(const Node& node);
 
 // One line for each node, for tests and for dumps between passes.
 std::string ToText(const Graph& graph);

@@ -21,4 +21,24 @@ std::string Describe(const Port& port) {
   return absl::StrCat(type, "[", absl::StrJoin(*port.shape, ",", append), "]");
 }
 
+bool MayHold(ValueKind outer, ValueKind inner) {
+  return inner == ValueKind::kTensor ||
+         (outer == ValueKind::kSequence && inner == ValueKind::kMap) ||
+         (outer == ValueKind::kOptional && inner != ValueKind::kOptional);
+}
+
+Status CheckComplete(const Port& input) {
+  for (const Port* port = &input; port != nullptr; port = port->element.get()) {
+    const bool needs_dtype = port->kind == ValueKind::kTensor || port->kind == ValueKind::kMap;
+    if (needs_dtype && port->dtype == DType::kUndefined) {
+      return Invalid("input '", input.name, "' has no type");
+    }
+    if (port->shape && port->shape->size() > kMaxRank) {
+      return Exhausted("input '", input.name, "' has rank ", port->shape->size(),
+                       ", above the limit of ", kMaxRank);
+    }
+  }
+  return OkStatus();
+}
+
 }  // namespace ferrite

@@ -31,6 +31,19 @@ struct Port {
 // For example "float32[batch,3,224,224]" or "sequence<map<int64,float32>>".
 std::string Describe(const Port& port);
 
+// Whether a container of the kind `outer` can hold `inner`. No operator takes any other nesting.
+bool MayHold(ValueKind outer, ValueKind inner);
+// Refuses an input that lacks an element type, or whose rank is too high.
+Status CheckComplete(const Port& input);
+
+// Bytes that a model took from a file beside it.
+struct ExternalRange {
+  std::string location;
+  uint64_t offset = 0;
+  uint64_t size = 0;
+  uint64_t checksum = 0;
+};
+
 struct Model {
   std::shared_ptr<const Graph> graph;
   std::vector<Port> inputs;   // One for each of graph->inputs.
@@ -41,6 +54,7 @@ struct Model {
   std::vector<ValueId> initializer_values;
   // The producer, description and version, then the model's own properties.
   std::vector<std::pair<std::string, std::string>> metadata;
+  std::vector<ExternalRange> external_ranges;
 };
 
 }  // namespace ferrite

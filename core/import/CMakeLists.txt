@@ -1,1 +1,16 @@
 ferrite_module(import DEPS ferrite_graph PRIVATE_DEPS ferrite_ops ONNX::onnx)
+
+# onnx_schemas.cc needs the list of schemas, which only ONNX's headers have.
+get_target_property(folders ONNX::onnx INTERFACE_INCLUDE_DIRECTORIES)
+find_file(header onnx/defs/operator_sets.h HINTS ${folders} NO_CACHE NO_CMAKE_FIND_ROOT_PATH REQUIRED)
+cmake_path(GET header PARENT_PATH folder)
+file(GLOB headers ${folder}/operator_sets*.h)
+set(entries "")
+foreach(header IN LISTS headers)
+  file(READ ${header} text)
+  string(REGEX MATCHALL "class ONNX_[A-Z_]+_CLASS_NAME\\([^)]+\\)" classes "${text}")
+  list(TRANSFORM classes REPLACE "class (.+, ([A-Za-z0-9]+).)$" "FERRITE_SCHEMA(\\2, \\1)\n")
+  string(APPEND entries ${classes})
+endforeach()
+file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/generated/core/import/onnx_schemas.inc CONTENT "${entries}")
+target_include_directories(ferrite_import SYSTEM PRIVATE ${PROJECT_BINARY_DIR}/generated)

@@ -48,14 +48,6 @@ StatusOr<Attribute> ReadAttribute(const AttributeProto& proto, AttributeProto::A
   }
 }
 
-Status CheckTypeAttributes(const Attributes& attributes) {
-  for (const char* name : {"to", "dtype", "output_dtype", "output_datatype"}) {
-    const int64_t number = attributes.Int(name);
-    if (number != 0) FERRITE_TRY(SupportedDType(number).status());
-  }
-  return OkStatus();
-}
-
 StatusOr<Tensor> ConstantValue(const Attributes& attributes) {
   if (attributes.entries().size() != 1) {
     return Invalid("expected 1 attribute, got ", attributes.entries().size());

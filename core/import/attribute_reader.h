@@ -17,9 +17,6 @@ Status CheckAttributeType(const onnx::AttributeProto& proto,
 StatusOr<Attribute> ReadAttribute(const onnx::AttributeProto& proto,
                                   onnx::AttributeProto::AttributeType type, TensorReader& tensors);
 
-// Refuses attributes that ask for an element type that Ferrite lacks.
-Status CheckTypeAttributes(const Attributes& attributes);
-
 // The value of a Constant node.
 StatusOr<Tensor> ConstantValue(const Attributes& attributes);
 

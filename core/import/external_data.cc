@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <system_error>
 
+#include "core/base/checksum.h"
 #include "core/base/mapped_file.h"
 #include "core/base/path.h"
 #include "core/import/file_kind.h"
@@ -63,8 +64,9 @@ StatusOr<fs::path> ExternalData::Resolve(const std::string& location) const {
   return NotFound("external data '", location, "' is missing from '", PathToUtf8(folders_[0]), "'");
 }
 
-StatusOr<std::shared_ptr<Storage>> ExternalData::Read(const std::string& location, uint64_t offset,
-                                                      size_t size) const {
+Status ExternalData::Visit(const ExternalRange& range,
+                           const std::function<Status(std::span<const std::byte>)>& use) const {
+  const auto& [location, offset, size, checksum] = range;
   if (location.empty() || location.find('\0') != std::string::npos) {
     return Invalid("its external data has no valid location");
   }
@@ -79,9 +81,27 @@ StatusOr<std::shared_ptr<Storage>> ExternalData::Read(const std::string& locatio
     return Invalid("external data '", location, "' is truncated: it has ", bytes.size(),
                    " bytes, but ", size, " are needed at offset ", offset);
   }
-  FERRITE_ASSIGN(std::shared_ptr<Storage> storage, AllocateHost(size));
-  std::copy_n(bytes.data() + offset, size, static_cast<std::byte*>(storage->data));
+  return use(bytes.subspan(offset, size));
+}
+
+StatusOr<std::shared_ptr<Storage>> ExternalData::Read(const std::string& location, uint64_t offset,
+                                                      size_t size) {
+  std::shared_ptr<Storage> storage;
+  FERRITE_TRY(Visit({location, offset, size}, [&](std::span<const std::byte> bytes) -> Status {
+    FERRITE_ASSIGN(storage, AllocateHost(size));
+    const std::span copy(static_cast<std::byte*>(storage->data), size);
+    std::ranges::copy(bytes, copy.begin());
+    ranges_.push_back({location, offset, size, Checksum(copy)});
+    return OkStatus();
+  }));
   return storage;
+}
+
+bool ExternalData::StillHas(const ExternalRange& range) const {
+  const auto compare = [&](std::span<const std::byte> bytes) {
+    return Checksum(bytes) == range.checksum ? OkStatus() : Invalid("it has changed");
+  };
+  return Visit(range, compare).ok();
 }
 
 }  // namespace ferrite::importer

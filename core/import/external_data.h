@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "core/base/status.h"
-#include "core/tensor/tensor.h"
+#include "core/graph/model.h"
 
 namespace ferrite::importer {
 
@@ -22,12 +22,20 @@ class ExternalData {
 
   // Copies `size` bytes. `location` is relative to the model's folder.
   StatusOr<std::shared_ptr<Storage>> Read(const std::string& location, uint64_t offset,
-                                          size_t size) const;
+                                          size_t size);
+  // All that has been read.
+  const std::vector<ExternalRange>& ranges() const { return ranges_; }
+  // Whether reading `range` again would give the same bytes.
+  bool StillHas(const ExternalRange& range) const;
 
  private:
+  // Calls `use` with the bytes, while they are mapped.
+  Status Visit(const ExternalRange& range,
+               const std::function<Status(std::span<const std::byte>)>& use) const;
   StatusOr<std::filesystem::path> Resolve(const std::string& location) const;
 
   std::vector<std::filesystem::path> folders_;  // With links resolved.
+  std::vector<ExternalRange> ranges_;
 };
 
 }  // namespace ferrite::importer

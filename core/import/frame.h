@@ -37,8 +37,4 @@ struct Frame::Subgraph {
   Frame frame;
 };
 
-// Checks that an If, a Loop or a SequenceMap agrees with its graphs on the numbers of inputs and
-// outputs.
-Status CheckControlFlow(const Node& node);
-
 }  // namespace ferrite::importer

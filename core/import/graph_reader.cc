@@ -8,6 +8,7 @@
 #include "core/import/node_order.h"
 #include "core/import/port_reader.h"
 #include "core/import/upgrade.h"
+#include "core/tensor/weight.h"
 
 namespace ferrite::importer {
 namespace {
@@ -118,9 +119,9 @@ class GraphReader {
 
  private:
   Status ReadInitializers(const onnx::GraphProto& proto, Scope& scope) {
-    const auto define = [&](const std::string& name, StatusOr<Tensor> tensor) {
+    const auto define = [&](const std::string& name, const StatusOr<Tensor>& tensor) {
       if (!tensor.ok()) return Within(absl::StrCat("initializer '", name, "'"), tensor.status());
-      scope.values[name] = scope.frame.graph().AddConstant(*std::move(tensor), name);
+      scope.values[name] = scope.frame.graph().AddConstant(AsWeight(*tensor), name);
       return OkStatus();
     };
     for (const onnx::TensorProto& tensor : proto.initializer()) {
@@ -165,8 +166,8 @@ class GraphReader {
 
     Graph& graph = scope.frame.graph();
     if (node.op == "Constant") {
-      FERRITE_ASSIGN(Tensor value, ConstantValue(node.attributes));
-      return Define(scope, proto.output(0), graph.AddConstant(std::move(value), proto.output(0)));
+      FERRITE_ASSIGN(const Tensor value, ConstantValue(node.attributes));
+      return Define(scope, proto.output(0), graph.AddConstant(AsWeight(value), proto.output(0)));
     }
     for (int k = 0; k < proto.output_size(); ++k) {
       if (proto.output(k).empty() && signature.IsOptionalOutput(k)) continue;

@@ -1,5 +1,6 @@
 #include "core/import/import.h"
 
+#include <algorithm>
 #include <exception>
 #include <fstream>
 #include <new>
@@ -75,7 +76,7 @@ std::vector<std::pair<std::string, std::string>> ReadMetadata(const onnx::ModelP
 
 StatusOr<Model> Import(CodedInputStream& stream, const std::string& name, ExternalData external) {
   // A subgraph is three messages deep. The margin lets a model just over the limit be told so.
-  stream.SetRecursionLimit(importer::kMaxNesting * 3 + 64);
+  stream.SetRecursionLimit(kMaxNesting * 3 + 64);
   onnx::ModelProto proto;
   if (!proto.ParseFromCodedStream(&stream) || !stream.ConsumedEntireMessage() ||
       !proto.has_graph()) {
@@ -87,10 +88,23 @@ StatusOr<Model> Import(CodedInputStream& stream, const std::string& name, Extern
   AdoptWeights(*proto.mutable_graph(), tensors);
   FERRITE_ASSIGN(Model model, importer::ReadGraph(proto.graph(), catalogue, tensors));
   model.metadata = ReadMetadata(proto);
+  model.external_ranges = tensors.external().ranges();
   return model;
 }
 
+bool IsUnchanged(const ExternalData& data, std::span<const ExternalRange> ranges) {
+  return std::ranges::all_of(ranges, [&](const auto& range) { return data.StillHas(range); });
+}
+
 }  // namespace
+
+bool IsUnchangedBeside(const std::string& path, std::span<const ExternalRange> ranges) {
+  return IsUnchanged(ExternalData::Beside(path), ranges);
+}
+
+bool IsUnchangedIn(const std::string& data_folder, std::span<const ExternalRange> ranges) {
+  return IsUnchanged(ExternalData::InFolder(data_folder), ranges);
+}
 
 StatusOr<Model> ImportModel(const std::string& path) {
   return Catching([&]() -> StatusOr<Model> {

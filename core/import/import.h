@@ -17,6 +17,10 @@ StatusOr<Model> ImportModel(const std::string& path);
 // External data is looked for under `data_folder`, and refused if that is empty.
 StatusOr<Model> ImportModel(std::span<const std::byte> bytes, const std::string& data_folder);
 
+// Whether the external data that a model was imported with is still the same.
+bool IsUnchangedBeside(const std::string& path, std::span<const ExternalRange> ranges);
+bool IsUnchangedIn(const std::string& data_folder, std::span<const ExternalRange> ranges);
+
 struct NamedValue {
   std::string name;
   Value value;

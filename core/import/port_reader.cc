@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "core/import/tensor_reader.h"
-
 namespace ferrite::importer {
 namespace {
 
@@ -26,13 +24,6 @@ StatusOr<Port> ReadTensorType(const Proto& type) {
                            is_anonymous ? "" : dim.dim_param()});
   }
   return port;
-}
-
-// No operator takes or gives any other nesting.
-bool MayHold(ValueKind outer, ValueKind inner) {
-  return inner == ValueKind::kTensor ||
-         (outer == ValueKind::kSequence && inner == ValueKind::kMap) ||
-         (outer == ValueKind::kOptional && inner != ValueKind::kOptional);
 }
 
 // Protobuf has limited the depth.
@@ -68,20 +59,6 @@ StatusOr<Port> ReadPort(const onnx::ValueInfoProto& proto, const char* role) {
   if (!port.ok()) return Within(absl::StrCat(role, " '", proto.name(), "'"), port.status());
   port->name = proto.name();
   return port;
-}
-
-Status CheckComplete(const Port& input) {
-  for (const Port* port = &input; port != nullptr; port = port->element.get()) {
-    const bool needs_dtype = port->kind == ValueKind::kTensor || port->kind == ValueKind::kMap;
-    if (needs_dtype && port->dtype == DType::kUndefined) {
-      return Invalid("input '", input.name, "' has no type");
-    }
-    if (port->shape && port->shape->size() > kMaxRank) {
-      return Exhausted("input '", input.name, "' has rank ", port->shape->size(),
-                       ", above the limit of ", kMaxRank);
-    }
-  }
-  return OkStatus();
 }
 
 TensorType DeclaredType(const Port& port) {

@@ -9,9 +9,6 @@ namespace ferrite::importer {
 // `role` is "input" or "output".
 StatusOr<Port> ReadPort(const onnx::ValueInfoProto& proto, const char* role);
 
-// A model's input must say what it takes.
-Status CheckComplete(const Port& input);
-
 // With 0 for each size that is not fixed. An inner graph's outputs have this type until they are
 // specialised, for a Loop that never runs its body. Empty unless the port is a tensor.
 TensorType DeclaredType(const Port& port);

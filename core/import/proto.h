@@ -17,9 +17,4 @@ inline std::string CanonicalDomain(const std::string& domain) {
   return domain == "ai.onnx" ? "" : domain;
 }
 
-// Of subgraphs and function calls together.
-inline constexpr int kMaxNesting = 64;
-// After inlining.
-inline constexpr int64_t kMaxNodes = 4'000'000;
-
 }  // namespace ferrite::importer

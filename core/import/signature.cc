@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "core/import/declared_schemas.h"
+#include "core/import/onnx_schemas.h"
 #include "onnx/defs/schema.h"
 
 namespace ferrite::importer {
@@ -37,21 +38,24 @@ bool Accepts(const OpSchema& schema, size_t k, DType dtype) {
 
 }  // namespace
 
-int NewestOpset() {
-  return OpSchemaRegistry::DomainToVersionRange::Instance().Map().at(onnx::ONNX_DOMAIN).second;
+int NewestOpset(const std::string& domain) {
+  const auto& ranges = OpSchemaRegistry::DomainToVersionRange::Instance().Map();
+  const auto found = ranges.find(domain);
+  return found != ranges.end() ? found->second.second : 1;
 }
 
 std::optional<Signature> Signature::Find(const std::string& domain, const std::string& op,
                                          int opset) {
-  const OpSchema* newest = OpSchemaRegistry::Schema(op, domain);
-  if (newest == nullptr) newest = FindDeclaredSchema(domain, op);
-  if (newest == nullptr) return std::nullopt;
-  for (int version = std::max(opset, 1); version < newest->since_version(); ++version) {
-    if (const OpSchema* schema = OpSchemaRegistry::Schema(op, version, domain)) {
-      return Signature(schema);
-    }
+  const std::vector<const OpSchema*> versions = FindOnnxSchemas(domain, op);
+  if (versions.empty()) {
+    const OpSchema* declared = FindDeclaredSchema(domain, op);
+    return declared != nullptr ? std::optional(Signature(declared, declared)) : std::nullopt;
   }
-  return Signature(newest);
+  const OpSchema* chosen = versions.front();
+  for (const OpSchema* schema : versions) {
+    if (schema->since_version() <= opset) chosen = schema;
+  }
+  return Signature(chosen, versions.back());
 }
 
 int Signature::version() const { return schema_->since_version(); }
@@ -101,10 +105,7 @@ Status Signature::CheckCounts(const Node& node) const {
 }
 
 Status Signature::CheckInputType(size_t k, DType dtype) const {
-  const OpSchema* newest = OpSchemaRegistry::Schema(schema_->Name(), schema_->domain());
-  if (Accepts(*schema_, k, dtype) || (newest != nullptr && Accepts(*newest, k, dtype))) {
-    return OkStatus();
-  }
+  if (Accepts(*schema_, k, dtype) || Accepts(*newest_, k, dtype)) return OkStatus();
   return Invalid("input '", ParameterAt(schema_->inputs(), k).GetName(), "' cannot be of type ",
                  std::string(Name(dtype)));
 }

@@ -15,8 +15,8 @@ class OpSchema;
 
 namespace ferrite::importer {
 
-// The newest opset of ONNX's own domain that this build knows.
-int NewestOpset();
+// The newest opset of `domain` that this build knows. It is 1 for a domain that is not ONNX's.
+int NewestOpset(const std::string& domain = "");
 
 // What ONNX's schema, or a Declaration, says about one version of an operator.
 class Signature {
@@ -43,9 +43,11 @@ class Signature {
   Status CheckInputType(size_t k, DType dtype) const;
 
  private:
-  explicit Signature(const onnx::OpSchema* schema) : schema_(schema) {}
+  Signature(const onnx::OpSchema* schema, const onnx::OpSchema* newest)
+      : schema_(schema), newest_(newest) {}
 
   const onnx::OpSchema* schema_;
+  const onnx::OpSchema* newest_;
 };
 
 }  // namespace ferrite::importer

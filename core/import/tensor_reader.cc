@@ -58,7 +58,7 @@ Elements ReadTypedField(const onnx::TensorProto& proto, DType dtype, size_t size
   }
 }
 
-Elements ReadExternal(const onnx::TensorProto& proto, const ExternalData& external, size_t size) {
+Elements ReadExternal(const onnx::TensorProto& proto, ExternalData& external, size_t size) {
   std::string location;
   uint64_t offset = 0;
   uint64_t length = 0;
@@ -104,12 +104,6 @@ std::vector<int64_t> SparsePositions(const Tensor& indices, const std::vector<in
 
 }  // namespace
 
-StatusOr<DType> SupportedDType(int64_t number) {
-  if (number == onnx::TensorProto::STRING) return DType::kString;
-  if (std::optional<DType> dtype = DTypeFromOnnx(number)) return *dtype;
-  return Unsupported("unsupported type ", std::string(OnnxTypeName(number)));
-}
-
 void TensorReader::Adopt(onnx::TensorProto& proto) {
   constexpr size_t kWorthAdopting = 16 * 1024;
   const DType dtype = DTypeFromOnnx(proto.data_type()).value_or(DType::kUndefined);
@@ -117,8 +111,7 @@ void TensorReader::Adopt(onnx::TensorProto& proto) {
   elements_[&proto] = std::make_shared<StringStorage>(std::move(*proto.mutable_raw_data()));
 }
 
-Elements TensorReader::ReadElements(const onnx::TensorProto& proto, DType dtype,
-                                    size_t size) const {
+Elements TensorReader::ReadElements(const onnx::TensorProto& proto, DType dtype, size_t size) {
   if (proto.data_location() == onnx::TensorProto::EXTERNAL) {
     return ReadExternal(proto, external_, size);
   }

@@ -11,9 +11,6 @@
 
 namespace ferrite::importer {
 
-// The element type with ONNX's `number`, or a failure that says "unsupported type".
-StatusOr<DType> SupportedDType(int64_t number);
-
 // Turns TensorProtos into tensors. It knows a proto by its address, so they must not move.
 class TensorReader {
  public:
@@ -26,9 +23,11 @@ class TensorReader {
   StatusOr<Tensor> Read(const onnx::TensorProto& proto);
   StatusOr<Tensor> Read(const onnx::SparseTensorProto& proto);
 
+  const ExternalData& external() const { return external_; }
+
  private:
   StatusOr<std::shared_ptr<Storage>> ReadElements(const onnx::TensorProto& proto, DType dtype,
-                                                  size_t size) const;
+                                                  size_t size);
 
   ExternalData external_;
   absl::flat_hash_map<const onnx::TensorProto*, std::shared_ptr<Storage>> elements_;

@@ -84,6 +84,8 @@ uint8_t ElementInputs(std::string_view op) {
 
 bool IsHostOperator(std::string_view op) { return std::ranges::count(kHostOperators, op) != 0; }
 
+std::span<const std::string_view> HostOperatorNames() { return kHostOperators; }
+
 bool RunsOnCodes(std::string_view op) { return ElementInputs(op) != 0; }
 
 bool IsElementInput(std::string_view op, size_t k) {

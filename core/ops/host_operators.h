@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <span>
 #include <string_view>
 
 // What core/exec runs on the host: control flow, containers, text and image decoding.
@@ -8,6 +9,7 @@ namespace ferrite::ops {
 
 // Whether `op` is one that has no definition in this module.
 bool IsHostOperator(std::string_view op);
+std::span<const std::string_view> HostOperatorNames();
 
 // Whether `op` only moves or compares elements. Given strings, it runs as usual on their codes.
 bool RunsOnCodes(std::string_view op);

@@ -1,6 +1,7 @@
 #include "core/partition/partition.h"
 
 #include <algorithm>
+#include <map>
 
 #include "core/plan/write_steps.h"
 
@@ -11,25 +12,10 @@ using Answer = plugin::Claim::Answer;
 
 constexpr int kOutside = -1;
 
-// Returns the device, and leaves its claim in `claim`.
-StatusOr<size_t> Place(const Node& node, const std::vector<Candidate>& candidates,
-                       plugin::Claim& claim) {
-  std::string refusals;
-  for (size_t device = 0; device < candidates.size(); ++device) {
-    if (candidates[device].excluded.contains(node.op)) {
-      absl::StrAppend(&refusals, "; an option excludes it from ", candidates[device].name);
-      continue;
-    }
-    FERRITE_ASSIGN(claim, candidates[device].claim(node));
-    if (claim.answer == Answer::kNo) {
-      absl::StrAppend(&refusals, "; ", candidates[device].name, " refused: ", claim.reason);
-      continue;
-    }
-    claim.reason = absl::StrCat(claim.answer == Answer::kNative ? "native" : "kernels",
-                                claim.reason.empty() ? "" : ": ", claim.reason, refusals);
-    return device;
-  }
-  return Unsupported("no provider runs it", refusals);
+// 2 if `names` has the node's name, 1 if it has its operator, and otherwise 0.
+int Strength(const std::set<std::string>& names, const Node& node) {
+  if (names.contains(node.name)) return 2;
+  return names.contains(node.op) || names.contains(node.source_op) ? 1 : 0;
 }
 
 void FindBoundaries(const Graph& graph, const std::vector<int>& home,
@@ -56,24 +42,61 @@ void FindBoundaries(const Graph& graph, const std::vector<int>& home,
 
 }  // namespace
 
-StatusOr<std::vector<Partition>> PartitionGraph(const Graph& graph,
-                                                const std::vector<Candidate>& candidates) {
+StatusOr<Placement> PlaceNode(const Node& node, std::span<const Candidate> candidates) {
+  const auto pin_on = [&](const Candidate& candidate) {
+    const int pin = Strength(candidate.wishes.pinned, node);
+    return pin > Strength(candidate.wishes.excluded, node) ? pin : 0;
+  };
+  int pin = 0;
+  for (const Candidate& candidate : candidates) pin = std::max(pin, pin_on(candidate));
+  std::string notes;
+  for (size_t device = 0; device < candidates.size(); ++device) {
+    const Candidate& candidate = candidates[device];
+    if (pin_on(candidate) < pin) continue;
+    if (pin > 0) {
+      absl::StrAppend(&notes, "; an option pins it to ", candidate.name);
+    } else if (Strength(candidate.wishes.excluded, node) > 0) {
+      absl::StrAppend(&notes, "; an option excludes it from ", candidate.name);
+      continue;
+    }
+    FERRITE_ASSIGN(plugin::Claim claim, candidate.claim(node));
+    if (claim.answer == Answer::kNo) {
+      absl::StrAppend(&notes, "; ", candidate.name, " refused: ", claim.reason);
+      continue;
+    }
+    claim.reason = absl::StrCat(claim.answer == Answer::kNative ? "native" : "kernels",
+                                claim.reason.empty() ? "" : ": ", claim.reason, notes);
+    return Placement{device, std::move(claim), pin > 0};
+  }
+  return Unsupported("no provider runs it", notes);
+}
+
+StatusOr<std::vector<Placement>> PlaceNodes(const Graph& graph,
+                                            std::span<const Candidate> candidates) {
+  std::vector<Placement> placements;
+  for (const Node& node : graph.nodes) {
+    StatusOr<Placement> placement = PlaceNode(node, candidates);
+    if (!placement.ok()) return Within(Describe(node), placement.status());
+    placements.push_back(*std::move(placement));
+  }
+  return placements;
+}
+
+std::vector<Partition> GroupNodes(const Graph& graph, std::vector<Placement> placements) {
   std::vector<Partition> partitions;
   std::vector<int> home(graph.values.size(), kOutside);
-  std::vector<int> latest(candidates.size(), kOutside);
+  std::map<size_t, int> latest;
   for (size_t n = 0; n < graph.nodes.size(); ++n) {
     const Node& node = graph.nodes[n];
-    PlacedNode placed{NodeId(n)};
-    const StatusOr<size_t> device = Place(node, candidates, placed.claim);
-    if (!device.ok()) return Within(Describe(node), device.status());
+    const size_t device = placements[n].device;
     // The device's latest partition will do unless an input is made after it.
-    int& number = latest[*device];
+    int& number = latest.try_emplace(device, kOutside).first->second;
     const auto made_later = [&](ValueId id) { return id.valid() && home[id.index()] > number; };
     if (number == kOutside || std::ranges::any_of(node.inputs, made_later)) {
       number = static_cast<int>(partitions.size());
-      partitions.push_back({*device});
+      partitions.push_back({device});
     }
-    partitions[number].nodes.push_back(std::move(placed));
+    partitions[number].nodes.push_back({NodeId(n), std::move(placements[n].claim)});
     for (const ValueId id : node.outputs) {
       if (id.valid()) home[id.index()] = number;
     }
@@ -84,14 +107,10 @@ StatusOr<std::vector<Partition>> PartitionGraph(const Graph& graph,
 
 Candidate CandidateFor(const plugin::Device& device, const Graph& graph,
                        std::span<const int64_t> samples) {
-  return {device.provider_name(), [&, samples](const Node& node) -> StatusOr<plugin::Claim> {
-            FERRITE_ASSIGN(plugin::Claim claim, device.ClaimNode(plan::WriteNode(
-                                                    plan::ToNativeNode(graph, node), samples)));
-            if (claim.answer == Answer::kKernels && device.info().kernel_language == 0) {
-              return plugin::Claim{Answer::kNo, "it does not implement the kernel language"};
-            }
-            return claim;
-          }};
+  const auto claim = [&, samples](const Node& node) {
+    return device.ClaimNode(plan::WriteNode(plan::ToNativeNode(graph, node), samples));
+  };
+  return {device.provider_name(), claim, device.memory_space() != nullptr};
 }
 
 }  // namespace ferrite::partition

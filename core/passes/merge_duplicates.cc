@@ -38,7 +38,8 @@ class Key {
     if (by_value) {
       bytes_.append(static_cast<const char*>(tensor.data()), tensor.byte_size());
     } else {
-      Add(tensor.data());
+      Add(tensor.storage().get());
+      Add(tensor.offset());
       Add(tensor.strides());
     }
   }

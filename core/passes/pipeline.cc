@@ -30,6 +30,7 @@ constexpr Pass kPasses[] = {
     {"fold-pad-into-conv", Everywhere<FoldPadIntoConv>},
     {"recognise-integer-products", Everywhere<RecogniseIntegerProduct>},
     {"fold-affine-chains", Everywhere<FoldAffineChain>},
+    {"nest-concats", Everywhere<NestConcats>},
     {"merge-duplicates", MergeDuplicates},
 };
 

@@ -66,6 +66,15 @@ const Node* Rewriter::SoleReader(ValueId value) const {
   return id.valid() ? &graph_[id] : nullptr;
 }
 
+std::vector<const Node*> Rewriter::EarlierReaders(ValueId value) const {
+  std::vector<const Node*> readers;
+  for (const NodeId id : uses_.consumers(value)) {
+    if (id >= current_) break;
+    if (readers.empty() || readers.back() != &graph_[id]) readers.push_back(&graph_[id]);
+  }
+  return readers;
+}
+
 size_t Rewriter::ReadCount(ValueId value) const {
   return uses_.consumers(value).size() + (uses_.is_output(value) ? 1 : 0);
 }

@@ -46,6 +46,8 @@ class Rewriter {
   const Node* PrivateProducer(ValueId value, std::string_view op) const;
   // The one node that reads `value`, or null.
   const Node* SoleReader(ValueId value) const;
+  // The nodes that read `value` and run before the one that is being rewritten.
+  std::vector<const Node*> EarlierReaders(ValueId value) const;
   size_t ReadCount(ValueId value) const;
 
   // Adds a typed node, or its result if all its inputs are constants. If the operator refuses the

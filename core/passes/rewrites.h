@@ -10,6 +10,7 @@ Status MergeDuplicates(Graph& graph, PassContext& context);
 ValueId FoldAffineChain(Rewriter& graph, const Node& node);
 ValueId FoldIntoNormalisation(Rewriter& graph, const Node& node);
 ValueId FoldPadIntoConv(Rewriter& graph, const Node& node);
+ValueId NestConcats(Rewriter& graph, const Node& node);
 ValueId RecogniseAttention(Rewriter& graph, const Node& node);
 ValueId RecogniseGelu(Rewriter& graph, const Node& node);
 ValueId RecogniseGroupNormalisation(Rewriter& graph, const Node& node);

@@ -5,6 +5,7 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <tuple>
 #include <vector>
 
 #include "core/base/status.h"
@@ -50,14 +51,19 @@ class Signature {
   StatusOr<bool> Match(std::span<const Value> inputs, const TensorReader& read,
                        std::vector<int64_t>& symbols) const;
 
- private:
+  // For saving it.
   struct Input {
-    ValueKind kind;
+    ValueKind kind = ValueKind::kAbsent;
     TensorType type;
     std::optional<std::vector<Dim>> elements;
     Tensor exact;
   };
+  auto Fields() {
+    auto& [inputs, bound_inputs, named, guards] = *this;
+    return std::tie(inputs, bound_inputs, named, guards);
+  }
 
+ private:
   // Makes `pattern` equal `actual` by defining the symbol in it, if that is the next one.
   static bool Unify(const Dim& pattern, int64_t actual, std::vector<int64_t>& symbols);
 

@@ -8,24 +8,31 @@ namespace {
 // No machine has this much, and sums of two such sizes cannot overflow.
 constexpr int64_t kImpossibleBytes = int64_t{1} << 61;
 
-}  // namespace
-
-void ForEachAllocation(const Step& step, const std::function<void(AllocationId)>& visit) {
-  const auto visit_launch = [&](const Launch& launch) {
-    std::ranges::for_each(launch.buffers, visit);
-  };
-  if (const auto* launch = std::get_if<Launch>(&step.work)) visit_launch(*launch);
-  if (const auto* repeat = std::get_if<Repeat>(&step.work)) {
+// `step` is a Step, const or not.
+void VisitAllocations(auto& step, const auto& visit) {
+  const auto visit_launch = [&](auto& launch) { std::ranges::for_each(launch.buffers, visit); };
+  if (auto* launch = std::get_if<Launch>(&step.work)) visit_launch(*launch);
+  if (auto* repeat = std::get_if<Repeat>(&step.work)) {
     std::ranges::for_each(repeat->launches, visit_launch);
   }
-  if (const auto* native = std::get_if<Native>(&step.work)) {
+  if (auto* native = std::get_if<Native>(&step.work)) {
     if (native->epilogue) visit_launch(*native->epilogue);
-    for (const auto* operands : {&native->node.inputs, &native->node.outputs}) {
-      for (const NativeOperand& operand : *operands) {
+    for (auto* operands : {&native->node.inputs, &native->node.outputs}) {
+      for (auto& operand : *operands) {
         if (operand.binding) visit(operand.binding->allocation);
       }
     }
   }
+}
+
+}  // namespace
+
+void ForEachAllocation(const Step& step, const std::function<void(AllocationId)>& visit) {
+  VisitAllocations(step, visit);
+}
+
+void RenameAllocations(Step& step, const std::function<void(AllocationId&)>& rename) {
+  VisitAllocations(step, rename);
 }
 
 size_t Weight::ByteCount() const {

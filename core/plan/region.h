@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <span>
 #include <string>
@@ -9,7 +10,8 @@
 #include "core/base/id.h"
 #include "core/graph/attributes.h"
 #include "core/kernel/builder.h"
-#include "core/tensor/tensor.h"
+#include "core/tensor/layout.h"
+#include "core/tensor/weight.h"
 
 // A region is straight-line work for one device, in terms of the symbols of one compilation.
 namespace ferrite::plan {
@@ -80,14 +82,16 @@ struct Step {
 
 // Calls `visit` with each allocation that the step reads or writes.
 void ForEachAllocation(const Step& step, const std::function<void(AllocationId)>& visit);
+void RenameAllocations(Step& step, const std::function<void(AllocationId&)>& rename);
 
 struct Weight {
   // How a native step asked for it.
   struct Packing {
     std::string name;
     size_t bytes = 0;
-    size_t step = 0;
-    int input = 0;
+    Addressing addressing;      // Without digits if the packing is opaque.
+    std::vector<uint8_t> node;  // An abi::Node,
+    int input = 0;              // and the weight's place in it.
   };
 
   Tensor tensor;
@@ -103,6 +107,9 @@ struct ArenaPlan {
   struct Block {
     Dim bytes;
     std::vector<int> beneath;  // Earlier blocks that are live at the same time.
+    // The steps during which it is live.
+    size_t first_step = 0;
+    size_t last_step = 0;
   };
 
   size_t first_symbol = 0;
@@ -120,6 +127,9 @@ struct Region {
   ArenaPlan arena;
   std::vector<kernel::Kernel> kernels;
   std::vector<Step> steps;
+  // By position: for an input or an output that is reordered, the order that would spare that.
+  std::map<int, AxisOrder> preferred_inputs;
+  std::map<int, AxisOrder> preferred_outputs;
 };
 
 }  // namespace ferrite::plan

@@ -18,8 +18,8 @@ constexpr int64_t kCacheLine = 64;
 class Writer {
  public:
   // Without a region, bindings are left out.
-  Writer(std::span<const int64_t> samples, const Region* region, const BufferNumbers* buffers)
-      : samples_(samples), region_(region), buffers_(buffers) {}
+  Writer(std::span<const int64_t> samples, const Region* region, const WrittenRegion* written)
+      : samples_(samples), region_(region), written_(written) {}
 
   Offset<abi::Node> Write(const NativeNode& node) {
     std::vector<Offset<abi::Attribute>> attributes;
@@ -36,9 +36,10 @@ class Writer {
     for (const kernel::Kernel& each : region_->kernels)
       kernels.push_back(kernel::Write(out_, each));
     const auto steps = WriteEach(region_->steps);
-    return abi::CreateProgramDirect(out_, FERRITE_KERNEL_LANGUAGE_VERSION,
-                                    static_cast<int32_t>(sizes_.size()),
-                                    static_cast<int32_t>(buffers_->count), &kernels, &steps);
+    return abi::CreateProgramDirect(
+        out_, FERRITE_KERNEL_LANGUAGE_VERSION, static_cast<int32_t>(sizes_.size()),
+        static_cast<int32_t>(written_->first_weight() + written_->weights.size()), &kernels,
+        &steps);
   }
 
   template <typename T>
@@ -64,11 +65,25 @@ class Writer {
     return sizes;
   }
 
+  size_t BufferNumber(const Allocation& allocation) const {
+    switch (allocation.kind) {
+      case Allocation::Kind::kTemporary:
+        return WrittenRegion::kArena;
+      case Allocation::Kind::kInput:
+        return WrittenRegion::kFirstInput + allocation.index;
+      case Allocation::Kind::kOutput:
+        return written_->first_output() + allocation.index;
+      case Allocation::Kind::kWeight:
+        break;
+    }
+    return written_->first_weight() + allocation.index;
+  }
+
   abi::Binding BindingOf(const Binding& binding) {
     const Allocation& allocation = region_->allocations[binding.allocation.index()];
     return {SizeOf(allocation.offset + binding.byte_offset),
             SizeOf(allocation.bytes - binding.byte_offset),
-            static_cast<int32_t>(buffers_->Of(allocation))};
+            static_cast<int32_t>(BufferNumber(allocation))};
   }
 
   // Every repeat counts in the same slot, which the host leaves at zero.
@@ -81,15 +96,7 @@ class Writer {
   }
 
   Offset<abi::Attribute> Write(const std::string& name, const Attribute& value) {
-    std::vector<int64_t> ints;
-    std::vector<float> floats;
-    std::vector<std::string> strings;
-    if (const auto* one = std::get_if<int64_t>(&value)) ints = {*one};
-    if (const auto* one = std::get_if<float>(&value)) floats = {*one};
-    if (const auto* one = std::get_if<std::string>(&value)) strings = {*one};
-    if (const auto* many = std::get_if<std::vector<int64_t>>(&value)) ints = *many;
-    if (const auto* many = std::get_if<std::vector<float>>(&value)) floats = *many;
-    if (const auto* many = std::get_if<std::vector<std::string>>(&value)) strings = *many;
+    const auto [ints, floats, strings] = AsLists(value);
     std::vector<Offset<flatbuffers::String>> texts;
     texts.reserve(strings.size());
     for (const std::string& text : strings) texts.push_back(out_.CreateString(text));
@@ -168,7 +175,7 @@ class Writer {
   flatbuffers::FlatBufferBuilder out_;
   std::span<const int64_t> samples_;
   const Region* region_;
-  const BufferNumbers* buffers_;
+  const WrittenRegion* written_;
   std::vector<Dim> sizes_;
   absl::flat_hash_map<Dim, int32_t> slots_;
   int32_t counter_slot_ = -1;
@@ -176,27 +183,21 @@ class Writer {
 
 }  // namespace
 
-size_t BufferNumbers::Of(const Allocation& allocation) const {
-  switch (allocation.kind) {
-    case Allocation::Kind::kTemporary:
-      return kArena;
-    case Allocation::Kind::kInput:
-      return kFirstInput + allocation.index;
-    case Allocation::Kind::kOutput:
-      return first_output + allocation.index;
-    case Allocation::Kind::kWeight:
-      break;
-  }
-  return first_weight + allocation.index;
-}
-
-WrittenSteps WriteSteps(const Region& region, const BufferNumbers& buffers,
-                        std::span<const int64_t> samples) {
+std::shared_ptr<const WrittenRegion> WriteRegion(const Region& region, size_t input_count,
+                                                 std::span<const int64_t> samples) {
+  WrittenRegion written = {input_count, region.outputs, region.weights, region.arena};
   std::vector<int64_t> symbols(samples.begin(), samples.end());
   region.arena.Place(symbols);
-  Writer writer(symbols, &region, &buffers);
-  std::vector<uint8_t> bytes = writer.Finish(writer.WriteProgram());
-  return {std::move(bytes), writer.TakeSizes()};
+  Writer writer(symbols, &region, &written);
+  written.program = writer.Finish(writer.WriteProgram());
+  written.sizes = writer.TakeSizes();
+  for (const Step& step : region.steps) written.steps.push_back(LabelOf(step));
+  return std::make_shared<const WrittenRegion>(std::move(written));
+}
+
+StepLabel LabelOf(const Step& step) {
+  constexpr const char* kKinds[] = {"kernel", "native", "repeat"};
+  return {step.name, kKinds[step.work.index()], step.nodes, step.result, step.checks};
 }
 
 std::vector<uint8_t> WriteNode(const NativeNode& node, std::span<const int64_t> samples) {

@@ -11,31 +11,37 @@
 // symbols.
 namespace ferrite::plan {
 
-// A region's buffers are its arena, then its inputs, its outputs and its weights.
-struct BufferNumbers {
+// What is left of a step for messages and reports.
+struct StepLabel {
+  std::string name;
+  std::string kind;  // "kernel", "native" or "repeat".
+  std::vector<std::string> nodes;
+  TensorType result;
+  std::vector<Check> checks;
+};
+
+// A region whose steps are written out. Its buffers are its arena, then its inputs, its outputs and
+// its weights.
+struct WrittenRegion {
   static constexpr size_t kArena = 0;
   static constexpr size_t kFirstInput = 1;
 
-  BufferNumbers(const Region& region, size_t input_count)
-      : first_output(kFirstInput + input_count),
-        first_weight(first_output + region.outputs.size()),
-        count(first_weight + region.weights.size()) {}
+  size_t input_count = 0;
+  std::vector<TensorType> outputs;
+  std::vector<Weight> weights;
+  ArenaPlan arena;
+  std::vector<uint8_t> program;  // An abi::Program.
+  std::vector<Dim> sizes;        // What each run must put in each slot of the sizes.
+  std::vector<StepLabel> steps;
 
-  size_t Of(const Allocation& allocation) const;
-
-  size_t first_output;
-  size_t first_weight;
-  size_t count;
+  size_t first_output() const { return kFirstInput + input_count; }
+  size_t first_weight() const { return first_output() + outputs.size(); }
 };
 
-struct WrittenSteps {
-  std::vector<uint8_t> bytes;
-  // What each run must put in each slot of the sizes.
-  std::vector<Dim> sizes;
-};
+std::shared_ptr<const WrittenRegion> WriteRegion(const Region& region, size_t input_count,
+                                                 std::span<const int64_t> samples);
 
-WrittenSteps WriteSteps(const Region& region, const BufferNumbers& buffers,
-                        std::span<const int64_t> samples);
+StepLabel LabelOf(const Step& step);
 
 // The node with no bindings.
 std::vector<uint8_t> WriteNode(const NativeNode& node, std::span<const int64_t> samples);

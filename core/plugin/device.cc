@@ -21,11 +21,23 @@ bool IsPermutation(std::span<const uint8_t> order) {
   return std::is_permutation(order.begin(), order.end(), axes);
 }
 
+bool HasValidDigits(const abi::Operand& operand, const ferrite_layout_request& request) {
+  if (request.digit_count == 0) return true;
+  if (request.digit_count < 0 || request.digit_count > FERRITE_PROVIDER_MAX_DIGITS) return false;
+  std::vector<int64_t> shape;
+  for (const abi::Size* size : *operand.shape()) shape.push_back(size->value());
+  const size_t capacity = request.packed_bytes / ByteSize(static_cast<DType>(operand.dtype()));
+  return AddressingOf(request).Fits(shape, capacity);
+}
+
 bool CanHave(const abi::Operand& operand, const ferrite_layout_request& request, bool is_input) {
   const size_t rank = operand.shape()->size();
   switch (request.kind) {
     case FERRITE_LAYOUT_ROW_MAJOR:
       return true;
+    case FERRITE_LAYOUT_PITCHED:
+      if (!is_input) return false;
+      [[fallthrough]];
     case FERRITE_LAYOUT_ORDERED:
       return rank <= FERRITE_PROVIDER_MAX_RANK && IsPermutation({request.order, rank});
     case FERRITE_LAYOUT_UNIT_AXIS:
@@ -33,7 +45,7 @@ bool CanHave(const abi::Operand& operand, const ferrite_layout_request& request,
     case FERRITE_LAYOUT_STRIDED:
       return is_input;
     case FERRITE_LAYOUT_PACKED:
-      return is_input && operand.constant();
+      return is_input && operand.constant() && HasValidDigits(operand, request);
     default:
       return false;
   }
@@ -83,18 +95,33 @@ std::vector<uint64_t> Context::StepNanoseconds(size_t step_count) const {
   return nanoseconds;
 }
 
-StatusOr<std::shared_ptr<Device>> Device::Open(const ferrite_provider& table, uint32_t index,
-                                               std::shared_ptr<const ferrite_services> services) {
+Addressing AddressingOf(const ferrite_layout_request& request) {
+  Addressing addressing = {.first = request.first};
+  for (const auto& [axis, unit, stride] : std::span(request.digits, request.digit_count)) {
+    addressing.digits.push_back({static_cast<int>(axis), unit, stride});
+  }
+  return addressing;
+}
+
+StatusOr<ferrite_device_info> DescribeDevice(const ferrite_provider& table, uint32_t index) {
   FERRITE_ASSIGN(const ferrite_provider adopted, AdoptTable(table));
   FERRITE_ASSIGN(const std::vector<ferrite_device_info> devices, DescribeDevices(adopted));
   if (index >= devices.size()) {
     return NotFound("provider '", adopted.name, "' has no device ", index, "; it has ",
                     devices.size(), ", numbered from 0");
   }
+  return devices[index];
+}
+
+StatusOr<std::shared_ptr<Device>> Device::Open(const ferrite_provider& table, uint32_t index,
+                                               std::shared_ptr<const ferrite_services> services,
+                                               Bytes blob) {
+  FERRITE_ASSIGN(const ferrite_provider adopted, AdoptTable(table));
   std::shared_ptr<Device> device(new Device());
-  device->info_ = devices[index];
+  FERRITE_ASSIGN(device->info_, DescribeDevice(table, index));
   device->services_ = std::move(services);
-  const ferrite_open_info request = {sizeof(request), index, device->services_.get(), nullptr};
+  const ferrite_open_info request = {sizeof(request), index, device->services_.get(), nullptr,
+                                     ToAbi(blob)};
   FERRITE_TRY(TakeError(adopted, adopted.open(&request, &device->handle_)));
   // Set last, so that only a device that opened is closed.
   device->table_ = adopted;
@@ -157,8 +184,15 @@ Status Device::Pack(Bytes node, int input, const void* source, void* packed) con
 
 StatusOr<std::shared_ptr<const Program>> Device::Compile(Bytes steps) {
   ferrite_program* program = nullptr;
-  FERRITE_TRY(TakeError(table_, table_.compile(handle_, ToAbi(steps), {}, &program)));
+  FERRITE_TRY(TakeError(table_, table_.compile(handle_, ToAbi(steps), &program)));
   return std::make_shared<const Program>(shared_from_this(), program);
+}
+
+StatusOr<std::vector<uint8_t>> Device::SaveBlob() const {
+  ferrite_bytes blob = {};
+  if (table_.save_blob != nullptr) FERRITE_TRY(TakeError(table_, table_.save_blob(handle_, &blob)));
+  const auto* first = static_cast<const uint8_t*>(blob.data);
+  return std::vector<uint8_t>(first, first + blob.size);
 }
 
 StatusOr<std::shared_ptr<Storage>> Device::Allocate(size_t size) {

@@ -10,7 +10,7 @@
 
 #include "api/abi/ferrite_provider.h"
 #include "core/base/status.h"
-#include "core/tensor/tensor.h"
+#include "core/tensor/weight.h"
 
 // Owning C++ types over the provider ABI. Each keeps alive what it came from.
 namespace ferrite::plugin {
@@ -26,6 +26,12 @@ struct Claim {
   std::vector<ferrite_layout_request> inputs;
   std::vector<ferrite_layout_request> outputs;
 };
+
+// Empty unless the request has digits.
+Addressing AddressingOf(const ferrite_layout_request& request);
+
+// Fails if the provider has no device of that number.
+StatusOr<ferrite_device_info> DescribeDevice(const ferrite_provider& table, uint32_t index);
 
 class Program;
 
@@ -50,9 +56,10 @@ class Context {
 // An open device. Safe to use from any thread.
 class Device : public std::enable_shared_from_this<Device> {
  public:
-  // `services` keeps alive whatever its table points to.
+  // `services` keeps alive whatever its table points to. `blob` is from an earlier SaveBlob.
   static StatusOr<std::shared_ptr<Device>> Open(const ferrite_provider& table, uint32_t index,
-                                                std::shared_ptr<const ferrite_services> services);
+                                                std::shared_ptr<const ferrite_services> services,
+                                                Bytes blob = {});
   Device(const Device&) = delete;
   Device& operator=(const Device&) = delete;
   ~Device();
@@ -68,6 +75,8 @@ class Device : public std::enable_shared_from_this<Device> {
   Status Pack(Bytes node, int input, const void* source, void* packed) const;
   // `steps` is an abi::Program.
   StatusOr<std::shared_ptr<const Program>> Compile(Bytes steps);
+  // Calls must not overlap.
+  StatusOr<std::vector<uint8_t>> SaveBlob() const;
 
   // The Storage::device of this device's memory: null when it works in host memory.
   const void* memory_space() const { return table_.allocate != nullptr ? this : nullptr; }

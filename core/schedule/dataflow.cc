@@ -39,7 +39,12 @@ class DataflowBuilder {
     }
     node_ = NodeId();
     for (size_t k = 0; k < partition.outputs.size(); ++k) {
-      flow_[StoreAsOutput(TensorOf(partition.outputs[k]))].output = static_cast<int>(k);
+      const TensorId result = TensorOf(partition.outputs[k]);
+      const TensorId stored = StoreAsOutput(result);
+      flow_[stored].output = static_cast<int>(k);
+      if (flow_[result].origin != Origin::kView && stored != result) {
+        flow_.preferred_outputs[static_cast<int>(k)] = flow_[result].order;
+      }
     }
     return std::move(flow_);
   }
@@ -147,7 +152,7 @@ class DataflowBuilder {
     task.origin = std::move(stage.origin);
     task.shape = std::move(stage.shape);
     task.element = std::move(stage.element);
-    Probe(flow_, task);
+    task.only_moves = Probe(flow_, task) > 0;
     if (double& largest = largest_fill_[task.target]; flow_.SampleCount(task.shape) > largest) {
       largest = flow_.SampleCount(task.shape);
       SetOrder(task.target, NaturalOrder(flow_, task));
@@ -190,18 +195,19 @@ class DataflowBuilder {
     Append(std::move(task));
   }
 
-  // Returns `id`'s elements in memory that meets `request`.
-  StridedView Arrange(TensorId id, const ferrite_layout_request& request) {
+  // Returns a tensor with `id`'s elements, in memory that meets `request`.
+  TensorId Arrange(TensorId id, const ferrite_layout_request& request) {
     const TensorType type = flow_[id].type;
     const std::optional<StridedView> view = AsStrided(flow_, id);
     if (view && Satisfies(view->layout, type.shape, request)) {
       flow_[view->base].stored = true;
-      return *view;
+      return id;
     }
     const AxisOrder order = OrderFor(request, type.rank());
     TensorId& copy = copies_[{id, order}];
     if (!copy.valid()) copy = AddCopy(id, order);
-    return {copy, flow_[copy].layout};
+    if (flow_[id].input >= 0) flow_.preferred_inputs.emplace(flow_[id].input, order);
+    return copy;
   }
 
   TensorId StoreAsOutput(TensorId id) {

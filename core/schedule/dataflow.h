@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <memory>
 #include <optional>
 #include <vector>
@@ -7,6 +8,7 @@
 #include "core/ops/lowering.h"
 #include "core/partition/partition.h"
 #include "core/tensor/layout.h"
+#include "core/tensor/weight.h"
 
 // The scheduler's view of a partition: every node lowered, and every read and write known.
 namespace ferrite::schedule {
@@ -42,6 +44,16 @@ struct TensorInfo {
   AxisOrder order;
   Layout layout;
   bool stored = false;
+  // When valid, it lies inside that tensor, which has no home itself, and `layout` counts from
+  // there.
+  TensorId home;
+  // For a constant that kernels read from a native node's packed copy.
+  struct Packed {
+    TaskId task;
+    int input = 0;
+    Addressing addressing;
+  };
+  std::optional<Packed> packed;
   // For an inlined definition: whether it is computed once for each row of its consumer.
   bool hoisted = false;
 
@@ -72,7 +84,7 @@ struct Task {
   std::optional<Dim> repeat_count;
 
   const plugin::Claim* claim = nullptr;
-  std::vector<std::optional<StridedView>> operands;  // Nothing for an omitted one.
+  std::vector<TensorId> operands;  // Each lies as its request asks. Invalid for an omitted one.
 
   // What probing found. No read is of a view.
   std::vector<Access> reads;
@@ -80,6 +92,7 @@ struct Task {
   size_t cost = 0;  // Instructions, other than reads.
   bool has_loop = false;
   bool has_check = false;
+  bool only_moves = false;  // Of a fill: whether each element is one that it reads.
 };
 
 // Tasks are in an order in which they can run.
@@ -88,11 +101,17 @@ struct Dataflow {
   ShapeContext& shapes;
   std::vector<TensorInfo> tensors;
   std::vector<Task> tasks;
+  // As in plan::Region.
+  std::map<int, AxisOrder> preferred_inputs;
+  std::map<int, AxisOrder> preferred_outputs;
 
   TensorInfo& operator[](TensorId id) { return tensors[id.index()]; }
   const TensorInfo& operator[](TensorId id) const { return tensors[id.index()]; }
   Task& operator[](TaskId id) { return tasks[id.index()]; }
   const Task& operator[](TaskId id) const { return tasks[id.index()]; }
+
+  // The tensor whose memory holds `id`.
+  TensorId HomeOf(TensorId id) const { return (*this)[id].home.valid() ? (*this)[id].home : id; }
 
   double SampleCount(const Shape& shape) const {
     double count = 1;

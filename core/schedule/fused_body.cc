@@ -14,6 +14,17 @@ Expr Literal(const Tensor& scalar) {
   return Convert(Expr(scalar.ToInts().front()), type);
 }
 
+Expr PackedAddress(const Addressing& addressing, std::span<const Expr> at) {
+  std::vector<Expr> rest;
+  for (const Expr& position : at) rest.push_back(Convert(position, kernel::Type::kIndex));
+  Expr address = Dim(addressing.first);
+  for (const auto& [axis, unit, stride] : addressing.digits) {
+    address = address + FloorDiv(rest[axis], Expr(Dim(unit))) * Expr(Dim(stride));
+    rest[axis] = FloorMod(rest[axis], Expr(Dim(unit)));
+  }
+  return address;
+}
+
 }  // namespace
 
 FusedBody::FusedBody(const Dataflow& flow, const Task& task, const Shape& grid,
@@ -74,13 +85,16 @@ void FusedBody::Fail(const std::string& message, const Expr& value, const Dim& l
 }
 
 int FusedBody::BufferOf(TensorId id) {
-  const auto known = std::ranges::find(buffers_, id);
+  const TensorId home = flow_.HomeOf(id);
+  const auto known = std::ranges::find(buffers_, home);
   if (known != buffers_.end()) return static_cast<int>(known - buffers_.begin());
-  buffers_.push_back(id);
-  return AddBuffer(flow_[id].type.dtype, std::ranges::count(root_.writes, id) > 0);
+  buffers_.push_back(home);
+  const auto lies_there = [&](TensorId written) { return flow_.HomeOf(written) == home; };
+  return AddBuffer(flow_[id].type.dtype, std::ranges::any_of(root_.writes, lies_there));
 }
 
 Expr FusedBody::Address(TensorId id, std::span<const Expr> at) const {
+  if (flow_[id].packed) return PackedAddress(flow_[id].packed->addressing, at);
   // The positions that are Dims are summed first, so that they simplify together.
   const Layout& layout = flow_[id].layout;
   std::vector<Dim> known(at.size());
@@ -104,10 +118,14 @@ StatusOr<FusedKernel> FusedBody::Conclude() {
   bool narrow = fits(ElementCount(grid_));
   for (const TensorId id : buffers_) {
     const TensorInfo& info = flow_[id];
-    narrow = narrow &&
-             fits(info.constant.defined() ? Dim(static_cast<int64_t>(info.constant.storage()->size /
-                                                                     ByteSize(info.type.dtype)))
-                                          : ElementCount(info.type.shape));
+    Dim count = ElementCount(info.type.shape);
+    if (info.constant.defined()) {
+      const size_t bytes =
+          info.packed ? flow_[info.packed->task].claim->inputs[info.packed->input].packed_bytes
+                      : info.constant.storage()->size;
+      count = static_cast<int64_t>(bytes / ByteSize(info.type.dtype));
+    }
+    narrow = narrow && fits(count);
   }
   StatusOr<kernel::BuiltKernel> built = Finish(narrow ? 32 : 64);
   if (!built.ok()) {

@@ -71,7 +71,9 @@ std::optional<StridedView> AsStrided(const Dataflow& flow, TensorId tensor) {
 
 AxisOrder OrderFor(const ferrite_layout_request& request, int rank) {
   AxisOrder order = RowMajorOrder(rank);
-  if (request.kind == FERRITE_LAYOUT_ORDERED) order.assign(request.order, request.order + rank);
+  if (request.kind == FERRITE_LAYOUT_ORDERED || request.kind == FERRITE_LAYOUT_PITCHED) {
+    order.assign(request.order, request.order + rank);
+  }
   if (request.kind == FERRITE_LAYOUT_UNIT_AXIS) {
     std::erase(order, request.unit_axis);
     order.push_back(request.unit_axis);
@@ -87,9 +89,17 @@ bool Satisfies(const Layout& layout, const Shape& shape, const ferrite_layout_re
     case FERRITE_LAYOUT_UNIT_AXIS:
       return shape[request.unit_axis] == 1 || layout.strides[request.unit_axis] == 1;
     default:
-      return layout.strides ==
-             Layout::Dense(shape, OrderFor(request, static_cast<int>(shape.size()))).strides;
+      break;
   }
+  const AxisOrder order = OrderFor(request, static_cast<int>(shape.size()));
+  const AxisOrder moving = MovingAxes(order, shape);
+  Shape spaced = shape;
+  if (request.kind == FERRITE_LAYOUT_PITCHED && moving.size() > 1 &&
+      moving.back() == order.back()) {
+    spaced[order.back()] = layout.strides[moving[moving.size() - 2]];
+    if (!ProvablyAtMost(shape[order.back()], spaced[order.back()])) return false;
+  }
+  return layout.strides == Layout::Dense(spaced, order).strides;
 }
 
 AxisOrder MovingAxes(const AxisOrder& order, const Shape& shape) {

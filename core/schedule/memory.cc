@@ -83,7 +83,8 @@ void PlanMemory(plan::Region& region, const ShapeContext& shapes) {
   std::vector<int> block_of(temporaries.size(), -1);
   for (const size_t n : order) {
     block_of[n] = static_cast<int>(arena.blocks.size());
-    plan::ArenaPlan::Block block{temporaries[n].bytes};
+    plan::ArenaPlan::Block block{
+        temporaries[n].bytes, {}, temporaries[n].first_step, temporaries[n].last_step};
     for (const size_t rival : temporaries[n].rivals) {
       if (block_of[rival] >= 0) block.beneath.push_back(block_of[rival]);
     }

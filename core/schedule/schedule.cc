@@ -5,8 +5,11 @@
 #include "absl/container/flat_hash_map.h"
 #include "core/plan/write_steps.h"
 #include "core/schedule/fusion.h"
+#include "core/schedule/in_place.h"
+#include "core/schedule/layouts.h"
 #include "core/schedule/loop_nests.h"
 #include "core/schedule/memory.h"
+#include "core/schedule/sharing.h"
 
 namespace ferrite::schedule {
 namespace {
@@ -23,6 +26,9 @@ class StepWriter {
     for (size_t n = 0; n < flow_.tasks.size(); ++n) {
       if (groups_[n].exists) FERRITE_TRY(AddStep(TaskId(n)));
     }
+    region_.preferred_inputs = flow_.preferred_inputs;
+    region_.preferred_outputs = flow_.preferred_outputs;
+    OverwriteDeadInputs(region_, defining_steps_);
     return std::move(region_);
   }
 
@@ -79,6 +85,7 @@ class StepWriter {
                      WriteElements(flow_, task, groups_[id.index()], step.checks));
       step.work = Bind(std::move(elements));
     }
+    if (task.kind == Task::Kind::kDefinition) defining_steps_.push_back(region_.steps.size());
     region_.steps.push_back(std::move(step));
     return OkStatus();
   }
@@ -118,29 +125,45 @@ class StepWriter {
     return alike.emplace_back(static_cast<int>(region_.kernels.size()) - 1);
   }
 
-  plan::NativeNode BindNative(const Task& task) {
+  // With strides, but without bindings.
+  plan::NativeNode Strided(const Task& task) const {
     plan::NativeNode node = plan::ToNativeNode(flow_.graph, flow_.graph[task.node]);
     for (size_t k = 0; k < node.inputs.size(); ++k) {
-      const std::optional<StridedView>& view = task.operands[k];
-      if (!view) continue;
-      const ferrite_layout_request& request = task.claim->inputs[k];
-      node.inputs[k].strides = view->layout.strides;
-      if (request.kind == FERRITE_LAYOUT_PACKED) {
-        const plan::Weight::Packing packing{request.packing, request.packed_bytes,
-                                            region_.steps.size(), static_cast<int>(k)};
-        node.inputs[k].binding = {AddWeight({flow_[view->base].constant, packing})};
-      } else {
-        node.inputs[k].binding = {AllocationOf(view->base),
-                                  view->layout.offset * ElementBytes(view->base)};
-      }
+      const TensorId id = task.operands[k];
+      if (id.valid()) node.inputs[k].strides = AsStrided(flow_, id)->layout.strides;
     }
     for (size_t k = 0; k < node.outputs.size(); ++k) {
       const TensorId id = task.writes[k];
       if (!id.valid()) continue;
-      node.outputs[k].strides = flow_[id].layout.strides;
-      if (k > 0 || !task.claim->takes_epilogue) node.outputs[k].binding = {AllocationOf(id)};
+      node.outputs[k].strides = Layout::Dense(flow_[id].type.shape, flow_[id].order).strides;
     }
     return node;
+  }
+
+  plan::NativeNode BindNative(const Task& task) {
+    plan::NativeNode node = Strided(task);
+    for (int k = 0; k < std::ssize(node.inputs); ++k) {
+      if (!task.operands[k].valid()) continue;
+      if (task.claim->inputs[k].kind == FERRITE_LAYOUT_PACKED) {
+        node.inputs[k].binding = {AddPacked(task, k)};
+        continue;
+      }
+      const StridedView view = *AsStrided(flow_, task.operands[k]);
+      node.inputs[k].binding = {AllocationOf(flow_.HomeOf(view.base)),
+                                view.layout.offset * ElementBytes(view.base)};
+    }
+    for (size_t k = task.claim->takes_epilogue ? 1 : 0; k < node.outputs.size(); ++k) {
+      if (task.writes[k].valid()) node.outputs[k].binding = {AllocationOf(task.writes[k])};
+    }
+    return node;
+  }
+
+  plan::AllocationId AddPacked(const Task& task, int input) {
+    const ferrite_layout_request& request = task.claim->inputs[input];
+    return AddWeight(
+        {flow_[task.operands[input]].constant,
+         plan::Weight::Packing{request.packing, request.packed_bytes, plugin::AddressingOf(request),
+                               plan::WriteNode(Strided(task), flow_.shapes.samples()), input}});
   }
 
   Dim ElementBytes(TensorId id) const {
@@ -151,6 +174,7 @@ class StepWriter {
     plan::AllocationId& known = allocation_of_[id.index()];
     if (known.valid()) return known;
     const TensorInfo& info = flow_[id];
+    if (info.packed) return known = AddPacked(flow_[info.packed->task], info.packed->input);
     if (info.constant.defined()) return known = AddWeight({info.constant});
     const Dim bytes = ElementCount(info.type.shape) * ElementBytes(id);
     if (info.input >= 0) return known = AddAllocation({AllocationKind::kInput, info.input, bytes});
@@ -175,6 +199,7 @@ class StepWriter {
   absl::flat_hash_map<TaskId, Epilogue> epilogues_;
   std::vector<plan::AllocationId> allocation_of_;
   absl::flat_hash_map<uint64_t, std::vector<int>> kernel_numbers_;
+  std::vector<size_t> defining_steps_;
   plan::Region region_;
 };
 
@@ -183,7 +208,10 @@ class StepWriter {
 StatusOr<plan::Region> Schedule(const Graph& graph, const partition::Partition& partition,
                                 ShapeContext& shapes, size_t max_bindings) {
   FERRITE_ASSIGN(Dataflow flow, BuildDataflow(graph, partition, shapes));
-  FERRITE_ASSIGN(plan::Region region, StepWriter(flow, Fuse(flow, max_bindings)).Run());
+  std::vector<Group> groups = Fuse(flow, max_bindings);
+  HouseConcatInputs(flow, groups);
+  ReadPackedTables(flow);
+  FERRITE_ASSIGN(plan::Region region, StepWriter(flow, std::move(groups)).Run());
   for (const ValueId output : partition.outputs) region.outputs.push_back(graph[output].type);
   PlanMemory(region, shapes);
   return region;

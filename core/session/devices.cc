@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "absl/strings/str_split.h"
+#include "core/ops/registry.h"
 #include "core/session/names.h"
 
 namespace ferrite {
@@ -40,47 +42,90 @@ ProviderChoice ChooseAutomatically(const Environment& environment) {
   return {kCpuProvider};
 }
 
+void CollectNames(const Graph& graph, std::set<std::string>& names) {
+  for (const Node& node : graph.nodes) names.insert({node.name, node.source_op});
+  ForEachSubgraph(graph, [&](const auto& inner) { CollectNames(*inner, names); });
+}
+
+Status SplitLists(std::set<std::string>& lists, const std::set<std::string>& known) {
+  for (const std::string& list : std::exchange(lists, {})) {
+    const std::vector<std::string> names =
+        known.contains(list) ? std::vector{list}
+                             : std::vector<std::string>(absl::StrSplit(list, ','));
+    for (const std::string& name : names) {
+      if (name.empty() || (!known.contains(name) && ops::FindOperator(name) == nullptr)) {
+        return Invalid(
+            "expected operators or nodes as 'inspect' names them, such as Conv,Relu, got '", name,
+            "'");
+      }
+      lists.insert(name);
+    }
+  }
+  return OkStatus();
+}
+
 }  // namespace
 
-StatusOr<std::vector<std::shared_ptr<plugin::Device>>> OpenDevices(
-    const std::shared_ptr<const Environment>& environment, const SessionOptions& options,
-    const std::shared_ptr<ThreadTeam>& team) {
-  const std::shared_ptr<Services> services(new Services{environment, team, options.texts});
-  std::vector<std::shared_ptr<plugin::Device>> devices;
-  const auto open = [&](const ProviderChoice& choice) -> Status {
-    FERRITE_ASSIGN(const ferrite_provider table, environment->LoadProvider(choice.name_or_path));
-    FERRITE_ASSIGN(std::shared_ptr<plugin::Device> device,
-                   plugin::Device::Open(table, choice.device, {services, &services->table}));
-    environment->Log(Severity::kInfo,
-                     absl::StrCat("provider '", table.name, "' opened ", device->info().name));
-    devices.push_back(std::move(device));
+StatusOr<std::vector<DeviceChoice>> ChooseDevices(const Environment& environment,
+                                                  const SessionOptions& options) {
+  std::vector<DeviceChoice> choices;
+  const auto add = [&](const ProviderChoice& choice) -> Status {
+    FERRITE_ASSIGN(const ferrite_provider table, environment.LoadProvider(choice.name_or_path));
+    FERRITE_ASSIGN(const ferrite_device_info info, plugin::DescribeDevice(table, choice.device));
+    choices.push_back({table, choice.device, info});
     return OkStatus();
   };
 
-  if (options.providers.empty()) FERRITE_TRY(open({kCpuProvider}));
+  if (options.providers.empty()) FERRITE_TRY(add({kCpuProvider}));
   for (const ProviderChoice& choice : options.providers) {
-    FERRITE_TRY(open(choice.name_or_path == "auto" ? ChooseAutomatically(*environment) : choice));
+    FERRITE_TRY(add(choice.name_or_path == "auto" ? ChooseAutomatically(environment) : choice));
   }
-  const auto is_cpu = [](const auto& device) { return device->provider_name() == kCpuProvider; };
-  if (!options.no_fallback && std::ranges::none_of(devices, is_cpu)) {
-    if (const Status status = open({kCpuProvider}); !status.ok()) {
-      environment->Log(Severity::kWarning, absl::StrCat("no fallback: ", status.message()));
+  const auto is_cpu = [](const DeviceChoice& choice) {
+    return std::string_view(choice.table.name) == kCpuProvider;
+  };
+  if (!options.no_fallback && std::ranges::none_of(choices, is_cpu)) {
+    if (const Status status = add({kCpuProvider}); !status.ok()) {
+      environment.Log(Severity::kWarning, absl::StrCat("no fallback: ", status.message()));
     }
+  }
+  return choices;
+}
+
+StatusOr<std::vector<std::shared_ptr<plugin::Device>>> OpenDevices(
+    const std::shared_ptr<const Environment>& environment, const SessionOptions& options,
+    std::span<const DeviceChoice> choices, std::span<const std::vector<uint8_t>> blobs,
+    const std::shared_ptr<ThreadTeam>& team) {
+  const std::shared_ptr<Services> services(new Services{environment, team, options.texts});
+  std::vector<std::shared_ptr<plugin::Device>> devices;
+  for (size_t k = 0; k < choices.size(); ++k) {
+    const auto& [table, index, info] = choices[k];
+    FERRITE_ASSIGN(devices.emplace_back(),
+                   plugin::Device::Open(table, index, {services, &services->table},
+                                        k < blobs.size() ? blobs[k] : plugin::Bytes()));
+    environment->Log(Severity::kInfo,
+                     absl::StrCat("provider '", table.name, "' opened ", info.name));
   }
   return devices;
 }
 
-Status CheckExclusions(const SessionOptions& options,
-                       const std::vector<std::shared_ptr<plugin::Device>>& devices) {
-  std::vector<std::string> names;
-  names.reserve(devices.size());
-  for (const auto& device : devices) names.push_back(device->provider_name());
-  for (const auto& [name, operators] : options.excluded) {
-    if (std::ranges::count(names, name) != 0) continue;
-    return Within(absl::StrCat("option 'exclude.", name, "'"),
-                  UnknownName("provider", name, names));
+StatusOr<std::map<std::string, partition::Wishes>> ResolveWishes(
+    const SessionOptions& options, std::span<const DeviceChoice> choices, const Graph& graph) {
+  std::map<std::string, partition::Wishes> wishes = options.wishes;
+  if (wishes.empty()) return wishes;
+  std::vector<std::string> providers;
+  for (const DeviceChoice& choice : choices) providers.emplace_back(choice.table.name);
+  std::set<std::string> names;
+  CollectNames(graph, names);
+  for (auto& [provider, wish] : wishes) {
+    for (const auto& [key, lists] : {std::pair("exclude", &wish.excluded), {"pin", &wish.pinned}}) {
+      if (lists->empty()) continue;
+      FERRITE_TRY(Within(absl::StrCat("option '", key, ".", provider, "'"),
+                         std::ranges::count(providers, provider) != 0
+                             ? SplitLists(*lists, names)
+                             : UnknownName("provider", provider, providers)));
+    }
   }
-  return OkStatus();
+  return wishes;
 }
 
 }  // namespace ferrite

@@ -39,15 +39,13 @@ Json PlacementToJson(const exec::Report::Placement& placement) {
   return {{"name", placement.node},
           {"op", placement.op},
           {"provider", placement.provider},
-          {"reason", placement.reason}};
+          {"reason", placement.reason},
+          {"reads", placement.reads}};
 }
 
 Json StepToJson(const exec::Report::Step& step) {
-  return {{"name", step.name},
-          {"kind", step.kind},
-          {"provider", step.provider},
-          {"output", step.output},
-          {"nodes", step.nodes}};
+  return {{"name", step.name},     {"kind", step.kind},   {"provider", step.provider},
+          {"output", step.output}, {"nodes", step.nodes}, {"live_bytes", step.live_bytes}};
 }
 
 Json DeviceToJson(const ferrite_device_info& device) {
@@ -72,13 +70,19 @@ Json ProviderToJson(const ProviderListing& provider) {
 std::string ReportToJson(const Session& session, const exec::Report& report) {
   std::map<std::string, int> operators;
   for (const exec::Report::Placement& placement : report.placements) ++operators[placement.op];
+  size_t live_bytes = 0;
+  for (const exec::Report::Step& step : report.steps)
+    live_bytes = std::max(live_bytes, step.live_bytes);
   const Session::Metadata& metadata = session.metadata();
   return Dump({
       {"metadata", std::map<std::string, std::string>(metadata.begin(), metadata.end())},
       {"inputs", List(session.inputs().all(), PortToJson)},
       {"outputs", List(session.outputs().all(), PortToJson)},
       {"operators", operators},
-      {"memory", {{"weight_bytes", report.weight_bytes}, {"arena_bytes", report.arena_bytes}}},
+      {"memory",
+       {{"weight_bytes", report.weight_bytes},
+        {"arena_bytes", report.arena_bytes},
+        {"live_bytes", live_bytes}}},
       {"nodes", List(report.placements, PlacementToJson)},
       {"steps", List(report.steps, StepToJson)},
       {"deferred_nodes", report.deferred_nodes},

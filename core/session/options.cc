@@ -8,7 +8,6 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "core/base/system.h"
-#include "core/ops/registry.h"
 #include "core/session/names.h"
 
 namespace ferrite {
@@ -55,8 +54,7 @@ Status AddProvider(const Setting& setting) {
   return OkStatus();
 }
 
-Status SetMemoryBudget(const Setting& setting) {
-  std::string_view digits = setting.value;
+Status ParseBytes(std::string_view digits, size_t& bytes) {
   const size_t unit = digits.empty()
                           ? std::string_view::npos
                           : std::string_view("KMG").find(absl::ascii_toupper(digits.back()));
@@ -66,7 +64,7 @@ Status SetMemoryBudget(const Setting& setting) {
   if (!absl::SimpleAtoi(digits, &count) || count == 0 || count > (SIZE_MAX >> shift)) {
     return Invalid("a positive number of bytes, such as 1048576, 512M or 2G");
   }
-  setting.options.memory_budget = count << shift;
+  bytes = count << shift;
   return OkStatus();
 }
 
@@ -95,12 +93,10 @@ Status SetShape(const Setting& setting) {
   return OkStatus();
 }
 
-Status SetExcluded(const Setting& setting) {
-  std::set<std::string> names = absl::StrSplit(setting.value, ',');
-  if (!std::ranges::all_of(names, ops::FindOperator)) {
-    return Invalid("operators as 'inspect' names them, such as Conv,Relu");
-  }
-  setting.options.excluded[setting.subject] = std::move(names);
+// Names are checked once the model is known. That of a node may hold commas of its own.
+Status AddNames(const Setting& setting, std::set<std::string>& names) {
+  if (setting.value.empty()) return Invalid("operators or nodes, such as Conv,Relu");
+  names.emplace(setting.value);
   return OkStatus();
 }
 
@@ -109,22 +105,45 @@ Status OneOf(const Setting& setting, std::initializer_list<std::string_view> cho
   return Invalid(absl::StrJoin(choices, " or "));
 }
 
+// Whether an option can change what is compiled. Sizes and devices are compared in their own ways.
+enum class Compiling : uint8_t { kAffected, kUnaffected };
+using enum Compiling;
+
 struct Key {
   std::string_view name;
   Status (*set)(const Setting&);
+  Compiling compiling = kAffected;
 };
 
+template <bool SessionOptions::*kField>
+Status SetSwitch(const Setting& setting) {
+  return ParseSwitch(setting.value, setting.options.*kField);
+}
+
 constexpr Key kKeys[] = {
-    {"threads", SetThreads},
-    {"provider", AddProvider},
-    {"no_fallback", [](const Setting& s) { return ParseSwitch(s.value, s.options.no_fallback); }},
-    {"optimise", [](const Setting& s) { return ParseSwitch(s.value, s.options.optimise); }},
-    {"memory_budget", SetMemoryBudget},
-    {"seed", SetSeed},
+    {"threads", SetThreads, kUnaffected},
+    {"provider", AddProvider, kUnaffected},
+    {"no_fallback", SetSwitch<&SessionOptions::no_fallback>, kUnaffected},
+    {"optimise", SetSwitch<&SessionOptions::optimise>},
+    {"memory_budget",
+     [](const Setting& s) { return ParseBytes(s.value, s.options.memory_budget.emplace()); },
+     kUnaffected},
+    {"seed", SetSeed, kUnaffected},
+    {"cache_dir",
+     [](const Setting& s) {
+       s.options.cache_dir = s.value;
+       return OkStatus();
+     },
+     kUnaffected},
+    {"cache_limit", [](const Setting& s) { return ParseBytes(s.value, s.options.cache_limit); },
+     kUnaffected},
+    {"trust_plan", SetSwitch<&SessionOptions::trust_plan>, kUnaffected},
+    {"verify_plan", SetSwitch<&SessionOptions::verify_plan>, kUnaffected},
+    {"copy_plan", SetSwitch<&SessionOptions::copy_plan>, kUnaffected},
     // The CPU provider reads and checks this one.
     {"max_isa", [](const Setting&) { return OkStatus(); }},
     // GPU providers read these, down to `cooperative_matrix`.
-    {"shader_cache", [](const Setting&) { return OkStatus(); }},
+    {"shader_cache", [](const Setting&) { return OkStatus(); }, kUnaffected},
     {"optimise_shaders",
      [](const Setting& s) {
        return OneOf(s, {"0", "1"});
@@ -142,9 +161,12 @@ constexpr Key kKeys[] = {
      [](const Setting& s) {
        return OneOf(s, {"auto", "on", "off"});
      }},
-    {"exclude.NAME", SetExcluded},
-    {"dim.NAME", SetDim},
-    {"shape.NAME", SetShape},
+    {"weigh_copies", SetSwitch<&SessionOptions::weigh_copies>},
+    {"exclude.NAME",
+     [](const Setting& s) { return AddNames(s, s.options.wishes[s.subject].excluded); }},
+    {"pin.NAME", [](const Setting& s) { return AddNames(s, s.options.wishes[s.subject].pinned); }},
+    {"dim.NAME", SetDim, kUnaffected},
+    {"shape.NAME", SetShape, kUnaffected},
 };
 
 }  // namespace
@@ -161,11 +183,20 @@ Status SessionOptions::Set(const std::string& key, const std::string& value) {
         return Invalid("option '", key, "': expected ", status.message(), ", got '", value, "'");
       }
       texts[key] = value;
+      if (candidate.compiling == kAffected) compiling_texts[key].push_back(value);
       return OkStatus();
     }
     known.emplace_back(candidate.name);
   }
   return UnknownName("option", key, known);
+}
+
+std::string SessionOptions::CompilingText() const {
+  std::string text;
+  for (const auto& [key, values] : compiling_texts) {
+    for (const std::string& value : values) absl::StrAppend(&text, key, "=", value, "\n");
+  }
+  return text;
 }
 
 size_t DefaultMemoryBudget() { return UsableMemoryBytes(); }

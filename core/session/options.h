@@ -4,11 +4,11 @@
 #include <cstdint>
 #include <map>
 #include <optional>
-#include <set>
 #include <string>
 #include <vector>
 
 #include "core/base/status.h"
+#include "core/partition/partition.h"
 
 namespace ferrite {
 
@@ -20,6 +20,8 @@ struct ProviderChoice {
 struct SessionOptions {
   // Sets one option from its text. docs/c-api.md lists the keys; any other is an error.
   Status Set(const std::string& key, const std::string& value);
+  // Equal for options that lead to the same compiled code on the same devices.
+  std::string CompilingText() const;
 
   int threads = 0;                        // 0 means one for each processor.
   std::vector<ProviderChoice> providers;  // In priority order. None means the CPU.
@@ -27,10 +29,17 @@ struct SessionOptions {
   bool optimise = true;
   std::optional<size_t> memory_budget;
   std::optional<uint64_t> seed;
-  std::map<std::string, int64_t> dims;                    // By the dimension's name.
-  std::map<std::string, std::vector<int64_t>> shapes;     // By the input's name.
-  std::map<std::string, std::set<std::string>> excluded;  // Operators, by the provider's name.
+  std::map<std::string, int64_t> dims;                 // By the dimension's name.
+  std::map<std::string, std::vector<int64_t>> shapes;  // By the input's name.
+  std::map<std::string, partition::Wishes> wishes;     // By the provider's name.
+  bool weigh_copies = true;
+  std::string cache_dir;
+  size_t cache_limit = size_t{4} << 30;
+  bool trust_plan = false;
+  bool verify_plan = false;
+  bool copy_plan = false;
   std::map<std::string, std::string> texts;  // Everything as it was set, for providers.
+  std::map<std::string, std::vector<std::string>> compiling_texts;
 };
 
 // The machine's memory, or the process's limit if that is lower.

@@ -2,7 +2,8 @@
 
 #include <random>
 
-#include "core/session/devices.h"
+#include "absl/strings/str_join.h"
+#include "core/base/path.h"
 
 namespace ferrite {
 namespace {
@@ -18,40 +19,126 @@ Status Interruption(const RunOptions& options) {
   return OkStatus();
 }
 
+// Raise this when the compiled part changes its layout or its meaning within one version.
+constexpr int kCompiledRevision = 1;
+
+// What a compiled part is valid for.
+std::string FingerprintOf(std::span<const DeviceChoice> choices, const SessionOptions& options) {
+  std::string text = absl::StrCat("ferrite ", FERRITE_VERSION, " ", kCompiledRevision, "\n");
+  for (const DeviceChoice& choice : choices) {
+    absl::StrAppend(&text, choice.table.name, " ", choice.info.fingerprint, "\n");
+  }
+  return text + options.CompilingText();
+}
+
+// Checks the shapes that Arranged has added after the results, and drops them.
+Status CheckArrangedShapes(const Ports& outputs, const Arrangements& arrangements,
+                           Values& results) {
+  size_t next = outputs.all().size();
+  for (const auto& [k, arrangement] : arrangements.outputs) {
+    const std::vector<int64_t> shape = results[next++].tensor()->ToInts();
+    if (arrangement.only_orders() || shape == arrangement.dims) continue;
+    return Invalid("output '", outputs.all()[k].name, "': the result has the shape [",
+                   absl::StrJoin(shape, ","), "], but the bound tensor has [",
+                   absl::StrJoin(arrangement.dims, ","), "]");
+  }
+  results.resize(outputs.all().size());
+  return OkStatus();
+}
+
 }  // namespace
+
+StatusOr<std::unique_ptr<Session>> Session::Open(
+    const std::shared_ptr<const Environment>& environment, const Source& source,
+    const SessionOptions& options) {
+  FERRITE_ASSIGN(const bool is_plan, source.IsPlan());
+  FERRITE_ASSIGN(const std::vector<DeviceChoice> choices, ChooseDevices(*environment, options));
+  const std::string fingerprint = FingerprintOf(choices, options);
+  std::optional<CacheEntry> cache;
+  std::optional<plan::Plan> plan;
+  if (!options.cache_dir.empty() && !(is_plan && (options.trust_plan || options.verify_plan))) {
+    FERRITE_ASSIGN(cache, CacheEntry::For(source, fingerprint, options, environment));
+    plan = cache->Read(source, options);
+  }
+  const bool trusted = plan || options.trust_plan;
+  if (!plan) {
+    FERRITE_ASSIGN(plan, source.Read(options));
+  }
+  if (is_plan && trusted && plan->compiled.fingerprint != fingerprint) {
+    environment->Log(Severity::kInfo,
+                     "the plan was made for other devices, options or versions, and is rebuilt");
+  }
+  if (!trusted || plan->compiled.fingerprint != fingerprint) plan->compiled = {};
+  FERRITE_ASSIGN(std::unique_ptr<Session> session,
+                 Start(environment, *std::move(plan), choices, options));
+  session->cache_ = std::move(cache);
+  session->UpdateCache();
+  return session;
+}
 
 StatusOr<std::unique_ptr<Session>> Session::Create(
     const std::shared_ptr<const Environment>& environment, Model model,
     const SessionOptions& options) {
-  FERRITE_TRY(FixSizes(options, model));
+  FERRITE_ASSIGN(const std::vector<DeviceChoice> choices, ChooseDevices(*environment, options));
+  return Start(environment, {std::move(model)}, choices, options);
+}
+
+StatusOr<std::unique_ptr<Session>> Session::Start(
+    const std::shared_ptr<const Environment>& environment, plan::Plan plan,
+    std::span<const DeviceChoice> choices, const SessionOptions& options) {
+  Model sized = plan.model;
+  FERRITE_TRY(FixSizes(options, sized));
   auto team = std::make_shared<ThreadTeam>(options.threads > 0 ? options.threads
                                                                : ThreadTeam::DefaultSize());
   exec::EngineOptions engine;
-  FERRITE_ASSIGN(engine.devices, OpenDevices(environment, options, team));
-  FERRITE_TRY(CheckExclusions(options, engine.devices));
-  engine.excluded = options.excluded;
+  FERRITE_ASSIGN(engine.wishes, ResolveWishes(options, choices, *sized.graph));
+  FERRITE_ASSIGN(engine.devices,
+                 OpenDevices(environment, options, choices, plan.compiled.blobs, team));
+  engine.weigh_copies = options.weigh_copies;
   engine.optimise = options.optimise;
   engine.seed = options.seed ? *options.seed : std::random_device()();
   engine.memory_budget = options.memory_budget.value_or(DefaultMemoryBudget());
 
-  std::unique_ptr<Session> session(new Session(model, std::move(team), engine));
-  // The engine alone decides how long the weights live in the form that the file gave them.
-  model = {};
+  std::unique_ptr<Session> session(new Session(
+      std::move(plan.model), sized, FingerprintOf(choices, options), std::move(team), engine));
+  if (!plan.compiled.fingerprint.empty()) FERRITE_TRY(session->engine_.Restore(plan));
   if (const auto shapes = session->FixedShapes(); shapes.ok()) {
     FERRITE_TRY(session->Prepare(*shapes).status());
   }
   return session;
 }
 
-Session::Session(const Model& model, std::shared_ptr<ThreadTeam> team,
-                 const exec::EngineOptions& options)
-    : inputs_("input", model.inputs),
-      outputs_("output", model.outputs),
-      initializers_("initializer", model.initializers),
-      metadata_(model.metadata),
+Session::Session(Model model, const Model& sized, std::string fingerprint,
+                 std::shared_ptr<ThreadTeam> team, const exec::EngineOptions& options)
+    : model_(std::move(model)),
+      fingerprint_(std::move(fingerprint)),
+      inputs_("input", sized.inputs),
+      outputs_("output", sized.outputs),
+      initializers_("initializer", sized.initializers),
       team_(std::move(team)),
       devices_(options.devices),
-      engine_(model, options) {}
+      engine_(sized, options) {}
+
+Session::~Session() { UpdateCache(); }
+
+Status Session::Save(const std::string& path) {
+  return SaveWith(
+      [&](plan::Plan plan) { return plan::WritePlan(std::move(plan), PathFromUtf8(path)); });
+}
+
+Status Session::SaveWith(const std::function<Status(plan::Plan)>& write) {
+  return engine_.Save({model_, plan::Tables::Of(model_), {fingerprint_}}, write);
+}
+
+void Session::UpdateCache() {
+  const uint64_t compilations = engine_.compilation_count();
+  if (!cache_ || cached_compilations_.exchange(compilations) == compilations) return;
+  try {
+    cache_->Warn(SaveWith([&](plan::Plan plan) { return cache_->Write(std::move(plan)); }));
+  } catch (const std::exception&) {
+    // Only a lack of memory throws, and the session works without its entry.
+  }
+}
 
 Counters Session::counters() const {
   Counters counters = {.graph_compilations = engine_.compilation_count()};
@@ -68,23 +155,42 @@ Counters Session::counters() const {
   return counters;
 }
 
-StatusOr<Values> Session::Run(Values inputs, const RunOptions& options) {
+Status Session::Admit(Values& inputs, const Arrangements& arrangements) const {
   const size_t count = inputs_.all().size();
   inputs.resize(std::max(inputs.size(), count));
   for (size_t k = 0; k < inputs.size(); ++k) {
     if (k >= count && !inputs[k].defined()) continue;
     const Port& port = k < count ? inputs_.all()[k] : initializers_.all()[k - count];
-    FERRITE_TRY(AdmitInput(port, inputs[k]));
+    const auto arranged = arrangements.inputs.find(k);
+    if (arranged == arrangements.inputs.end()) {
+      FERRITE_TRY(AdmitInput(port, inputs[k]));
+      continue;
+    }
+    const Tensor stored = *inputs[k].tensor();
+    Value logical = exec::ShapeOnly(stored.dtype(), arranged->second.LogicalShape(stored.shape()));
+    FERRITE_TRY(AdmitInput(port, logical));
+    FERRITE_ASSIGN(inputs[k], stored.Dense());
   }
+  return OkStatus();
+}
+
+StatusOr<Values> Session::Run(Values inputs, const RunOptions& options) {
+  FERRITE_TRY(Admit(inputs, options.arrangements));
   FERRITE_TRY(Interruption(options));
 
   exec::RunControl control = {.profile = options.profile};
   if (options.cancelled != nullptr || options.deadline) {
     control.cancelled = [&options] { return !Interruption(options).ok(); };
   }
-  const ThreadTeam::Shift shift(*team_);
-  StatusOr<Values> results = engine_.Run(std::move(inputs), control, options.keep_on_device);
+  StatusOr<Values> results = [&] {
+    const ThreadTeam::Shift shift(*team_);
+    return engine_.Run(std::move(inputs), control, options.keep_on_device, options.arrangements);
+  }();
   if (absl::IsCancelled(results.status())) FERRITE_TRY(Interruption(options));
+  FERRITE_TRY(results.status());
+  FERRITE_TRY(CheckArrangedShapes(outputs_, options.arrangements, *results));
+  // An application may never release its session. Later variants are less worth a run's time.
+  if (cache_ && !has_run_.exchange(true)) UpdateCache();
   return results;
 }
 

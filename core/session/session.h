@@ -13,8 +13,10 @@
 #include "core/base/status.h"
 #include "core/exec/engine.h"
 #include "core/graph/model.h"
+#include "core/session/devices.h"
 #include "core/session/environment.h"
 #include "core/session/options.h"
+#include "core/session/plan_cache.h"
 #include "core/session/ports.h"
 #include "core/session/thread_team.h"
 
@@ -27,6 +29,8 @@ struct RunOptions {
   std::vector<exec::StepTime>* profile = nullptr;
   // The outputs, by their positions in the graph, that stay on the device that made them.
   std::vector<bool> keep_on_device;
+  // The inputs that are given as stored tensors, and the outputs that are wanted so.
+  Arrangements arrangements;
 };
 
 struct Counters {
@@ -46,16 +50,23 @@ class Session {
  public:
   using Metadata = std::vector<std::pair<std::string, std::string>>;
 
-  // Compiles at once when every input's shape is fixed, and otherwise in the first run.
+  // These two compile at once when every input's shape is fixed, and otherwise in the first run.
+  static StatusOr<std::unique_ptr<Session>> Open(
+      const std::shared_ptr<const Environment>& environment, const Source& source,
+      const SessionOptions& options);
   static StatusOr<std::unique_ptr<Session>> Create(
       const std::shared_ptr<const Environment>& environment, Model model,
       const SessionOptions& options);
+  ~Session();
+
+  // Writes a plan with all that has been compiled so far.
+  Status Save(const std::string& path);
 
   const Ports& inputs() const { return inputs_; }
   const Ports& outputs() const { return outputs_; }
   // Those that a run may replace.
   const Ports& initializers() const { return initializers_; }
-  const Metadata& metadata() const { return metadata_; }
+  const Metadata& metadata() const { return model_.metadata; }
   Counters counters() const;
 
   // `inputs` has a value for each input, and then perhaps for each of `initializers()`. Only those
@@ -72,15 +83,30 @@ class Session {
   StatusOr<std::vector<std::vector<int64_t>>> FixedShapes() const;
 
  private:
-  Session(const Model& model, std::shared_ptr<ThreadTeam> team, const exec::EngineOptions& options);
+  // `sized` is `model` with the sizes that the options fix.
+  Session(Model model, const Model& sized, std::string fingerprint,
+          std::shared_ptr<ThreadTeam> team, const exec::EngineOptions& options);
 
+  // The plan's compiled part is used unless its fingerprint is empty.
+  static StatusOr<std::unique_ptr<Session>> Start(
+      const std::shared_ptr<const Environment>& environment, plan::Plan plan,
+      std::span<const DeviceChoice> choices, const SessionOptions& options);
+  Status SaveWith(const std::function<Status(plan::Plan)>& write);
+  // Writes the cache's entry, if something has been compiled since it was last written.
+  void UpdateCache();
+  Status Admit(Values& inputs, const Arrangements& arrangements) const;
+
+  const Model model_;
+  const std::string fingerprint_;
   Ports inputs_;
   Ports outputs_;
   Ports initializers_;
-  Metadata metadata_;
   std::shared_ptr<ThreadTeam> team_;
   std::vector<std::shared_ptr<plugin::Device>> devices_;
   exec::Engine engine_;
+  std::optional<CacheEntry> cache_;
+  std::atomic<uint64_t> cached_compilations_ = 0;
+  std::atomic<bool> has_run_ = false;
 };
 
 }  // namespace ferrite

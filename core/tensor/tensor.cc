@@ -10,6 +10,7 @@
 
 #include "absl/strings/str_join.h"
 #include "core/tensor/small_floats.h"
+#include "core/tensor/weight.h"
 
 #ifdef __linux__
 #include <sys/mman.h>
@@ -182,6 +183,12 @@ std::string Describe(DType dtype, std::span<const int64_t> shape) {
 
 }  // namespace
 
+StatusOr<DType> SupportedDType(int64_t number) {
+  if (number == static_cast<int64_t>(DType::kString)) return DType::kString;
+  if (std::optional<DType> dtype = DTypeFromOnnx(number)) return *dtype;
+  return Unsupported("unsupported type ", std::string(OnnxTypeName(number)));
+}
+
 StatusOr<std::shared_ptr<Storage>> AllocateHost(size_t size) {
   auto storage = std::make_shared<HostStorage>();
   storage->size = size;
@@ -269,6 +276,7 @@ bool Tensor::is_dense() const {
 }
 
 void* Tensor::data() const {
+  if (storage_->weight != nullptr) storage_->weight->Restore();
   return static_cast<std::byte*>(storage_->data) +
          (offset_ * static_cast<int64_t>(ByteSize(dtype_)));
 }

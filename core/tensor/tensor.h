@@ -15,6 +15,9 @@ namespace ferrite {
 
 inline constexpr int kMaxRank = 16;
 
+// The element type with ONNX's `number`, or a failure that says "unsupported type".
+StatusOr<DType> SupportedDType(int64_t number);
+
 // What compilation knows of a tensor.
 struct TensorType {
   DType dtype = DType::kUndefined;
@@ -24,6 +27,8 @@ struct TensorType {
   friend bool operator==(const TensorType&, const TensorType&) = default;
 };
 
+class WeightStorage;
+
 // A block of memory. Its shared pointer's deleter, or a subclass, frees it.
 struct Storage {
   void* data = nullptr;  // An address on the host, or a device's buffer handle.
@@ -31,6 +36,8 @@ struct Storage {
   const void* device = nullptr;  // Identifies the device that owns `data`; null for the host.
   // What the elements of a string tensor stand for; see core/tensor/strings.h.
   std::shared_ptr<const std::vector<std::string>> strings;
+  // This object, if it is a weight's. Only then may `data` be null for a while.
+  WeightStorage* weight = nullptr;
 };
 
 // Uninitialised host memory, aligned to 64 bytes.
@@ -72,7 +79,7 @@ class Tensor {
 
   // The rest is for tensors on the host.
 
-  // The address of the first element.
+  // The address of the first element. For a weight, see WeightStorage.
   void* data() const;
   // This tensor if it is dense, and otherwise a dense copy.
   StatusOr<Tensor> Dense() const;

@@ -70,7 +70,7 @@ ferrite_provider_error* Pack(ferrite_device* device, ferrite_bytes node, int32_t
   });
 }
 
-ferrite_provider_error* Compile(ferrite_device* device, ferrite_bytes steps, ferrite_bytes,
+ferrite_provider_error* Compile(ferrite_device* device, ferrite_bytes steps,
                                 ferrite_program** result) {
   return sdk::Guard([&]() -> Status {
     FERRITE_ASSIGN(std::unique_ptr<Program> program, Program::Compile(device->jit, steps));

@@ -48,6 +48,7 @@ gpu::DeviceClass Adapter::device_class() const {
 Configuration Adapter::Configure(const gpu::BackendOptions& options) const {
   Configuration use = {.optimise_shaders = options.optimise_shaders,
                        .shader_cache = options.shader_cache.value_or(hlsl::DefaultCacheFolder()),
+                       .bundle = std::make_shared<hlsl::ShaderBundle>(options.blob),
                        .check = gpu::IsSwitchedOn("FERRITE_GPU_CHECK")};
   gpu::Capabilities& device = use.capabilities;
   device.device_class = options.device_class.value_or(device_class());

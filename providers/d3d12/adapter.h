@@ -3,6 +3,7 @@
 #include <memory>
 #include <string>
 
+#include "providers/d3d12/compiler/bundle.h"
 #include "providers/d3d12/hlsl/emit.h"
 #include "providers/d3d12/system.h"
 #include "providers/gpu/probe.h"
@@ -18,6 +19,7 @@ struct Configuration {
   hlsl::Options shaders;
   bool optimise_shaders = true;
   std::string shader_cache;
+  std::shared_ptr<hlsl::ShaderBundle> bundle;
   bool check = false;  // Whether each recording must pass CheckScript.
 };
 
@@ -36,6 +38,8 @@ class Adapter {
   gpu::Verdict& float64_verdict() const { return float64_verdict_; }
   gpu::Verdict& loop_verdict() const { return loop_verdict_; }
   gpu::Verdict& float_order_verdict() const { return float_order_verdict_; }
+  // A process probes once, but every plan must hold these.
+  hlsl::ShaderBundle& probe_shaders() const { return probe_shaders_; }
 
  private:
   Adapter() = default;
@@ -47,6 +51,7 @@ class Adapter {
   mutable gpu::Verdict float64_verdict_;
   mutable gpu::Verdict loop_verdict_;
   mutable gpu::Verdict float_order_verdict_;
+  mutable hlsl::ShaderBundle probe_shaders_;
 };
 
 }  // namespace ferrite::d3d12

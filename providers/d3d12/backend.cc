@@ -22,6 +22,7 @@ struct Backend final : gpu::Backend {
   StatusOr<std::unique_ptr<gpu::CommandList>> CreateCommandList() override {
     return d3d12::CreateCommandList(*device);
   }
+  std::string SaveBlob() const override { return device->configuration().bundle->Save(); }
 
   const std::unique_ptr<Device> device;
 };
@@ -41,6 +42,8 @@ StatusOr<Configuration> Configure(const Adapter& adapter, const gpu::BackendOpti
     FERRITE_ASSIGN(const bool finishes, adapter.loop_verdict().Get(gpu::ProbeLongLoops, open));
     use.capabilities.cuts_long_loops = !finishes;
   }
+  adapter.probe_shaders().AddUsed(*use.bundle);
+  use.bundle->AddUsed(adapter.probe_shaders());
   return use;
 }
 

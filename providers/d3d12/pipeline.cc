@@ -13,7 +13,8 @@ StatusOr<std::unique_ptr<gpu::Pipeline>> Pipeline::Create(Device& device,
   const Configuration& use = device.configuration();
   FERRITE_ASSIGN(const std::string source, hlsl::Emit(kernel, use.shaders));
   const bool optimise = use.optimise_shaders && kernel.instructions.size() <= kLongestOptimised;
-  FERRITE_ASSIGN(const std::string bytecode, device.shaders().Compile(source, optimise));
+  FERRITE_ASSIGN(const std::string bytecode,
+                 use.bundle->Compile(device.shaders(), source, optimise));
 
   std::unique_ptr<Pipeline> pipeline(new Pipeline(kernel));
   FERRITE_ASSIGN(pipeline->root_signature_,

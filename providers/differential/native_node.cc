@@ -72,9 +72,10 @@ Placed::Placed(const Ints& shape, DType dtype, const ferrite_layout_request& req
   Ints order(shape.size());
   std::iota(order.begin(), order.end(), 0);
   awkward &= request.kind >= FERRITE_LAYOUT_UNIT_AXIS;
-  if (request.kind == FERRITE_LAYOUT_ORDERED)
+  const bool pitched = request.kind == FERRITE_LAYOUT_PITCHED;
+  if (request.kind == FERRITE_LAYOUT_ORDERED || pitched)
     std::copy_n(request.order, order.size(), order.begin());
-  if (awkward) std::ranges::reverse(order);
+  if (awkward && !pitched) std::ranges::reverse(order);
   if (request.kind == FERRITE_LAYOUT_UNIT_AXIS) {
     std::erase(order, request.unit_axis);
     order.push_back(request.unit_axis);
@@ -84,7 +85,8 @@ Placed::Placed(const Ints& shape, DType dtype, const ferrite_layout_request& req
   for (auto axis = order.rbegin(); axis != order.rend(); ++axis) {
     strides[*axis] = shape[*axis] == 1 ? 0 : stride;
     count += (shape[*axis] - 1) * stride;
-    stride = stride * shape[*axis] + awkward;
+    const bool may_gap = !pitched || (axis == order.rbegin() && shape[*axis] > 1);
+    stride = stride * shape[*axis] + (awkward && may_gap);
   }
   bytes = count * ByteSize(dtype);
   memory = Fenced(bytes);

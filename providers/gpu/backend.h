@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <memory>
 #include <span>
+#include <string>
 #include <utility>
 #include <variant>
 #include <vector>
@@ -142,6 +143,8 @@ class Backend {
   // `kernel` is a legalised workgroup kernel without faults. Its bindings never alias.
   virtual StatusOr<std::unique_ptr<Pipeline>> CreatePipeline(const kernel::Kernel& kernel) = 0;
   virtual StatusOr<std::unique_ptr<CommandList>> CreateCommandList() = 0;
+  // What a later backend could use, as BackendOptions::blob, to make the same pipelines sooner.
+  virtual std::string SaveBlob() const { return ""; }
 };
 
 }  // namespace ferrite::gpu

@@ -42,7 +42,7 @@ ferrite_provider_error* OpenDevice(const Api& api, const ferrite_open_info* info
   return sdk::Guard([&]() -> Status {
     FERRITE_ASSIGN(const Offer offer, FindOffer(api, info->device_index));
     FERRITE_ASSIGN(std::unique_ptr<Backend> backend,
-                   api.open(info->device_index, ReadOptions(*info->services)));
+                   api.open(info->device_index, ReadOptions(*info)));
     *device = NewDevice(std::move(backend), *info->services, FingerprintOf(api, offer).c_str());
     return OkStatus();
   });

@@ -59,6 +59,8 @@ class ObservedBackend final : public Backend {
     return backend_->CreatePipeline(kernel);
   }
 
+  std::string SaveBlob() const override { return backend_->SaveBlob(); }
+
   StatusOr<std::unique_ptr<CommandList>> CreateCommandList() override {
     ++counters_.allocations;
     FERRITE_ASSIGN(std::unique_ptr<CommandList> list, backend_->CreateCommandList());

@@ -12,6 +12,7 @@
 
 struct ferrite_device {
   ferrite::gpu::Device device;
+  std::string blob;
 };
 
 struct ferrite_program {
@@ -47,11 +48,19 @@ ferrite_provider_error* Pack(ferrite_device* device, ferrite_bytes node, int32_t
   });
 }
 
-ferrite_provider_error* CompileSteps(ferrite_device* device, ferrite_bytes steps, ferrite_bytes,
+ferrite_provider_error* CompileSteps(ferrite_device* device, ferrite_bytes steps,
                                      ferrite_program** result) {
   return sdk::Guard([&]() -> Status {
     FERRITE_ASSIGN(std::unique_ptr<Program> program, Compile(device->device, steps));
     *result = new ferrite_program{std::move(program)};
+    return OkStatus();
+  });
+}
+
+ferrite_provider_error* SaveBlob(ferrite_device* device, ferrite_bytes* blob) {
+  return sdk::Guard([&] {
+    device->blob = device->device.backend->SaveBlob();
+    *blob = {device->blob.data(), device->blob.size()};
     return OkStatus();
   });
 }
@@ -131,7 +140,8 @@ std::optional<DeviceClass> ClassNamed(std::string_view name) {
 
 }  // namespace
 
-BackendOptions ReadOptions(const ferrite_services& services) {
+BackendOptions ReadOptions(const ferrite_open_info& info) {
+  const ferrite_services& services = *info.services;
   using Matrices = BackendOptions::Matrices;
   const std::string_view matrices = Option(services, "cooperative_matrix", "auto");
   const char* cache = services.option(services.self, "shader_cache");
@@ -142,7 +152,8 @@ BackendOptions ReadOptions(const ferrite_services& services) {
                                       : Matrices::kWhereNative,
       .device_class = ClassNamed(Option(services, "device_class", "auto")),
       .optimise_shaders = Option(services, "optimise_shaders", "1") == "1",
-      .shader_cache = cache != nullptr ? std::optional<std::string>(cache) : std::nullopt};
+      .shader_cache = cache != nullptr ? std::optional<std::string>(cache) : std::nullopt,
+      .blob = {static_cast<const char*>(info.blob.data), info.blob.size}};
 }
 
 bool IsSwitchedOn(const char* variable) {
@@ -180,6 +191,7 @@ ferrite_provider CompleteTable(ferrite_provider table) {
   table.claim = Claim;
   table.pack = Pack;
   table.compile = CompileSteps;
+  table.save_blob = SaveBlob;
   table.release_program = [](ferrite_program* program) { delete program; };
   table.allocate = Allocate;
   table.release_buffer = [](ferrite_device*, void* buffer) { delete static_cast<Buffer*>(buffer); };

@@ -22,9 +22,10 @@ struct BackendOptions {
   // These two are for a backend that compiles shaders from text.
   bool optimise_shaders = true;
   std::optional<std::string> shader_cache;  // A folder, or empty for none. By default the user's.
+  std::string_view blob;  // From an earlier Backend::SaveBlob. Valid only while opening.
 };
 
-BackendOptions ReadOptions(const ferrite_services& services);
+BackendOptions ReadOptions(const ferrite_open_info& info);
 
 // Whether the environment variable is 1.
 bool IsSwitchedOn(const char* variable);

@@ -61,8 +61,7 @@ ferrite_provider_error* Open(const ferrite_open_info*, ferrite_device** device) 
   });
 }
 
-ferrite_provider_error* Compile(ferrite_device*, ferrite_bytes steps, ferrite_bytes,
-                                ferrite_program** result) {
+ferrite_provider_error* Compile(ferrite_device*, ferrite_bytes steps, ferrite_program** result) {
   return sdk::Guard([&]() -> Status {
     auto program = std::make_unique<ferrite_program>(ferrite_program{sdk::StoredProgram(steps)});
     FERRITE_TRY(program->stored.CheckLanguage());

@@ -98,10 +98,20 @@ ferrite_layout_request ChannelsLast(int rank) {
   return request;
 }
 
-ferrite_layout_request Packed(const std::string& packing, int64_t bytes) {
+ferrite_layout_request PitchedChannelsLast(int rank) {
+  ferrite_layout_request request = ChannelsLast(rank);
+  request.kind = FERRITE_LAYOUT_PITCHED;
+  return request;
+}
+
+ferrite_layout_request Packed(const std::string& packing, int64_t bytes,
+                              const std::vector<ferrite_digit>& digits, int64_t first) {
   ferrite_layout_request request{.kind = FERRITE_LAYOUT_PACKED,
                                  .packed_bytes = static_cast<uint64_t>(bytes)};
   packing.copy(request.packing, sizeof(request.packing) - 1);
+  if (digits.size() > FERRITE_PROVIDER_MAX_DIGITS) return request;
+  request.digit_count = std::ranges::copy(digits, request.digits).out - request.digits;
+  request.first = first;
   return request;
 }
 

@@ -50,6 +50,10 @@ ferrite_layout_request Strided();
 ferrite_layout_request UnitAxis(int axis);
 ferrite_layout_request Ordered(std::initializer_list<uint8_t> order);
 ferrite_layout_request ChannelsLast(int rank);
-ferrite_layout_request Packed(const std::string& packing, int64_t bytes);
+// The same, but it may be some of the channels of a wider tensor.
+ferrite_layout_request PitchedChannelsLast(int rank);
+// Too many `digits` are left out, which only costs memory.
+ferrite_layout_request Packed(const std::string& packing, int64_t bytes,
+                              const std::vector<ferrite_digit>& digits = {}, int64_t first = 0);
 
 }  // namespace ferrite::sdk

@@ -28,12 +28,20 @@ FIELD(ferrite_open_info, struct_size, 0, 8);
 FIELD(ferrite_open_info, device_index, 8, 4);
 FIELD(ferrite_open_info, services, 16, 8);
 FIELD(ferrite_open_info, application_handles, 24, 8);
+FIELD(ferrite_open_info, blob, 32, 16);
+
+FIELD(ferrite_digit, axis, 0, 8);
+FIELD(ferrite_digit, unit, 8, 8);
+FIELD(ferrite_digit, stride, 16, 8);
 
 FIELD(ferrite_layout_request, kind, 0, 4);
 FIELD(ferrite_layout_request, unit_axis, 4, 4);
 FIELD(ferrite_layout_request, order, 8, 16);
 FIELD(ferrite_layout_request, packed_bytes, 24, 8);
 FIELD(ferrite_layout_request, packing, 32, 48);
+FIELD(ferrite_layout_request, digit_count, 80, 8);
+FIELD(ferrite_layout_request, first, 88, 8);
+FIELD(ferrite_layout_request, digits, 96, 288);
 
 FIELD(ferrite_claim, struct_size, 0, 8);
 FIELD(ferrite_claim, answer, 8, 4);
@@ -89,6 +97,6 @@ FIELD(ferrite_device_counters, submissions, 24, 8);
 FIELD(ferrite_device_counters, waits, 32, 8);
 
 /* These have no `struct_size`, so they cannot grow either. */
-typedef char layout_request_has_grown[sizeof(ferrite_layout_request) == 80 ? 1 : -1];
+typedef char layout_request_has_grown[sizeof(ferrite_layout_request) == 384 ? 1 : -1];
 typedef char bytes_has_grown[sizeof(ferrite_bytes) == 16 ? 1 : -1];
 typedef char fault_has_grown[sizeof(ferrite_fault) == 16 ? 1 : -1];

@@ -116,6 +116,10 @@ class InferenceSession:
         handles = self._run(output_names, input_feed, keep_on_device=True)
         return _values.adopt(handles, lambda tensors: list(map(DeviceTensor, tensors)))
 
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write a plan: the model, and all that has been compiled so far."""
+        check(_library.session_save(self._session, encode(path)))
+
     def upload(self, value: np.ndarray | DeviceTensor) -> DeviceTensor:
         """Put a tensor that many runs will read in the memory of the first provider."""
         tensor, uploaded = c_void_p(), c_void_p()

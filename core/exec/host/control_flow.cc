@@ -27,9 +27,8 @@ Status CheckCancelled(const RunControl& control) {
 
 StatusOr<HostFunction> PrepareIf(const HostSite& site) {
   const auto branch = [&](std::string_view name) {
-    return std::make_shared<Executable>(GraphOf(site.node, name),
-                                        Policies(site.policies.begin() + 1, site.policies.end()),
-                                        site.resources);
+    return site.Nest(GraphOf(site.node, name),
+                     Policies(site.policies.begin() + 1, site.policies.end()));
   };
   return [then = branch("then_branch"), otherwise = branch("else_branch")](
              Values inputs, const RunControl& control) -> StatusOr<Values> {
@@ -85,12 +84,12 @@ class Loop {
         resources_(site.resources),
         counting_(Counting::Of(*graph_, state_count_)),
         pieces_(site.resources),
-        body_(graph_, policies, site.resources) {
+        body_(site.Nest(graph_, policies)) {
     if (!counting_ || policies.front().holds_sizes) return;
     Policies with_count = policies;
     with_count.push_back({.axis_names = {"iterations+1"}});
-    repeated_.emplace(std::make_shared<const Graph>(RepeatableBody(*graph_)), std::move(with_count),
-                      site.resources, state_count_);
+    repeated_ = site.Nest(std::make_shared<const Graph>(RepeatableBody(*graph_)),
+                          std::move(with_count), state_count_);
   }
 
   StatusOr<Values> Run(Values inputs, const RunControl& control) {
@@ -135,7 +134,7 @@ class Loop {
   Status RunOnce(Progress& progress) {
     FERRITE_TRY(CheckCancelled(progress.control));
     progress.values[0] = Scalar(DType::kInt64, progress.iteration++);
-    FERRITE_ASSIGN(Values results, body_.Run(progress.values, progress.control));
+    FERRITE_ASSIGN(Values results, body_->Run(progress.values, progress.control));
     progress.values[1] = std::move(results.front());
     for (size_t k = results.size() - scan_count_; k < results.size(); ++k) {
       const Tensor* slice = results[k].tensor();
@@ -153,7 +152,7 @@ class Loop {
     inputs.emplace_back(ShapeOnly(DType::kBool, {count + 1}));
     std::vector<int64_t> symbols;
     FERRITE_ASSIGN(const auto variant, repeated_->VariantFor(inputs, symbols));
-    if (variant->declined()) return false;
+    if (variant->compiled().declined) return false;
     FERRITE_ASSIGN(Values results, variant->Run(symbols, std::move(inputs), progress.control));
     progress.iteration += count;
     FERRITE_TRY(Take(results, progress));
@@ -188,9 +187,10 @@ class Loop {
   StatusOr<Tensor> EmptyScan(size_t k, const Values& values) {
     const size_t output = 1 + state_count_ + k;
     std::vector<int64_t> symbols;
-    const auto variant = body_.VariantFor(values, symbols);
+    const auto variant = body_->VariantFor(values, symbols);
     TensorType slice;
-    if (variant.ok() && (*variant)->rest() == nullptr) slice = (*variant)->result_types()[output];
+    if (variant.ok() && (*variant)->rest() == nullptr)
+      slice = (*variant)->compiled().result_types[output];
     if (slice.dtype == DType::kUndefined) slice = (*graph_)[graph_->outputs[output]].type;
     if (slice.dtype == DType::kUndefined) {
       FERRITE_TRY(variant.status());
@@ -206,8 +206,8 @@ class Loop {
   const Resources& resources_;
   const std::optional<Counting> counting_;
   Pieces pieces_;
-  Executable body_;
-  std::optional<Executable> repeated_;
+  const std::shared_ptr<Executable> body_;
+  std::shared_ptr<Executable> repeated_;
 };
 
 // Whether a Slice's bounds follow from the iteration number alone.
@@ -244,9 +244,8 @@ StatusOr<HostFunction> PrepareLoop(const HostSite& site) {
 StatusOr<HostFunction> PrepareSequenceMap(const HostSite& site) {
   const size_t mapped = site.node.inputs.size() - site.node.attributes.Int("captures");
   const size_t output_count = site.node.outputs.size();
-  const auto body = std::make_shared<Executable>(
-      GraphOf(site.node, "body"), Policies(site.policies.begin(), site.policies.end()),
-      site.resources);
+  const auto body =
+      site.Nest(GraphOf(site.node, "body"), Policies(site.policies.begin(), site.policies.end()));
   return [=](const Values& inputs, const RunControl& control) -> StatusOr<Values> {
     FERRITE_ASSIGN(const Sequence first, SequenceInput(inputs, 0));
     for (const Value& input : std::span(inputs).first(mapped)) {

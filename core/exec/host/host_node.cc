@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "core/exec/executable.h"
+
 namespace ferrite::exec {
 namespace {
 
@@ -18,31 +20,41 @@ constexpr Family kFamilies[] = {
     {ImageOperators, "image decoding"},
 };
 
-StatusOr<HostNode> Prepare(const HostSite& site) {
+struct Definition {
+  StatusOr<HostFunction> (*prepare)(const HostSite&);
+  std::string_view reason;
+};
+
+Definition DefinitionOf(const Node& node) {
   for (const Family& family : kFamilies) {
     const std::span<const HostOperator> operators = family.operators();
-    const auto found = std::ranges::find(operators, site.node.op, &HostOperator::name);
-    if (found == operators.end()) continue;
-    FERRITE_ASSIGN(HostFunction run, found->prepare(site));
-    return HostNode{std::move(run), family.reason};
+    const auto found = std::ranges::find(operators, node.op, &HostOperator::name);
+    if (found != operators.end()) return {found->prepare, family.reason};
   }
-  FERRITE_ASSIGN(HostFunction run, PrepareOnCodes(site));
-  return HostNode{std::move(run), "strings; a provider runs it on their codes"};
+  return {PrepareOnCodes, "strings; a provider runs it on their codes"};
 }
 
 }  // namespace
 
-StatusOr<HostNode> PrepareHostNode(const HostSite& site) {
-  StatusOr<HostNode> prepared = Prepare(site);
+std::shared_ptr<Executable> HostSite::Nest(std::shared_ptr<const Graph> source,
+                                           std::vector<passes::InputPolicy> input_policies,
+                                           std::optional<size_t> loop_states) const {
+  return nested.emplace_back(std::make_shared<Executable>(
+      std::move(source), std::move(input_policies), resources, loop_states));
+}
+
+StatusOr<HostFunction> PrepareHostNode(const HostSite& site) {
+  StatusOr<HostFunction> prepared = DefinitionOf(site.node).prepare(site);
   if (!prepared.ok()) return Within(Describe(site.node), prepared.status());
-  prepared->run = [run = std::move(prepared->run), where = Describe(site.node)](
-                      Values inputs, const RunControl& control) -> StatusOr<Values> {
+  return [run = *std::move(prepared), where = Describe(site.node)](
+             Values inputs, const RunControl& control) -> StatusOr<Values> {
     StatusOr<Values> outputs = run(std::move(inputs), control);
     if (!outputs.ok()) return Within(where, outputs.status());
     return outputs;
   };
-  return prepared;
 }
+
+std::string_view ReasonForHost(const Node& node) { return DefinitionOf(node).reason; }
 
 StatusOr<Tensor> TensorInput(const Values& inputs, size_t k) {
   if (const Tensor* tensor = inputs[k].tensor()) return *tensor;

@@ -13,6 +13,8 @@
 // do to numeric tensors in a device's memory happens on that device.
 namespace ferrite::exec {
 
+class Executable;
+
 // Gives a value for each of the node's outputs. Runs may overlap.
 using HostFunction = std::function<StatusOr<Values>(Values inputs, const RunControl& control)>;
 
@@ -22,15 +24,17 @@ struct HostSite {
   const Node& node;
   std::span<const passes::InputPolicy> policies;  // One for each input.
   Resources& resources;
-};
+  std::vector<std::shared_ptr<Executable>>& nested;
 
-struct HostNode {
-  HostFunction run;
-  std::string_view reason;
+  // An Executable whose variants are saved with those of the enclosing graph.
+  std::shared_ptr<Executable> Nest(std::shared_ptr<const Graph> source,
+                                   std::vector<passes::InputPolicy> input_policies,
+                                   std::optional<size_t> loop_states = std::nullopt) const;
 };
 
 // The failures of both steps name the node.
-StatusOr<HostNode> PrepareHostNode(const HostSite& site);
+StatusOr<HostFunction> PrepareHostNode(const HostSite& site);
+std::string_view ReasonForHost(const Node& node);
 
 // The rest is for the definitions.
 

@@ -46,8 +46,7 @@ class OnCodes {
       returned_.push_back(k);
     }
     graph.nodes.push_back(std::move(node));
-    executable_ = std::make_shared<Executable>(std::make_shared<const Graph>(std::move(graph)),
-                                               std::move(policies), site.resources);
+    executable_ = site.Nest(std::make_shared<const Graph>(std::move(graph)), std::move(policies));
   }
 
   StatusOr<Values> operator()(Values inputs, const RunControl& control) const {

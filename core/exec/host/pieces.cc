@@ -145,8 +145,8 @@ StatusOr<const LoadedRegion*> Pieces::Copier(plugin::Device& device, DType dtype
   const plan::Launch launch = {
       0, grid, std::move(built.parameters), {plan::AllocationId(0), plan::AllocationId(1)}};
   region.steps.push_back({.work = launch, .name = "Copy"});
-  FERRITE_ASSIGN(copier,
-                 LoadedRegion::Load(std::move(region), 2, shapes.samples(), device, resources_));
+  FERRITE_ASSIGN(copier, LoadedRegion::Load(plan::WriteRegion(region, 2, shapes.samples()), device,
+                                            resources_));
   return copier.get();
 }
 

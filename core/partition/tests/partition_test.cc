@@ -16,6 +16,12 @@ Candidate Taking(const std::string& op) {
           }};
 }
 
+StatusOr<std::vector<Partition>> PartitionGraph(const Graph& graph,
+                                                const std::vector<Candidate>& candidates) {
+  FERRITE_ASSIGN(std::vector<Placement> placements, PlaceNodes(graph, candidates));
+  return GroupNodes(graph, std::move(placements));
+}
+
 class PartitionTest : public ::testing::Test {
  protected:
   ValueId Add(std::string op, std::vector<ValueId> inputs) {
@@ -48,7 +54,7 @@ TEST_F(PartitionTest, ADeviceIsVisitedAgainOnlyWhenADependencyDemandsIt) {
 TEST_F(PartitionTest, AnExcludedOperatorGoesToTheNextDevice) {
   graph_.outputs = {Add("A", {x_})};
   Candidate first = Taking("A");
-  first.excluded = {"A"};
+  first.wishes.excluded = {"A"};
   const auto parts = PartitionGraph(graph_, {first, Taking("A")}).value();
   EXPECT_EQ(parts[0].device, 1);
   EXPECT_THAT(parts[0].nodes[0].claim.reason, HasSubstr("an option excludes it from only_A"));

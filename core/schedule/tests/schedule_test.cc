@@ -57,7 +57,9 @@ class ScheduleTest : public ::testing::Test {
   // Returns the names of the steps.
   std::vector<std::string> Steps(std::vector<ValueId> outputs, size_t max_bindings = 0) {
     graph_.outputs = std::move(outputs);
-    const auto parts = partition::PartitionGraph(graph_, {{"test", ClaimFor}}).value();
+    const partition::Candidate only = {"test", ClaimFor};
+    const auto parts =
+        partition::GroupNodes(graph_, partition::PlaceNodes(graph_, {&only, 1}).value());
     region_ = Schedule(graph_, parts.front(), shapes_, max_bindings).value();
     std::vector<std::string> names;
     for (const plan::Step& step : region_.steps) names.push_back(step.name);
@@ -137,8 +139,8 @@ TEST_F(ScheduleTest, ANativeOperandIsAlignedAsItsOffsetAndStridesAllow) {
                 {"dilations", ones},
                 {"pads", Ints{0, 0, 0, 0}},
                 {"group", int64_t{1}}})});
-    const plan::WrittenSteps written = plan::WriteSteps(region_, {region_, 2}, shapes_.samples());
-    for (const abi::Step* step : *abi::GetProgram(written.bytes.data())->steps()) {
+    const auto written = plan::WriteRegion(region_, 2, shapes_.samples());
+    for (const abi::Step* step : *abi::GetProgram(written->program.data())->steps()) {
       if (step->work_as_Native())
         return step->work_as_Native()->node()->inputs()->Get(1)->alignment();
     }

@@ -38,7 +38,7 @@ TEST(Options, AnUnknownKeyGetsASuggestion) {
 TEST(Options, ABadValueSaysWhatWouldBeRight) {
   EXPECT_EQ(Refusal("optimise", "2"), "option 'optimise': expected 0 or 1, got '2'");
   for (const char* key : {"threads", "memory_budget", "dim.batch", "shape.x", "mask_features",
-                          "cooperative_matrix", "exclude.cpu"}) {
+                          "cooperative_matrix", "cache_limit", "trust_plan"}) {
     for (const char* value : {"-1", "many", "1x", "99999999999999999999", "99999999999G"}) {
       EXPECT_THAT(Refusal(key, value), HasSubstr("expected")) << key << "=" << value;
     }

@@ -7,6 +7,38 @@
 #include <type_traits>
 
 namespace ferrite::cpu {
+namespace {
+
+struct Tally {
+  uint32_t sum = 0;
+  int32_t widest = 0;
+};
+
+// Writes `count` weights, less `offset`, as words that are `word_step` bytes apart.
+template <typename Byte>
+Tally PackChannels(const Byte* source, int64_t step, int64_t count, int32_t offset, char* words,
+                   int64_t word_step) {
+  uint32_t sum = 0;
+  int32_t widest = 0;
+  const auto next = [&](int place) {
+    const int32_t weight = *source - offset;
+    source += step;
+    sum += weight;
+    widest = std::max(widest, std::abs(weight));
+    return static_cast<uint32_t>(weight & 0xFF) << (8 * place);
+  };
+  for (; count >= kWordBytes; count -= kWordBytes, words += word_step) {
+    uint32_t word = next(0);
+    word |= next(1);
+    word |= next(2);
+    word |= next(3);
+    std::memcpy(words, &word, sizeof(word));
+  }
+  for (int64_t c = 0; c < count; ++c) words[c] = static_cast<char>(next(0));
+  return {sum, widest};
+}
+
+}  // namespace
 
 BytePanels::BytePanels(int width, const Window& window, const Picture& filter)
     : width_(width),
@@ -48,20 +80,14 @@ void BytePanels::PackBytes(const Threads& threads, const Byte* source, char* pac
     int32_t widest = 0;
     for (int64_t j = 0; j < std::min<int64_t>(width_, columns_ - first); ++j) {
       const Byte* column = source + (task / panels * columns_ + first + j) * filter_.strides[0];
-      char* word = panel + j * kWordBytes;
-      uint32_t sum = 0;
+      char* words = panel + j * kWordBytes;
       ForEachPoint(kernel_, [&](const Point& tap) {
-        const Byte* channels = column + Dot(tap, filter_.strides);
-        const auto count = static_cast<size_t>(filter_.channels);
-        for (size_t c = 0; c < count; ++c) {
-          const int32_t weight = channels[c * filter_.channel_stride] - offset;
-          word[c / kWordBytes * row_bytes + c % kWordBytes] = static_cast<char>(weight);
-          sum += weight;
-          widest = std::max(widest, std::abs(weight));
-        }
-        word += channel_words() * row_bytes;
+        const Tally tally = PackChannels(column + Dot(tap, filter_.strides), filter_.channel_stride,
+                                         filter_.channels, offset, words, row_bytes);
+        sums[j] += tally.sum;
+        widest = std::max(widest, tally.widest);
+        words += channel_words() * row_bytes;
       });
-      sums[j] = sum;
     }
     if (widest > 64) narrow = false;
   });

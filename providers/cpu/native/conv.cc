@@ -74,10 +74,11 @@ Status ClaimConv(const Isa& isa, const abi::Node& node, ferrite_claim& claim) {
   const bool any_order =
       filter.shape[1] * window.groups <= kFewChannels && !IsPointwise(node, window);
   claim.takes_epilogue = 1;
-  claim.inputs[0] = any_order ? Strided() : ChannelsLast(filter.rank);
+  claim.inputs[0] = any_order ? Strided() : sdk::PitchedChannelsLast(filter.rank);
   claim.inputs[1] =
       Filter::Request(node, absl::StrCat("conv", width, " ", window.groups),
-                      window.groups * GroupFloats(width, GroupSize(window, Picture(filter))));
+                      window.groups * GroupFloats(width, GroupSize(window, Picture(filter))),
+                      FilterDigits(filter, window.groups, width, 1));
   claim.outputs[0] = ChannelsLast(filter.rank);
   return OkStatus();
 }

@@ -204,6 +204,18 @@ class IntegerProduct final : public NativeOp {
   IntegerKernels kernels_;
 };
 
+// None for unsigned weights, which packing changes.
+Digits WeightDigits(const Isa& isa, const abi::Node& node, const Form& form) {
+  if (TypeOf(node, kWeights) != DType::kInt8) return {};
+  View filter = ViewOf(Input(node, kWeights));
+  if (IsMatrixProduct(node)) std::swap(filter.shape[0], filter.shape[1]);
+  Digits digits = FilterDigits(filter, form.window.groups, PanelWidth(isa), kWordBytes);
+  for (ferrite_digit& digit : digits) {
+    if (IsMatrixProduct(node)) digit.axis = 1 - digit.axis;
+  }
+  return digits;
+}
+
 Status ClaimInteger(const Isa& isa, const abi::Node& node, ferrite_claim& claim) {
   FERRITE_ASSIGN(const Form form, Form::Of(node));
   const BytePanels panels = form.Panels(isa);
@@ -224,7 +236,8 @@ Status ClaimInteger(const Isa& isa, const abi::Node& node, ferrite_claim& claim)
   }
   const std::string packing = absl::StrCat(IsMatrixProduct(node) ? "bytes" : "conv bytes",
                                            PanelWidth(isa), " ", panels.groups());
-  claim.inputs[kWeights] = sdk::Packed(packing, panels.bytes());
+  claim.inputs[kWeights] = sdk::Packed(packing, panels.bytes(), WeightDigits(isa, node, form),
+                                       sizeof(BytePanels::Header));
   return OkStatus();
 }
 

@@ -193,9 +193,10 @@ Status ClaimLstm(const Isa& isa, const abi::Node& node, ferrite_claim& claim) {
   const int width = PanelWidth(isa);
   for (const int input : {kW, kR}) {
     const View weights = ViewOf(Input(node, input));
-    claim.inputs[input] =
-        Packed(absl::StrCat("gates", width),
-               weights.shape[0] * PackedFloats(width, weights.shape[2], weights.shape[1]));
+    const int64_t floats = PackedFloats(width, weights.shape[2], weights.shape[1]);
+    Digits digits = PanelDigits(width, weights.shape[2], 2, 1);
+    digits.push_back({0, 1, floats});
+    claim.inputs[input] = Packed(absl::StrCat("gates", width), weights.shape[0] * floats, digits);
   }
   // The directions are joined next, which this order makes free.
   if (HasOutput(node, kY)) claim.outputs[kY] = Ordered({0, 2, 1, 3});

@@ -166,7 +166,11 @@ Status ClaimMatMul(const Isa& isa, const abi::Node& node, ferrite_claim& claim) 
   claim.inputs[1] = Strided();
   if (IsPackable(Input(node, 1))) {
     const int64_t floats = PackedFloats(width, b.shape[b.rank - 2], b.shape[b.rank - 1]);
-    claim.inputs[1] = Packed(absl::StrCat("panels", width), MatrixCount(b) * floats);
+    Digits digits = PanelDigits(width, b.shape[b.rank - 2], b.rank - 2, b.rank - 1);
+    View packed = b;
+    UsePackedStrides(width, packed);
+    for (int axis = 0; axis < b.rank - 2; ++axis) digits.push_back({axis, 1, packed.strides[axis]});
+    claim.inputs[1] = Packed(absl::StrCat("panels", width), MatrixCount(b) * floats, digits);
   }
   return OkStatus();
 }

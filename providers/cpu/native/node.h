@@ -31,6 +31,8 @@ using sdk::UnitAxis;
 using sdk::View;
 using sdk::ViewOf;
 
+using Digits = std::vector<ferrite_digit>;
+
 // One way to run an operator. `claim` fills in the layouts, or says why it cannot serve the node.
 // It sees only nodes whose operands are not known to be empty, and are float32 unless it says that
 // it takes integers.
@@ -52,8 +54,9 @@ extern const Implementation kConvInteger;
 extern const Implementation kAttention;
 extern const Implementation kLstm;
 
-inline ferrite_layout_request Packed(const std::string& packing, int64_t floats) {
-  return sdk::Packed(packing, floats * int64_t{sizeof(float)});
+inline ferrite_layout_request Packed(const std::string& packing, int64_t floats,
+                                     const Digits& digits = {}) {
+  return sdk::Packed(packing, floats * int64_t{sizeof(float)}, digits);
 }
 
 }  // namespace ferrite::cpu

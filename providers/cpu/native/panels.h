@@ -1,7 +1,9 @@
 #pragma once
 
 #include <cstdint>
+#include <vector>
 
+#include "api/abi/ferrite_provider.h"
 #include "providers/cpu/native/workspace.h"
 
 // The packed form of a product's right-hand matrix: [panel][depth][column in panel], with zeros
@@ -13,6 +15,12 @@ inline int PanelWidth(const Isa& isa) { return isa.vector_registers / 8 * isa.la
 
 inline int64_t PackedFloats(int width, int64_t depth, int64_t columns) {
   return depth * RoundUp(columns, width);
+}
+
+// Where the packed form has the elements of a matrix whose depth and columns are these axes.
+inline std::vector<ferrite_digit> PanelDigits(int width, int64_t depth, int depth_axis,
+                                              int column_axis) {
+  return {{depth_axis, 1, width}, {column_axis, width, depth * width}, {column_axis, 1, 1}};
 }
 
 // Element [k, j] is data[k * depth_stride + j * column_stride].

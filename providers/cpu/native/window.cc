@@ -4,6 +4,21 @@
 
 namespace ferrite::cpu {
 
+Digits FilterDigits(const View& filter, int64_t groups, int width, int64_t word_channels) {
+  int64_t stride = width * word_channels;
+  Digits digits = {{1, word_channels, stride}, {1, 1, 1}};
+  stride *= DivideUp(filter.shape[1], word_channels);
+  for (int axis = filter.rank - 1; axis >= 2; --axis) {
+    digits.push_back({axis, 1, stride});
+    stride *= filter.shape[axis];
+  }
+  const int64_t columns = filter.shape[0] / groups;
+  digits.insert(
+      digits.end(),
+      {{0, columns, DivideUp(columns, width) * stride}, {0, width, stride}, {0, 1, word_channels}});
+  return digits;
+}
+
 const float* Filter::Get(const NativeCall& call, Packer pack) const {
   const auto* data = static_cast<const float*>(call.inputs[1]);
   if (operand_.constant()) return data;

@@ -19,6 +19,10 @@ using sdk::Point;
 using sdk::Volume;
 using sdk::Window;
 
+// Where the panels of a convolution have its filter's elements: [group][panel][tap][word of
+// channels][column in panel][channel in word].
+Digits FilterDigits(const View& filter, int64_t groups, int width, int64_t word_channels);
+
 // A convolution's filter in packed form. One that is not constant is packed in each run.
 class Filter {
  public:
@@ -30,8 +34,8 @@ class Filter {
         array_(workspace.Add<float>(operand_.constant() ? 0 : packed_floats)) {}
 
   static ferrite_layout_request Request(const abi::Node& node, const std::string& packing,
-                                        int64_t floats) {
-    return Input(node, 1).constant() ? Packed(packing, floats) : Strided();
+                                        int64_t floats, const Digits& digits = {}) {
+    return Input(node, 1).constant() ? Packed(packing, floats, digits) : Strided();
   }
 
   // Call once the workspace is reserved.

@@ -11,8 +11,12 @@ constexpr int64_t kBandFloats = 24 << 10;
 // The pixels of a pointwise product are one line.
 WindowProduct::Geometry Flattened(WindowProduct::Geometry geometry) {
   if (geometry.pointwise) {
+    int64_t pitch = geometry.input.channels;
+    for (int axis = 0; axis < kAxes; ++axis) {
+      if (geometry.input.extent[axis] > 1) pitch = geometry.input.strides[axis];
+    }
     geometry.input.extent = geometry.output = {1, 1, 1, Volume(geometry.output)};
-    geometry.input.strides = {0, 0, 0, geometry.input.channels};
+    geometry.input.strides = {0, 0, 0, pitch};
   }
   return geometry;
 }
@@ -53,7 +57,7 @@ Bands WindowProduct::CutBands() const {
 }
 
 Rows WindowProduct::ListWindows() const {
-  if (geometry_.pointwise) return {nullptr, geometry_.input.channels};
+  if (geometry_.pointwise) return {nullptr, geometry_.input.strides[kWidthAxis]};
   bands_.ListWindows(workspace_(row_offsets_));
   const Point steps = bands_.TapStrides();
   const int64_t channels = geometry_.input.channels / geometry_.window.groups;
@@ -75,7 +79,7 @@ void WindowProduct::Run(const Operands& operands, Amend amend) const {
   const Rows layout = ListWindows();
   const int64_t column_blocks = DivideUp(size_.columns, block_.columns);
   const int64_t band_tasks = groups * column_blocks;
-  const int64_t consumed = x.channels * Volume(geometry_.window.stride);
+  const int64_t consumed = x.strides[kWidthAxis] * Volume(geometry_.window.stride);
   const Point output_strides = DenseStrides(geometry_.output);
   RunTasks(call_.threads, workers_, bands_.count() * band_tasks, [&](int64_t task, int worker) {
     const Bands::Band band = bands_[task / band_tasks];

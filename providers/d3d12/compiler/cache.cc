@@ -3,13 +3,13 @@
 #include <cstdlib>
 #include <filesystem>
 #include <fstream>
-#include <functional>
 #include <optional>
-#include <random>
 #include <sstream>
 
 #include "absl/strings/strip.h"
+#include "core/base/checksum.h"
 #include "core/base/path.h"
+#include "core/base/write_whole.h"
 
 namespace ferrite::hlsl {
 namespace {
@@ -18,11 +18,11 @@ namespace fs = std::filesystem;
 
 // A file is its whole key, which is HLSL, then a zero, the digest of the bytecode, and the
 // bytecode.
-constexpr int kVersion = 1;
-constexpr size_t kDigestSize = 16;
+constexpr int kVersion = 2;
+constexpr size_t kDigestSize = 32;
 
 std::string Digest(std::string_view bytes) {
-  return absl::StrCat(absl::Hex(std::hash<std::string_view>()(bytes), absl::kZeroPad16));
+  return ferrite::Digest(std::as_bytes(std::span(bytes)));
 }
 
 std::optional<std::string> Read(const fs::path& path, std::string_view key) {
@@ -33,17 +33,6 @@ std::optional<std::string> Read(const fs::path& path, std::string_view key) {
   const std::string_view bytecode = rest.substr(kDigestSize);
   if (!rest.starts_with(Digest(bytecode))) return std::nullopt;
   return std::string(bytecode);
-}
-
-void Write(const fs::path& path, std::string_view key, std::string_view bytecode) {
-  std::error_code error;
-  fs::create_directories(path.parent_path(), error);
-  const fs::path partial = fs::path(path) += absl::StrCat(".", std::random_device()());
-  std::ofstream file(partial, std::ios::binary);
-  file << key << Digest(bytecode) << bytecode;
-  file.close();
-  if (file) fs::rename(partial, path, error);
-  fs::remove(partial, error);
 }
 
 std::optional<fs::path> FolderIn(const char* variable) {
@@ -66,7 +55,9 @@ StatusOr<std::string> ShaderCache::Compile(std::string_view source, bool optimis
   const fs::path path = PathFromUtf8(folder_) / (Digest(key) + ".shader");
   if (std::optional<std::string> kept = Read(path, key)) return *std::move(kept);
   FERRITE_ASSIGN(std::string bytecode, compiler_.Compile(source, optimise));
-  Write(path, key, bytecode);
+  WriteWhole(path, [&](std::ostream& file) {
+    file << key << Digest(bytecode) << bytecode;
+  }).IgnoreError();
   return bytecode;
 }
 

@@ -30,8 +30,8 @@ Factor ConvFilter(const NativeNode& node, int /*input*/) {
 Status ClaimConv(const NativeNode& node, ferrite_claim& claim) {
   FERRITE_ASSIGN(const sdk::Window window, sdk::Window::Of(node.abi()));
   ClaimConvolution(node, ConvFilter(node, 1), absl::StrCat("conv ", window.groups), claim);
-  if (node.Input(1).shape[1].constant() * window.groups <= kFewChannels)
-    claim.inputs[0] = sdk::Strided();
+  const bool any_order = node.Input(1).shape[1].constant() * window.groups <= kFewChannels;
+  claim.inputs[0] = any_order ? sdk::Strided() : sdk::PitchedChannelsLast(node.Input(0).rank());
   return OkStatus();
 }
 
