@@ -107,6 +107,13 @@ def test_a_wrong_field_is_named(field, value, message):
         completed(layout)
 
 
+@every_target
+def test_a_scalar_is_converted(target):
+    source, to = named(None, []), named("", [], np.int32)
+    reorder(target, source, source.buffer(np.float32(2.5)), to, memory := to.buffer())
+    assert_array_equal(memory, to.buffer(np.int32(2)))
+
+
 def test_a_view_neither_cuts_a_block_nor_leaves_the_tensor():
     whole = named("nChw8c", [1, 20, 2, 2])
     for origin, size, message in [

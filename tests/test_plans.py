@@ -83,11 +83,14 @@ def assert_plan_gives_the_same_bits(folder, target, plan):
     expected = bits([original.run(None, feed) for feed in feeds])
     original.save(plan)
     del original
+    shaders = plan.with_suffix(".shaders")
     for trust in (0, 1):
-        loaded = opened(plan, target, seed=1, trust_plan=trust, verify_plan=1)
+        options = {"trust_plan": 1, "shader_cache": shaders} if trust else {"verify_plan": 1}
+        loaded = opened(plan, target, seed=1, **options)
         same = bits([loaded.run(None, feed) for feed in feeds]) == expected
         assert same, f"{folder.name}, trust_plan={trust}"
         assert (loaded.counters["graph_compilations"] == 0) == bool(trust), folder.name
+    assert not shaders.exists(), f"{folder.name} compiled HLSL"
 
 
 @pytest.fixture
@@ -135,6 +138,16 @@ def test_a_plan_for_another_device_is_rebuilt(plan, target):
     loaded = opened(plan, target, trust_plan=1)
     assert_same(loaded.run(None, LAYERS.feed), reference(LAYERS))
     assert loaded.counters["graph_compilations"] == 1
+
+
+def test_a_plan_for_another_version_of_a_provider_is_rebuilt(plan):
+    provider, newer = BUILD / "lib" / "ferrite_provider_cpu.so", plan.with_name("newer.so")
+    newer.write_bytes(provider.read_bytes().replace(b"cpu-1-", b"cpu-2-"))
+    options = ferrite.SessionOptions(entries=[("trust_plan", "1")])
+    for library, compilations in ((provider, 0), (newer, 1)):
+        loaded = ferrite.InferenceSession(plan, options, [str(library)])
+        assert_same(loaded.run(None, LAYERS.feed), reference(LAYERS))
+        assert loaded.counters["graph_compilations"] == compilations
 
 
 PACKED = {

@@ -15,7 +15,7 @@ from onnx import numpy_helper
 from tests import node_cases
 from tests.onnx_run import TARGETS
 from tools import data
-from tools.host import CORES, ROOT
+from tools.host import BUILD, CORES, ROOT
 
 pytestmark = pytest.mark.full
 
@@ -95,6 +95,20 @@ def test_non_ascii_names_reach_files_and_messages_and_a_file_is_replaced(folder)
     assert np.load(folder / "ü" / "output_0.npy").tolist() == [2, 4]
     assert "cannot read '無.onnx'" in onnx_run("無.onnx", cwd=folder, status=1).stderr
     assert "it is a folder" in onnx_run("ü", cwd=folder, status=1).stderr
+
+
+def test_plans_and_the_cache_work_in_that_folder_and_a_plan_from_linux_opens(folder):
+    np.save(folder / "x.npy", np.float32([1, 2]))
+    given = ("-i", "größe=x.npy")
+    linux = [BUILD / "bin" / "onnx-run", "compile", "model.onnx", *given, "-o", "linux.fplan"]
+    subprocess.run(linux, cwd=folder, check=True)
+    for _ in range(2):
+        onnx_run("compile", "model.onnx", *given, "-o", "ü.fplan", cwd=folder)
+    for plan in ("ü.fplan", "linux.fplan"):
+        assert "[2, 4]" in onnx_run(plan, *given, "--option=trust_plan=1", cwd=folder).stdout
+    for is_cached in (False, True):
+        result = onnx_run("model.onnx", *given, "-v", "--option=cache_dir=é", cwd=folder)
+        assert ("using the cached plan" in result.stderr) == is_cached
 
 
 def test_wildcards_are_expanded():
