@@ -26,7 +26,7 @@ table { border-collapse: collapse; width: 100% }
 th, td { text-align: left; padding: 3px 10px 3px 0; border-bottom: 1px solid #e3e6ec }
 td { overflow-wrap: break-word; max-width: 30em } th { position: sticky; top: 0; background: #fff }
 .pane { max-height: 32em; overflow: auto; border: 1px solid #e3e6ec; padding: 0 .6em }
-.tag { padding: 1px 8px; border-radius: 9px; white-space: nowrap }
+.tag { color: #1d2330; padding: 1px 8px; border-radius: 9px; white-space: nowrap }
 svg { display: block; margin: auto } svg text { font-size: 11px; text-anchor: middle }
 svg path { fill: none; stroke: #8a93a5 } .bars { width: 100%; height: 9em; background: #f6f7f9 }
 </style>
@@ -103,7 +103,9 @@ class Page {
     AddGraph();
     std::vector<double> live;
     for (const Document& step : steps_) live.push_back(step["live_bytes"]);
-    Add("<h2>Memory</h2><p>The intermediate tensors that are live in each step, in an arena of ",
+    Add("<h2>Memory</h2><p>The live tensors of each step, without the inputs and outputs of its "
+        "partition, "
+        "in an arena of ",
         ByteText(report_["memory"]["arena_bytes"]), ". ");
     AddBars(live, ByteText);
     if (times) {

@@ -31,8 +31,9 @@ bool IsOurs(std::string_view name) {
 StatusOr<CacheEntry> CacheEntry::For(const Source& source, const std::string& fingerprint,
                                      const SessionOptions& options,
                                      std::shared_ptr<const Environment> environment) {
-  FERRITE_ASSIGN(std::string key, source.Digest());
-  absl::StrAppend(&key, fingerprint, absl::StrJoin(options.dims, " ", absl::PairFormatter("=")));
+  FERRITE_ASSIGN(const std::string digest, source.Digest());
+  std::string key =
+      absl::StrCat(digest, fingerprint, absl::StrJoin(options.dims, " ", absl::PairFormatter("=")));
   for (const auto& [name, shape] : options.shapes) {
     absl::StrAppend(&key, " ", name, "=", absl::StrJoin(shape, "x"));
   }
@@ -41,7 +42,7 @@ StatusOr<CacheEntry> CacheEntry::For(const Source& source, const std::string& fi
   std::error_code error;
   const fs::path path = fs::absolute(PathFromUtf8(options.cache_dir) / name, error);
   if (error) return Invalid("option 'cache_dir': ", error.message());
-  return CacheEntry(path, options.cache_limit, std::move(environment));
+  return CacheEntry(digest, path, options.cache_limit, std::move(environment));
 }
 
 std::optional<plan::Plan> CacheEntry::Read(const Source& source, SessionOptions options) const {

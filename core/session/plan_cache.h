@@ -24,15 +24,21 @@ class CacheEntry {
   std::optional<plan::Plan> Read(const Source& source, SessionOptions options) const;
   // Also removes the files that were used longest ago, until the folder is within its limit.
   Status Write(plan::Plan plan) const;
+  // False if the source has changed since this entry was named after it.
+  bool IsStillFor(const Source& source) const { return source.Digest().value_or("") == digest_; }
   void Warn(const Status& trouble) const;
 
  private:
-  CacheEntry(std::filesystem::path path, size_t limit,
+  CacheEntry(std::string digest, std::filesystem::path path, size_t limit,
              std::shared_ptr<const Environment> environment)
-      : path_(std::move(path)), limit_(limit), environment_(std::move(environment)) {}
+      : digest_(std::move(digest)),
+        path_(std::move(path)),
+        limit_(limit),
+        environment_(std::move(environment)) {}
 
   void Trim() const;
 
+  std::string digest_;
   std::filesystem::path path_;
   size_t limit_;
   std::shared_ptr<const Environment> environment_;

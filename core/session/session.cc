@@ -63,6 +63,7 @@ StatusOr<std::unique_ptr<Session>> Session::Open(
   const bool trusted = plan || options.trust_plan;
   if (!plan) {
     FERRITE_ASSIGN(plan, source.Read(options));
+    if (cache && !cache->IsStillFor(source)) cache.reset();
   }
   if (is_plan && trusted && plan->compiled.fingerprint != fingerprint) {
     environment->Log(Severity::kInfo,
