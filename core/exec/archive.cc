@@ -90,7 +90,8 @@ class Archive {
   template <typename T>
   void Pass(std::optional<T>& optional) {
     if (!Passed(optional.has_value())) return;
-    Pass(reading_ ? optional.emplace() : *optional);
+    if (reading_) optional = T();
+    Pass(*optional);
   }
 
   template <typename T>

@@ -13,12 +13,11 @@ SHAPE = (2, 19, 3, 5)
 
 def blocked_operands(target: str) -> None:
     """The padding of the result stays zero, though the function of zero is not."""
-    x = floats(*SHAPE)
+    x, one = floats(*SHAPE), np.ones(1, np.float32)
     source, result = layouts.named("nChw8c", SHAPE), layouts.named("NChw2n16c", SHAPE)
     memory = result.buffer()
-    loaded = session(target, one_node("Add", [x, np.float32([1])]))
-    one = layouts.named("x", [1])
-    inputs = {"x0": (source, source.buffer(x)), "x1": (one, np.float32([1]))}
+    loaded = session(target, one_node("Add", [x, one]))
+    inputs = {"x0": (source, source.buffer(x)), "x1": (layouts.named("x", [1]), one)}
     layouts.run_bound(loaded, inputs, {"y0": (result, memory)})
     assert_array_equal(memory, result.buffer(x + 1))
 

@@ -1,18 +1,20 @@
 #include "providers/d3d12/compiler/bundle.h"
 
-#include "absl/strings/escaping.h"
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
 #include "core/base/checksum.h"
 #include "providers/d3d12/compiler/cache.h"
 
-// Saved, a bundle has a line for each shader: its digest, a space, and its bytecode in base 64.
+// Saved, a bundle has for each shader its digest, its size and its bytecode, with spaces between.
 namespace ferrite::hlsl {
 
 ShaderBundle::ShaderBundle(std::string_view saved) {
-  for (const std::string_view line : absl::StrSplit(saved, '\n', absl::SkipEmpty())) {
-    const std::pair<std::string, std::string_view> parts = absl::StrSplit(line, ' ');
-    Shader shader;
-    if (absl::Base64Unescape(parts.second, &shader.bytecode)) by_digest_[parts.first] = shader;
+  while (true) {
+    const std::vector<std::string_view> parts = absl::StrSplit(saved, absl::MaxSplits(' ', 2));
+    size_t size = 0;
+    if (parts.size() < 3 || !absl::SimpleAtoi(parts[1], &size) || size > parts[2].size()) return;
+    by_digest_[std::string(parts[0])] = {std::string(parts[2].substr(0, size))};
+    saved = parts[2].substr(size);
   }
 }
 
@@ -42,7 +44,7 @@ std::string ShaderBundle::Save() const {
   const std::lock_guard lock(mutex_);
   std::string saved;
   for (const auto& [digest, shader] : by_digest_) {
-    absl::StrAppend(&saved, digest, " ", absl::Base64Escape(shader.bytecode), "\n");
+    absl::StrAppend(&saved, digest, " ", shader.bytecode.size(), " ", shader.bytecode);
   }
   return saved;
 }
