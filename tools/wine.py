@@ -25,6 +25,7 @@ COMPILER_SHA256 = "c8e25abd3d45dfb55966a74613258c39b4a83ea2ac77f2f80903499f4d5c0
 IDLE_SECONDS = 120
 DEFAULTS = {"VKD3D_DEBUG": "none", "VKD3D_SHADER_DEBUG": "none", "WINEDEBUG": "-all"}
 SETTINGS = {
+    "FERRITE_VULKAN_VALIDATE": "0",  # Wine shows a program no Vulkan layers.
     "LC_ALL": "C.UTF-8",  # Wine decodes file names and arguments by the locale.
     "WINEDLLOVERRIDES": "mscoree,mshtml=;winedbg.exe,winemenubuilder.exe=d;d3dcompiler_47=n",
     "WINEPREFIX": str(PREFIX),

@@ -26,10 +26,13 @@ class DefaultArithmetic {
   DefaultArithmetic();
   DefaultArithmetic(const DefaultArithmetic&) = delete;
   DefaultArithmetic& operator=(const DefaultArithmetic&) = delete;
-  ~DefaultArithmetic() { std::fesetenv(&callers_); }
+  ~DefaultArithmetic();
 
  private:
   std::fenv_t callers_;
+#ifdef _WIN32
+  unsigned callers_vector_state_;  // MinGW's environment does not bring this back whole.
+#endif
 };
 
 }  // namespace ferrite

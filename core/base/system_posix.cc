@@ -40,4 +40,6 @@ DefaultArithmetic::DefaultArithmetic() {
   std::fesetenv(FE_DFL_ENV);
 }
 
+DefaultArithmetic::~DefaultArithmetic() { std::fesetenv(&callers_); }
+
 }  // namespace ferrite

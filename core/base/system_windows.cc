@@ -54,10 +54,15 @@ size_t DataCacheBytes(int level) {
 float FusedMultiplyAdd(float a, float b, float c) { return SystemFma("fmaf", a, b, c); }
 double FusedMultiplyAdd(double a, double b, double c) { return SystemFma("fma", a, b, c); }
 
-DefaultArithmetic::DefaultArithmetic() {
+DefaultArithmetic::DefaultArithmetic() : callers_vector_state_(_mm_getcsr()) {
   std::fegetenv(&callers_);
   std::fesetenv(FE_DFL_ENV);
   _mm_setcsr(_MM_MASK_MASK);  // MinGW's default environment covers only the x87 unit.
+}
+
+DefaultArithmetic::~DefaultArithmetic() {
+  std::fesetenv(&callers_);
+  _mm_setcsr(callers_vector_state_);
 }
 
 // The heap gives large blocks back by itself.
