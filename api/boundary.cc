@@ -72,8 +72,7 @@ ferrite_error* GuardArithmetic(absl::FunctionRef<Status()> body) noexcept {
 }
 
 StatusOr<DType> SupportedType(int32_t number) {
-  if (number == FERRITE_STRING) return DType::kString;
-  if (const std::optional<DType> dtype = DTypeFromOnnx(number)) return *dtype;
+  if (const StatusOr<DType> dtype = SupportedDType(number); dtype.ok()) return dtype;
   return Unsupported("unsupported element type ", number, " (", OnnxTypeName(number), ")");
 }
 

@@ -88,6 +88,8 @@ inline bool IsOnHost(const Tensor& tensor) { return tensor.storage()->device == 
 // The value in `handle`, which is the argument `name`. One with a layout is gathered into a copy.
 StatusOr<Value> ValueIn(const ferrite_value* handle, std::string_view name);
 StatusOr<Tensor> TensorIn(const ferrite_value* handle, std::string_view name);
+// The same, dense and on the host.
+StatusOr<Tensor> HostTensorIn(const ferrite_value* handle, std::string_view name);
 Status RequireKind(const ferrite_value* handle, ValueKind kind, std::string_view name);
 // Puts a new handle in `result`, unless `made` is a failure.
 Status Give(StatusOr<Value> made, ferrite_value** result);

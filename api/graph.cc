@@ -28,11 +28,6 @@ StatusOr<std::vector<T>> Numbers(const ferrite_attribute& attribute) {
   return std::vector<T>(given.begin(), given.end());
 }
 
-StatusOr<Tensor> ConstantIn(const ferrite_value* handle) {
-  FERRITE_ASSIGN(const Tensor tensor, TensorIn(handle, "tensor"));
-  return exec::OnHost(tensor);
-}
-
 StatusOr<ModelBuilder::Value> AttributeValue(const ferrite_attribute& attribute) {
   const void* values = attribute.values;
   if (attribute.kind == FERRITE_ATTRIBUTE_INTS) return Numbers<int64_t>(attribute);
@@ -49,7 +44,7 @@ StatusOr<ModelBuilder::Value> AttributeValue(const ferrite_attribute& attribute)
     case FERRITE_ATTRIBUTE_STRING:
       return std::string(static_cast<const char*>(values));
     case FERRITE_ATTRIBUTE_TENSOR:
-      return ConstantIn(static_cast<const ferrite_value*>(values));
+      return HostTensorIn(static_cast<const ferrite_value*>(values), "tensor");
     case FERRITE_ATTRIBUTE_GRAPH:
       return &static_cast<const ferrite_graph*>(values)->builder;
     default:
@@ -119,7 +114,7 @@ ferrite_error* ferrite_graph_add_constant(ferrite_graph* graph, const char* name
   return Guard([&]() -> Status {
     FERRITE_REQUIRE(graph);
     FERRITE_REQUIRE(name);
-    FERRITE_ASSIGN(const Tensor constant, ConstantIn(tensor));
+    FERRITE_ASSIGN(const Tensor constant, HostTensorIn(tensor, "tensor"));
     return graph->builder.AddConstant(name, constant);
   });
 }

@@ -20,11 +20,6 @@ StatusOr<ValueKind> KindOf(int32_t number) {
   return static_cast<ValueKind>(number);
 }
 
-StatusOr<Tensor> HostTensorIn(const ferrite_value* handle, std::string_view name) {
-  FERRITE_ASSIGN(const Tensor tensor, TensorIn(handle, name));
-  return exec::OnHost(tensor);
-}
-
 }  // namespace
 
 Status RequireKind(const ferrite_value* handle, ValueKind kind, std::string_view name) {
@@ -43,6 +38,11 @@ StatusOr<Tensor> TensorIn(const ferrite_value* handle, std::string_view name) {
   FERRITE_TRY(RequireKind(handle, ValueKind::kTensor, name));
   FERRITE_ASSIGN(const Value value, ValueIn(handle, name));
   return *value.tensor();
+}
+
+StatusOr<Tensor> HostTensorIn(const ferrite_value* handle, std::string_view name) {
+  FERRITE_ASSIGN(const Tensor tensor, TensorIn(handle, name));
+  return exec::OnHost(tensor);
 }
 
 Status Give(StatusOr<Value> made, ferrite_value** result) {

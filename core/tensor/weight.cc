@@ -1,9 +1,9 @@
 #include "core/tensor/weight.h"
 
 #include <algorithm>
-#include <numeric>
 
 #include "core/base/system.h"
+#include "core/tensor/layout.h"
 
 namespace ferrite {
 namespace {
@@ -27,8 +27,7 @@ std::vector<int64_t> OffsetsAlong(const Addressing& addressing, int axis, int64_
 
 // The axes that move, from the largest stride to the smallest.
 std::vector<int> AxesByStride(const TensorView& view) {
-  std::vector<int> axes(view.shape.size());
-  std::iota(axes.begin(), axes.end(), 0);
+  AxisOrder axes = RowMajorOrder(static_cast<int>(view.shape.size()));
   std::erase_if(axes, [&](int axis) { return view.shape[axis] == 1; });
   std::ranges::sort(axes, std::greater(), [&](int axis) { return view.strides[axis]; });
   return axes;

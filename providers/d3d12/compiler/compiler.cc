@@ -1,9 +1,8 @@
 #include "providers/d3d12/compiler/compiler.h"
 
-#include <functional>
-
 #include "absl/strings/match.h"
 #include "absl/strings/str_split.h"
+#include "core/base/checksum.h"
 #include "core/base/mapped_file.h"
 
 namespace ferrite::hlsl {
@@ -11,9 +10,7 @@ namespace ferrite::hlsl {
 StatusOr<std::string> IdentityOf(const std::string& path) {
   const StatusOr<MappedFile> file = MappedFile::Open(path);
   if (!file.ok()) return Missing(file.status().message());
-  const std::string_view bytes(reinterpret_cast<const char*>(file->bytes().data()),
-                               file->bytes().size());
-  return absl::StrCat(absl::Hex(std::hash<std::string_view>()(bytes)));
+  return absl::StrCat(absl::Hex(Checksum(file->bytes())));
 }
 
 Status Missing(std::string_view cause) {

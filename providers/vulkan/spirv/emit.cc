@@ -1,9 +1,9 @@
 #include "providers/vulkan/spirv/emit.h"
 
 #include <fstream>
-#include <functional>
 #include <string_view>
 
+#include "core/base/checksum.h"
 #include "core/kernel/operations.h"
 #include "providers/vulkan/spirv/arithmetic.h"
 #include "providers/vulkan/spirv/memory.h"
@@ -262,7 +262,7 @@ int64_t ParameterBytes(const kernel::Kernel& kernel) {
 
 Status Save(std::span<const uint32_t> module, const std::string& folder) {
   const std::string_view bytes(reinterpret_cast<const char*>(module.data()), module.size_bytes());
-  const absl::Hex name(std::hash<std::string_view>()(bytes), absl::kZeroPad16);
+  const absl::Hex name(Checksum(std::as_bytes(module)), absl::kZeroPad16);
   const std::string path = absl::StrCat(folder, "/", name, ".spv");
   std::ofstream file(path, std::ios::binary);
   file << bytes;
