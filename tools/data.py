@@ -34,6 +34,29 @@ FLOAT_ZOO_MODELS = (
 )
 ZOO_MODELS = (*FLOAT_ZOO_MODELS, "resnet50_int8", "minilm_int8", "llama_decode_int4")
 
+WIDER_ZOO_MODELS = (
+    "resnet18",
+    "resnext50",
+    "regnet_y_400mf",
+    "mobilenet_v2",
+    "shufflenet_v2",
+    "densenet121",
+    "googlenet",
+    "swin_t",
+    "deeplab_v3",
+    "detector",
+    "gpt2",
+    "t5_encoder",
+    "wav2vec2",
+    "gru",
+    "loop_lstm",
+    "minilm_fp16",
+    "llama_decode_fp16",
+    "lstm_int8",
+    "resnet18_int8",
+    "mobilenet_v2_int8",
+)
+
 
 def missing(folder: Path, names: Sequence[str]) -> list[str]:
     return [name for name in names if not (folder / name / "data.json").exists()]
@@ -76,7 +99,7 @@ def zoo(names: Sequence[str] = ZOO_MODELS) -> Path:
         if absent := missing(ZOO, names):
             python = zoo_python()
             say(f"exporting {', '.join(absent)} into {ZOO}")
-            prepare(python, SCRIPTS / "make_zoo.py", ZOO, *absent)
+            prepare(python, SCRIPTS / "make_wider_zoo.py", ZOO, *absent)
     return ZOO
 
 

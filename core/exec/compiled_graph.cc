@@ -203,7 +203,8 @@ class GraphCompiler {
       [this](const Graph& graph, const Node& node) {
         return EvaluateConstants(graph, node, resources_);
       },
-      [this](const Graph& graph, const Node& node) { return IsNative(graph, node); }};
+      [this](const Graph& graph, const Node& node) { return IsNative(graph, node); },
+      resources_.options.numerics};
   CompiledGraph compiled_;
   absl::flat_hash_map<ValueId, int> slots_;
   absl::flat_hash_map<ValueId, int> placement_of_;

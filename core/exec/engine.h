@@ -12,6 +12,7 @@
 #include "core/graph/arranged.h"
 #include "core/graph/model.h"
 #include "core/partition/partition.h"
+#include "core/passes/numerics.h"
 #include "core/plan/plan_file.h"
 #include "core/plugin/device.h"
 
@@ -23,6 +24,7 @@ struct EngineOptions {
   std::map<std::string, partition::Wishes> wishes;  // By the provider's name.
   bool weigh_copies = true;
   bool optimise = true;
+  passes::Numerics numerics;
   // The most bytes of intermediate tensors and results to hold at once.
   size_t memory_budget = SIZE_MAX;
   // For random operators that have no seed of their own.

@@ -5,6 +5,7 @@
 
 #include "core/base/status.h"
 #include "core/graph/graph.h"
+#include "core/passes/numerics.h"
 #include "core/shape/shape_context.h"
 
 namespace ferrite::passes {
@@ -17,6 +18,7 @@ struct PassContext {
   Evaluator evaluate;
   // Whether the first device has its own code for a typed node. Empty if there is no device.
   std::function<bool(const Graph&, const Node&)> is_native = nullptr;
+  Numerics numerics;
 };
 
 // Rewrites a specialised graph, in which every value has a type and constants are folded. Its

@@ -105,6 +105,15 @@ Status OneOf(const Setting& setting, std::initializer_list<std::string_view> cho
   return Invalid(absl::StrJoin(choices, " or "));
 }
 
+Status SetConvAlgorithm(const Setting& setting) {
+  using enum passes::ConvAlgorithm;
+  FERRITE_TRY(OneOf(setting, {"auto", "direct", "winograd"}));
+  setting.options.numerics.conv_algorithm = setting.value == "auto"     ? kAuto
+                                            : setting.value == "direct" ? kDirect
+                                                                        : kWinograd;
+  return OkStatus();
+}
+
 // Whether an option can change what is compiled. Sizes and devices are compared in their own ways.
 enum class Compiling : uint8_t { kAffected, kUnaffected };
 using enum Compiling;
@@ -125,6 +134,7 @@ constexpr Key kKeys[] = {
     {"provider", AddProvider, kUnaffected},
     {"no_fallback", SetSwitch<&SessionOptions::no_fallback>, kUnaffected},
     {"optimise", SetSwitch<&SessionOptions::optimise>},
+    {"conv_algorithm", SetConvAlgorithm},
     {"memory_budget",
      [](const Setting& s) { return ParseBytes(s.value, s.options.memory_budget.emplace()); },
      kUnaffected},

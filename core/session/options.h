@@ -9,6 +9,7 @@
 
 #include "core/base/status.h"
 #include "core/partition/partition.h"
+#include "core/passes/numerics.h"
 
 namespace ferrite {
 
@@ -27,6 +28,7 @@ struct SessionOptions {
   std::vector<ProviderChoice> providers;  // In priority order. None means the CPU.
   bool no_fallback = false;
   bool optimise = true;
+  passes::Numerics numerics;
   std::optional<size_t> memory_budget;
   std::optional<uint64_t> seed;
   std::map<std::string, int64_t> dims;                 // By the dimension's name.

@@ -20,7 +20,7 @@ Status Interruption(const RunOptions& options) {
 }
 
 // Raise this when the compiled part changes its layout or its meaning within one version.
-constexpr int kCompiledRevision = 1;
+constexpr int kCompiledRevision = 2;
 
 // What a compiled part is valid for.
 std::string FingerprintOf(std::span<const DeviceChoice> choices, const SessionOptions& options) {
@@ -97,6 +97,7 @@ StatusOr<std::unique_ptr<Session>> Session::Start(
                  OpenDevices(environment, options, choices, plan.compiled.blobs, team));
   engine.weigh_copies = options.weigh_copies;
   engine.optimise = options.optimise;
+  engine.numerics = options.numerics;
   engine.seed = options.seed ? *options.seed : std::random_device()();
   engine.memory_budget = options.memory_budget.value_or(DefaultMemoryBudget());
 
