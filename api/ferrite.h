@@ -182,7 +182,12 @@ enum {
   FERRITE_PACKING_NONE = 0,
   /* Recurrent weights of dims [layers, directions, inputs, gates, outputs]. It is opaque: the
    * library fills in all but `dtype`, `rank` and `dims`, and only a reorder makes such a buffer. */
-  FERRITE_PACKING_RNN = 1
+  FERRITE_PACKING_RNN = 1,
+  /* Float32 convolution weights of dims [outputs, inputs, 3, 3], transformed for Winograd's
+   * F(2x2, 3x3) or F(4x4, 3x3). Likewise opaque, but `scale_adjust` is read, and `blocks` tells how
+   * the outputs are blocked. */
+  FERRITE_PACKING_WINOGRAD_2X2 = 2,
+  FERRITE_PACKING_WINOGRAD_4X4 = 3
 };
 
 /* A memory descriptor: where the elements of a tensor lie in a buffer. To find one, add
@@ -220,7 +225,7 @@ typedef struct ferrite_layout {
  *
  * A format lists the axes from the outermost, in capitals if they are blocked, and then the blocks:
  * "nhwc", "nChw8c", "OIhw4i16o4i", or with a, b, c for the axes, "aBcd8b". Null is row-major, and
- * "rnn_packed" is FERRITE_PACKING_RNN. */
+ * "rnn_packed", "winograd_2x2" and "winograd_4x4" are the packings. */
 FERRITE_API ferrite_error* ferrite_layout_from_format(int32_t dtype, int32_t rank,
                                                       const int64_t* dims, const char* format,
                                                       ferrite_layout* layout);
@@ -445,7 +450,8 @@ typedef struct ferrite_run_options {
  * Each element of `outputs` must be initialised. One that is null receives a new value, whose
  * tensors are dense and share host memory with nothing. Any other is a host tensor of numbers with
  * the result's type and shape, and the result is written into it. It may share memory with
- * any input, but not with another output. */
+ * any input, but not with another output. When a cache's past and present have the same address and
+ * strides, only the new rows are written, and a run that fails may have changed those. */
 FERRITE_API ferrite_error* ferrite_session_run(ferrite_session* session,
                                                const ferrite_run_options* options,
                                                const char* const* input_names,

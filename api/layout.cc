@@ -37,6 +37,38 @@ StatusOr<BufferLayout> RecurrentPacking(DType dtype, const std::vector<int64_t>&
   return BufferLayout{std::move(elements), 1, {kLayers, kDirections, kGates, kOutputs}};
 }
 
+// A matrix of panels for each point.
+StatusOr<BufferLayout> TransformedFilter(DType dtype, const std::vector<int64_t>& dims,
+                                         int32_t packing) {
+  if (dtype != DType::kFloat32 || dims.size() != 4 || dims[2] != 3 || dims[3] != 3) {
+    return Invalid("Winograd weights are float32, with the dims [outputs, inputs, 3, 3]");
+  }
+  const int tile = packing == FERRITE_PACKING_WINOGRAD_2X2 ? 2 : 4;
+  const int64_t side = tile + 2;
+  FERRITE_ASSIGN(Descriptor elements,
+                 Descriptor::Named(dtype, {1, side * side, dims[1], dims[0]}, "abDc16d"));
+  elements.winograd = {tile, dims};
+  return BufferLayout{std::move(elements)};
+}
+
+constexpr std::pair<std::string_view, int32_t> kPackings[] = {
+    {"rnn_packed", FERRITE_PACKING_RNN},
+    {"winograd_2x2", FERRITE_PACKING_WINOGRAD_2X2},
+    {"winograd_4x4", FERRITE_PACKING_WINOGRAD_4X4}};
+
+StatusOr<BufferLayout> PackedLayout(DType dtype, const std::vector<int64_t>& dims,
+                                    int32_t packing) {
+  switch (packing) {
+    case FERRITE_PACKING_RNN:
+      return RecurrentPacking(dtype, dims);
+    case FERRITE_PACKING_WINOGRAD_2X2:
+    case FERRITE_PACKING_WINOGRAD_4X4:
+      return TransformedFilter(dtype, dims, packing);
+    default:
+      return Unsupported("unknown packing ", packing);
+  }
+}
+
 StatusOr<Descriptor> ElementsOf(const ferrite_layout& given, DType dtype,
                                 std::vector<int64_t> dims) {
   if (given.block_count < 0 || given.block_count > FERRITE_MAX_BLOCKS) {
@@ -68,13 +100,18 @@ StatusOr<BufferLayout> ReadLayout(const ferrite_layout* layout, std::string_view
   FERRITE_ASSIGN(const DType dtype, SupportedType(given.dtype));
   FERRITE_ASSIGN(std::vector<int64_t> dims, SizesOf(given.dims, given.rank, "dims"));
   if (given.packing == FERRITE_PACKING_RNN) return RecurrentPacking(dtype, dims);
-  if (given.packing != FERRITE_PACKING_NONE) return Unsupported("unknown packing ", given.packing);
   if (!std::isfinite(given.scale_adjust)) return Invalid("scale_adjust is not finite");
+  const float scale_adjust = given.scale_adjust != 0 ? given.scale_adjust : 1;
+  if (given.packing != FERRITE_PACKING_NONE) {
+    FERRITE_ASSIGN(BufferLayout packed, PackedLayout(dtype, dims, given.packing));
+    packed.scale_adjust = scale_adjust;
+    return packed;
+  }
   if (given.compensation_mask >> given.rank != 0 ||
       (given.compensation_mask != 0 && dtype != DType::kInt8)) {
     return Invalid("a compensation_mask is for int8, and has a bit for each axis");
   }
-  BufferLayout read = {.scale_adjust = given.scale_adjust != 0 ? given.scale_adjust : 1};
+  BufferLayout read = {.scale_adjust = scale_adjust};
   FERRITE_ASSIGN(read.elements, ElementsOf(given, dtype, std::move(dims)));
   for (int axis = 0; axis < given.rank; ++axis) {
     if ((given.compensation_mask >> axis & 1) != 0) read.compensated_axes.push_back(axis);
@@ -90,7 +127,7 @@ Status WriteLayout(const BufferLayout& from, int32_t packing, ferrite_layout* la
                          .packing = packing,
                          .scale_adjust = from.scale_adjust,
                          .bytes = elements.ReachBytes()};
-  std::ranges::copy(elements.dims, ours.dims);
+  std::ranges::copy(elements.logical_dims(), ours.dims);
   for (const int axis : from.compensated_axes) ours.compensation_mask |= 1U << axis;
   if (ours.compensation_mask != 0) {
     FERRITE_ASSIGN(const Descriptor sums, from.Compensation());
@@ -102,6 +139,10 @@ Status WriteLayout(const BufferLayout& from, int32_t packing, ferrite_layout* la
     ours.part_count = by_gate ? elements.dims[kGates] : 1;
     std::fill_n(ours.part_bytes, ours.part_count,
                 elements.strides[by_gate ? kGates : kDirections] * ByteSize(elements.dtype));
+    return WriteStruct(ours, layout, kFirstLayoutSize, "layout");
+  }
+  if (elements.winograd.tile != 0) {
+    ours.blocks[ours.block_count++] = {0, elements.blocks[0].size};
     return WriteStruct(ours, layout, kFirstLayoutSize, "layout");
   }
   std::ranges::copy(elements.padded_dims, ours.padded_dims);
@@ -125,9 +166,10 @@ ferrite_error* ferrite_layout_from_format(int32_t dtype, int32_t rank, const int
   return Guard([&]() -> Status {
     FERRITE_ASSIGN(const DType type, SupportedType(dtype));
     FERRITE_ASSIGN(const std::vector<int64_t> sizes, SizesOf(dims, rank, "dims"));
-    if (format != nullptr && std::string_view(format) == "rnn_packed") {
-      FERRITE_ASSIGN(const BufferLayout packed, RecurrentPacking(type, sizes));
-      return WriteLayout(packed, FERRITE_PACKING_RNN, layout);
+    for (const auto& [name, packing] : kPackings) {
+      if (format == nullptr || format != name) continue;
+      FERRITE_ASSIGN(const BufferLayout packed, PackedLayout(type, sizes, packing));
+      return WriteLayout(packed, packing, layout);
     }
     FERRITE_ASSIGN(const Descriptor elements,
                    format != nullptr ? Descriptor::Named(type, sizes, format)

@@ -96,9 +96,12 @@ StatusOr<std::vector<bool>> LeftOnDevice(const Ports& ports, std::span<const siz
 }
 
 Status ArrangeOutputs(const Ports& ports, std::span<const size_t> positions,
-                      std::span<ferrite_value* const> outputs, Arrangements& arrangements) {
+                      std::span<ferrite_value* const> outputs, RunOptions& run) {
   for (size_t k = 0; k < outputs.size(); ++k) {
-    if (outputs[k] == nullptr || !outputs[k]->layout) continue;
+    if (outputs[k] == nullptr) continue;
+    run.bound.resize(ports.all().size());
+    run.bound[positions[k]] = *outputs[k]->value.tensor();
+    if (!outputs[k]->layout) continue;
     const std::string& name = ports.all()[positions[k]].name;
     if (std::ranges::count(positions, positions[k]) > 1) {
       return Invalid("output '", name, "' is bound with a layout, and so can be named only once");
@@ -106,7 +109,7 @@ Status ArrangeOutputs(const Ports& ports, std::span<const size_t> positions,
     if (outputs[k]->layout->MayOverlap()) {
       return Invalid("output '", name, "' is bound to a layout whose elements overlap");
     }
-    arrangements.outputs[positions[k]] = outputs[k]->layout->arrangement();
+    run.arrangements.outputs[positions[k]] = outputs[k]->layout->arrangement();
   }
   return OkStatus();
 }
@@ -141,7 +144,7 @@ Status Deliver(const Ports& ports, Values results, std::span<const size_t> posit
   for (size_t k = 0; k < outputs.size(); ++k) {
     if (fresh[k] != nullptr) {
       outputs[k] = fresh[k].release();
-    } else {
+    } else if (delivered[k].tensor()->storage() != outputs[k]->value.tensor()->storage()) {
       CopyElements(*delivered[k].tensor(), *outputs[k]->value.tensor());
     }
   }
@@ -193,7 +196,7 @@ ferrite_error* ferrite_session_run(ferrite_session* session, const ferrite_run_o
     FERRITE_ASSIGN(const auto positions, Positions(opened.outputs(), output_names, output_count));
     FERRITE_ASSIGN(run.keep_on_device,
                    LeftOnDevice(opened.outputs(), positions, slots, given.keep_on_device));
-    FERRITE_TRY(ArrangeOutputs(opened.outputs(), positions, slots, run.arrangements));
+    FERRITE_TRY(ArrangeOutputs(opened.outputs(), positions, slots, run));
 
     FERRITE_ASSIGN(Values results, opened.Run(std::move(ordered), run));
     FERRITE_TRY(

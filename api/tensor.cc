@@ -141,7 +141,7 @@ ferrite_error* ferrite_tensor_describe(const ferrite_value* tensor, ferrite_tens
                                 .shape = held->shape().data()};
     if (tensor->layout) {
       ours.rank = tensor->layout->rank();
-      ours.shape = tensor->layout->dims.data();
+      ours.shape = tensor->layout->logical_dims().data();
     } else if (held->dtype() == DType::kString) {
       ours.data = const_cast<ferrite_string*>(tensor->strings.data());
     } else if (IsOnHost(*held)) {

@@ -1,5 +1,6 @@
 #include "core/exec/engine.h"
 
+#include <algorithm>
 #include <map>
 #include <mutex>
 
@@ -76,6 +77,14 @@ struct Engine::State {
         stored[k].axis_names.push_back(policies[k].axis_names[axis]);
       }
     }
+    const size_t first_lengths = stored.size() + replaced.size();
+    for (const SharedCache& cache : arrangements.caches) {
+      auto& names = stored[cache.input].axis_names;
+      names.resize(std::max<size_t>(names.size(), cache.axis + 1));
+      const std::string past = std::exchange(names[cache.axis], std::nullopt).value_or("");
+      stored.resize(std::max(stored.size(), first_lengths + cache.lengths + 1),
+                    {{std::nullopt, past, ""}});
+    }
     return executable =
                std::make_shared<Executable>(std::make_shared<const Graph>(Arranged(
                                                 OpenConstants(*graph, replaced), arrangements)),
@@ -114,7 +123,8 @@ StatusOr<Values> Engine::Run(Values inputs, const RunControl& control,
                              const std::vector<bool>& keep_on_device,
                              const Arrangements& arrangements) {
   std::vector<ValueId> replaced;
-  for (size_t k = state_->policies.size(); k < inputs.size(); ++k) {
+  // A run with shared caches replaces nothing.
+  for (size_t k = state_->policies.size(); k < inputs.size() && arrangements.caches.empty(); ++k) {
     if (inputs[k].defined()) replaced.push_back(state_->initializers[k - state_->policies.size()]);
   }
   std::erase_if(inputs, [](const Value& input) { return !input.defined(); });

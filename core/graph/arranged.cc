@@ -22,6 +22,10 @@ class Converter {
       value = Reshape(value, arrangement.padded_dims);
       Emit("Slice", {value, Ints(arrangement.padded_offsets), Ints(ends)});
     }
+    if (arrangement.winograd.tile != 0) {
+      Emit("ferrite.WinogradUnfilter", {graph_.nodes.back().outputs[0]},
+           WinogradAttributes(arrangement));
+    }
     graph_.nodes.back().outputs = {logical};
     return stored;
   }
@@ -30,6 +34,9 @@ class Converter {
   ValueId After(ValueId logical, const Arrangement& arrangement) {
     const AxisOrder order = arrangement.LogicalOrder();
     ValueId value = logical;
+    if (arrangement.winograd.tile != 0) {
+      value = Emit("ferrite.WinogradFilter", {value}, WinogradAttributes(arrangement));
+    }
     if (!arrangement.only_orders()) {
       std::vector<int64_t> pads = arrangement.padded_offsets;
       for (size_t axis = 0; axis < arrangement.dims.size(); ++axis) {
@@ -51,6 +58,12 @@ class Converter {
   }
 
  private:
+  static Attributes WinogradAttributes(const Arrangement& arrangement) {
+    const std::vector<int64_t>& filter = arrangement.winograd.filter;
+    return {{"kernel_shape", std::vector(filter.begin() + 2, filter.end())},
+            {"tiles", std::vector<int64_t>(filter.size() - 2, arrangement.winograd.tile)}};
+  }
+
   ValueId Ints(const std::vector<int64_t>& values) {
     return graph_.AddConstant(Tensor::FromInts(DType::kInt64, {std::ssize(values)}, values));
   }
@@ -75,7 +88,25 @@ Graph Arranged(Graph graph, const Arrangements& arrangements) {
     const ValueId logical = graph.inputs[k];
     graph.inputs[k] = Converter(graph, logical).Before(logical, arrangement);
   }
+  const size_t first_lengths = graph.inputs.size();
+  const auto mark = [&](const char* op, const SharedCache& cache, std::vector<ValueId> operands) {
+    operands.insert(operands.begin(),
+                    {graph.inputs[cache.input], graph.inputs[first_lengths + cache.lengths]});
+    return Converter(graph, operands[0]).Emit(op, operands, {{"axis", int64_t{cache.axis}}});
+  };
+  for (const SharedCache& cache : arrangements.caches) {
+    if (first_lengths + cache.lengths == graph.inputs.size())
+      graph.inputs.push_back(graph.AddValue({"lengths"}));
+    const ValueId past = graph.inputs[cache.input];
+    graph.inputs[cache.input] = graph.AddValue({graph[past].name});
+    mark("ferrite.CachePast", cache, {});
+    graph.nodes.back().outputs = {past};
+  }
   std::ranges::move(own, std::back_inserter(graph.nodes));
+  for (const SharedCache& cache : arrangements.caches) {
+    graph.outputs[cache.output] =
+        mark("ferrite.CachePresent", cache, {graph.outputs[cache.output]});
+  }
   for (const auto& [k, arrangement] : arrangements.outputs) {
     const ValueId logical = graph.outputs[k];
     Converter converter(graph, logical);

@@ -45,6 +45,11 @@ struct WeightBlocks {
   int planes() const { return 8 / bits; }
   int64_t bytes() const { return size / planes(); }
   int64_t count() const { return (depth + size - 1) / size; }
+  // Of input 1, 2 or 3.
+  Shape ShapeOf(int input, DType dtype) const {
+    if (input == 1) return {columns, count(), bytes()};
+    return {columns, IsFloat(dtype) ? count() : CeilDiv(count(), planes())};
+  }
 };
 
 StatusOr<WeightBlocks> ReadWeightBlocks(const OpContext& op) {
@@ -66,13 +71,9 @@ class Weights {
   static StatusOr<Weights> Read(Lowering& op) {
     Weights w;
     FERRITE_ASSIGN(w.blocks_, ReadWeightBlocks(op));
-    const int64_t columns = w.blocks_.columns;
-    const int64_t count = w.blocks_.count();
-    FERRITE_ASSIGN(w.bytes_, Shaped(op, 1, "B", {columns, count, w.blocks_.bytes()}));
-    FERRITE_ASSIGN(w.scales_, Shaped(op, 2, "scales", {columns, count}));
-    if (!op.HasInput(3)) return w;
-    const Dim width = IsFloat(op.InputType(3).dtype) ? count : CeilDiv(count, w.blocks_.planes());
-    FERRITE_ASSIGN(w.zero_points_, Shaped(op, 3, "zero_points", {columns, width}));
+    FERRITE_ASSIGN(w.bytes_, w.Shaped(op, 1, "B"));
+    FERRITE_ASSIGN(w.scales_, w.Shaped(op, 2, "scales"));
+    FERRITE_ASSIGN(w.zero_points_, w.Shaped(op, 3, "zero_points"));
     return w;
   }
 
@@ -90,9 +91,10 @@ class Weights {
   }
 
  private:
-  // Older files keep these flat.
-  static StatusOr<Operand> Shaped(Lowering& op, int k, const char* name, const Shape& shape) {
-    const Operand given = op.Input(k);
+  StatusOr<Operand> Shaped(Lowering& op, int k, const char* name) const {
+    Operand given = op.Input(k);
+    if (!given.defined()) return given;
+    const Shape shape = blocks_.ShapeOf(k, given.dtype());
     if (op.shapes().Equal(ElementCount(given.shape()), ElementCount(shape))) {
       return given.Reshaped(shape);
     }
@@ -121,7 +123,7 @@ Operand InPlanes(Lowering& op, const Operand& a, const WeightBlocks& blocks) {
   return ordered;
 }
 
-// Without g_idx or a bias.
+// Without g_idx or a bias. A stays in floats, which every accuracy_level allows.
 Status LowerMatMulNBits(Lowering& op) {
   FERRITE_ASSIGN(const Weights w, Weights::Read(op));
   const WeightBlocks blocks = w.blocks();
@@ -177,7 +179,16 @@ Status LowerNBitsFactors(Lowering& op) {
   return op.SetOutput(1, real.Reshaped({grid[0], shape.back()}).Transposed(std::array{1, 0}));
 }
 
-// A stays in floats, which every accuracy_level allows.
+// Older files keep inputs 1 to 3 flat. Providers see them with an axis for the columns and one for
+// the blocks. A wrong size is left for the lowering to report.
+ValueId Unflattened(Expansion& op, int k, const WeightBlocks& blocks) {
+  if (!op.HasInput(k)) return {};
+  const TensorType given = op.InputType(k);
+  const Shape shape = blocks.ShapeOf(k, given.dtype);
+  if (given.shape == shape || ElementCount(given.shape) != ElementCount(shape)) return op.Input(k);
+  return op.Emit("Reshape", {op.Input(k), op.Sizes(shape)});
+}
+
 Status ExpandMatMulNBits(Expansion& op) {
   FERRITE_TRY(RequireRankAtLeast(op, 0, 1));
   FERRITE_TRY(RequireSameType(op, {0, 2, 5}));
@@ -190,13 +201,14 @@ Status ExpandMatMulNBits(Expansion& op) {
     return Invalid("A has shape ", op.shapes().Describe(a), ", but K is ", blocks.depth);
   }
   const Dim rows = ElementCount(SubShape(a, 0, static_cast<int>(a.size()) - 1));
-  std::vector<ValueId> inputs = {op.Input(0), op.Input(1), op.Input(2), op.Input(3)};
+  std::vector<ValueId> inputs = {op.Input(0)};
+  for (const int k : {1, 2, 3}) inputs.push_back(Unflattened(op, k, blocks));
   ValueId y;
-  if (op.HasInput(4) || !op.shapes().Less(rows, kManyRows)) {
+  if (!op.HasInput(4) && (op.HasInput(5) || !op.emitted().empty())) {
+    y = op.Emit(op.node().op, inputs, op.attributes());
+  } else if (op.HasInput(4) || (!op.IsTuned() && !op.shapes().Less(rows, kManyRows))) {
     inputs.push_back(op.Input(4));
     y = op.Emit("MatMul", op.EmitMany("ferrite.NBitsFactors", inputs, 2, op.attributes()));
-  } else if (op.HasInput(5)) {
-    y = op.Emit(op.node().op, inputs, op.attributes());
   } else {
     return OkStatus();
   }

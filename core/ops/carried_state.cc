@@ -61,7 +61,8 @@ Status LowerTensorScatter(Lowering& op) {
   return op.SetOutput(0, cache);
 }
 
-// ferrite.AppendToCache(rows[B,H,S,D], starts[B], capacity, past[B,H,P,D]?) -> [B,H,capacity,D].
+// ferrite.AppendToCache(rows[B,H,S,D], starts[B], sizes, past[B,H,P,D]?) -> [B,H,capacity,D].
+// `sizes` holds the capacity, and the most rows that any entry then uses.
 // Each batch entry gets its first `starts` rows of `past`, then `rows`, then zeros. What else
 // `past` holds may be uninitialised, and a NaN there would get through attention's mask.
 Status LowerAppendToCache(Lowering& op) {

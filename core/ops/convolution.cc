@@ -1,5 +1,6 @@
 // Conv, ConvTranspose and ConvInteger. Expansion leaves them without a bias and with every
-// attribute explicit.
+// attribute explicit. MixedConv and WinogradConv are a Conv, perhaps with float16 weights, for the
+// providers that have code for them.
 
 #include <algorithm>
 
@@ -31,7 +32,8 @@ bool HasBias(const OpContext& op) { return op.HasInput(2) && !IsQuantised(op); }
 Status CheckTypes(const OpContext& op) {
   if (!IsQuantised(op)) {
     FERRITE_TRY(RequireFloat(op, 0));
-    return RequireSameType(op, {0, 1, 2});
+    return op.node().op.starts_with("ferrite.") ? RequireFloat(op, 1)
+                                                : RequireSameType(op, {0, 1, 2});
   }
   for (int k = 0; k < 4; ++k) FERRITE_TRY(RequireByteIntegers(op, k));
   return RequireScalar(op, 2);
@@ -163,7 +165,7 @@ Status LowerConvolution(Lowering& op) {
         source[1] = group * conv.group_inputs + c;
         weight[0] = kTransposed ? source[1] : i[1];
         weight[1] = kTransposed ? i[1] - group * conv.group_outputs : c;
-        return x[source] * w[weight];
+        return x[source] * kernel::Convert(w[weight], x.compute_type());
       };
       return body.Choose(
           inside, [&] { return body.Sum(conv.group_inputs, product); },
@@ -221,6 +223,8 @@ constexpr Operator kConvolutionOperators[] = {
     {"Conv", LowerConvolution<false>, ExpandConvolution<false>},
     {"ConvInteger", LowerConvInteger, ExpandConvolution<false>},
     {"ConvTranspose", LowerConvolution<true>, ExpandConvolution<true>},
+    {"ferrite.MixedConv", LowerConvolution<false>},
+    {"ferrite.WinogradConv", LowerConvolution<false>},
 };
 
 }  // namespace

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <functional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "core/ops/op_context.h"
@@ -16,8 +18,12 @@ class Expansion : public OpContext {
  public:
   // New values are appended to `graph`, so hold no reference from InputInfo or InputType across a
   // call that makes one.
-  Expansion(Graph& graph, const Node& node, ShapeContext& shapes)
-      : OpContext(graph, node, shapes), target_(graph) {}
+  Expansion(Graph& graph, const Node& node, ShapeContext& shapes,
+            std::function<bool()> is_tuned = nullptr)
+      : OpContext(graph, node, shapes), target_(graph), is_tuned_(std::move(is_tuned)) {}
+
+  // Whether the session's first device has its own code for the node, which must have a lowering.
+  bool IsTuned() const { return is_tuned_ && is_tuned_(); }
 
   // Invalid when omitted.
   ValueId Input(int k) const { return node().input(k); }
@@ -40,6 +46,7 @@ class Expansion : public OpContext {
 
  private:
   Graph& target_;
+  std::function<bool()> is_tuned_;
   std::vector<Node> emitted_;
   std::vector<ValueId> replacements_;
 };

@@ -57,6 +57,7 @@ std::span<const Operator> ScanLoopOperators();
 std::span<const Operator> ScanOperators();
 std::span<const Operator> ScatterOperators();
 std::span<const Operator> SelectionOperators();
+std::span<const Operator> SharedCacheOperators();
 std::span<const Operator> SignalOperators();
 std::span<const Operator> SliceOperators();
 std::span<const Operator> SortingOperators();
@@ -64,5 +65,6 @@ std::span<const Operator> SuppressionOperators();
 std::span<const Operator> UnaryOperators();
 std::span<const Operator> UnfoldingOperators();
 std::span<const Operator> UniqueOperators();
+std::span<const Operator> WinogradOperators();
 
 }  // namespace ferrite::ops

@@ -223,8 +223,9 @@ Status ExpandGroupQueryAttention(Expansion& op) {
 
   const Dim capacity = op.shapes().Less(layer.past, layer.total) ? layer.total : layer.past;
   const auto append = [&](int output, ValueId rows, int past) {
-    const ValueId cache = op.Emit("ferrite.AppendToCache",
-                                  {rows, layer.cached, op.Sizes({capacity}), op.Input(past)});
+    const ValueId cache =
+        op.Emit("ferrite.AppendToCache",
+                {rows, layer.cached, op.Sizes({capacity, layer.total}), op.Input(past)});
     op.SetOutput(output, cache);
     return capacity == layer.total ? cache : Narrowed(op, cache, 2, 0, layer.total);
   };

@@ -1,4 +1,5 @@
 // Matrix products. After expansion the only one left is a MatMul of two stacks of matrices.
+// MixedMatMul is one of float32 by float16, for the providers that have code for it.
 
 #include <cmath>
 #include <numeric>
@@ -15,7 +16,7 @@ namespace {
 Status CheckFactors(const OpContext& op, int least_rank) {
   FERRITE_TRY(RequireInputs(op, 2));
   FERRITE_TRY(RequireNumeric(op, 0));
-  FERRITE_TRY(RequireSameType(op, {0, 1, 2}));
+  if (op.node().op != "ferrite.MixedMatMul") FERRITE_TRY(RequireSameType(op, {0, 1, 2}));
   FERRITE_TRY(RequireRankAtLeast(op, 0, least_rank));
   return RequireRankAtLeast(op, 1, least_rank);
 }
@@ -39,8 +40,9 @@ Status LowerMatMul(Lowering& op) {
   b = b.BroadcastTo(stack_of(b.size(b.rank() - 2), columns));
   int row_axis = a.rank() - 2;
   return op.Define(0, a.dtype(), stack_of(rows, columns), [=](const Index& i) {
-    return i.body().Sum(
-        depth, [&](const Expr& k) { return a[i.With(row_axis + 1, k)] * b[i.With(row_axis, k)]; });
+    return i.body().Sum(depth, [&](const Expr& k) {
+      return a[i.With(row_axis + 1, k)] * Convert(b[i.With(row_axis, k)], a.compute_type());
+    });
   });
 }
 
@@ -140,6 +142,7 @@ constexpr Operator kMatMulOperators[] = {
     {"Gemm", nullptr, ExpandGemm},
     {"GroupedMatMul", LowerGroupedMatMul},
     {"MatMul", LowerMatMul, ExpandMatMul},
+    {"ferrite.MixedMatMul", LowerMatMul},
 };
 
 }  // namespace

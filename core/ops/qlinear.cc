@@ -71,29 +71,7 @@ Status ExpandSoftmax(Expansion& op) {
   return SetQuantised(op, y, 3);
 }
 
-// LSTM's inputs with W and R transposed and quantised, then the scale and zero point of each: one
-// for each direction, or for each of its gates' columns. X and the state are not quantised.
-Status ExpandDynamicQuantizeLstm(Expansion& op) {
-  constexpr int kLstmInputs = 8;
-  std::vector<ValueId> inputs(op.node().inputs.begin(), op.node().inputs.begin() + kLstmInputs);
-  for (const int k : {1, 2}) {
-    FERRITE_TRY(RequireRank(op, k, 3));
-    const auto columns = [&](int input) {
-      const bool is_one = op.InputType(input).rank() == 0;
-      return is_one ? op.Input(input) : op.Emit("Reshape", {op.Input(input), op.Ints({0, 1, -1})});
-    };
-    const int scale = kLstmInputs + (2 * (k - 1));
-    const ValueId real = EmitDequantised(op, inputs[k], columns(scale), columns(scale + 1));
-    inputs[k] = EmitTranspose(op, real, {0, 2, 1});
-  }
-  const std::vector<ValueId> outputs =
-      op.EmitMany("LSTM", inputs, op.output_count(), op.attributes());
-  for (int k = 0; k < op.output_count(); ++k) op.SetOutput(k, outputs[k]);
-  return OkStatus();
-}
-
 constexpr Operator kQLinearOperators[] = {
-    {"com.microsoft.DynamicQuantizeLSTM", nullptr, ExpandDynamicQuantizeLstm},
     {"com.microsoft.QLinearAdd", nullptr, ExpandBinary},
     {"com.microsoft.QLinearAveragePool", nullptr, ExpandUnary},
     {"com.microsoft.QLinearConcat", nullptr, ExpandConcat},

@@ -2,11 +2,13 @@
 // its gates.
 
 #include <algorithm>
+#include <array>
 #include <string>
 
 #include "absl/strings/match.h"
 #include "core/kernel/math.h"
 #include "core/ops/indexing.h"
+#include "core/ops/quantising.h"
 #include "core/ops/reducing.h"
 #include "core/ops/registry.h"
 #include "core/ops/requirements.h"
@@ -16,7 +18,10 @@ namespace {
 
 using kernel::Type;
 
-enum RecurrentInput { kX, kW, kR, kAbsent = 8 };
+enum RecurrentInput { kX, kW, kR, kLstmInputs = 8, kAbsent = 12 };
+
+// Of W or R in DynamicQuantizeLSTM. Its zero points follow.
+int ScalesOf(int input) { return kLstmInputs + 2 * (input - kW); }
 
 // Where an operator has its other inputs.
 struct Inputs {
@@ -27,10 +32,16 @@ struct Inputs {
   int peepholes = kAbsent;
   int attention = kAbsent;
   int projection = kAbsent;
+  bool quantised = false;
 };
 
 constexpr Inputs kStandard = {
     .bias = 3, .lengths = 4, .initial_hidden = 5, .initial_cell = 6, .peepholes = 7};
+constexpr Inputs kQuantisedInputs = [] {
+  Inputs in = kStandard;
+  in.quantised = true;
+  return in;
+}();
 constexpr Inputs kAttending = {.bias = 4, .initial_hidden = 5, .attention = 3};
 constexpr Inputs kProjecting = {
     .bias = 4, .initial_hidden = 5, .initial_cell = 6, .peepholes = 7, .projection = 3};
@@ -199,11 +210,38 @@ ElementFunction InitialState(const Recurrence& r, const Operand& initial) {
   };
 }
 
+// W or R as floats, [direction, gate * unit, depth].
+Operand RealWeights(Lowering& op, const Inputs& in, int input) {
+  if (!in.quantised) return op.Input(input);
+  const Operand codes = op.Input(input).Transposed(std::array{0, 2, 1});
+  const auto spread = [&](int k) {
+    Shape shape = op.InputType(k).shape;
+    shape.resize(3, 1);
+    return op.Input(k).Reshaped(shape).BroadcastTo(codes.shape());
+  };
+  const Operand scales = spread(ScalesOf(input)), zero_points = spread(ScalesOf(input) + 1);
+  return Stored(op, DType::kFloat32, codes.shape(), [=](const Index& i) {
+    return Convert(Centred(codes, zero_points, i), Type::kF32) * scales[i];
+  });
+}
+
+Status CheckWeightTypes(const OpContext& op, const Inputs& in) {
+  if (!in.quantised) return RequireSameType(op, {kX, kW, kR});
+  for (const int input : {kW, kR}) {
+    FERRITE_TRY(RequireRank(op, input, 3));
+    FERRITE_TRY(RequireByteIntegers(op, input));
+    FERRITE_TRY(RequireSameType(op, {input, ScalesOf(input) + 1}));
+    FERRITE_TRY(RequireSameType(op, {kX, ScalesOf(input)}));
+  }
+  return OkStatus();
+}
+
 Status ReadSizes(Lowering& op, const Inputs& in, Recurrence& r) {
   FERRITE_TRY(RequireInputs(op, 3));
   FERRITE_TRY(RequireFloat(op, kX));
-  FERRITE_TRY(RequireSameType(op, {kX, kW, kR, in.bias, in.initial_hidden, in.initial_cell,
-                                   in.peepholes, in.attention, in.projection}));
+  FERRITE_TRY(CheckWeightTypes(op, in));
+  FERRITE_TRY(RequireSameType(op, {kX, in.bias, in.initial_hidden, in.initial_cell, in.peepholes,
+                                   in.attention, in.projection}));
   FERRITE_TRY(RequireInteger(op, in.lengths));
   FERRITE_TRY(RequireRank(op, kX, 3));
   FERRITE_TRY(RequireRank(op, kR, 3));
@@ -217,13 +255,16 @@ Status ReadSizes(Lowering& op, const Inputs& in, Recurrence& r) {
   const Shape& x = op.InputType(kX).shape;
   r.steps = x[r.batch_first ? 1 : 0];
   r.batch = x[r.batch_first ? 0 : 1];
-  r.units = op.InputType(kR).shape[2];
+  r.units = op.InputType(kR).shape[in.quantised ? 1 : 2];
   if (op.attributes().Has("hidden_size")) r.units = op.attributes().Int("hidden_size");
   r.width = op.HasInput(in.projection) ? op.InputType(kR).shape[2] : r.units;
 
   Dim rows = r.units * r.gates;
-  FERRITE_TRY(RequireShape(op, kW, "W", {r.directions, rows, x[2]}));
-  FERRITE_TRY(RequireShape(op, kR, "R", {r.directions, rows, r.width}));
+  const auto matrices = [&](const Dim& depth) {
+    return in.quantised ? Shape{r.directions, depth, rows} : Shape{r.directions, rows, depth};
+  };
+  FERRITE_TRY(RequireShape(op, kW, "W", matrices(x[2])));
+  FERRITE_TRY(RequireShape(op, kR, "R", matrices(r.width)));
   FERRITE_TRY(RequireShape(op, in.attention, "A", {r.steps, r.batch, 1}));
   FERRITE_TRY(RequireShape(op, in.projection, "Wp", {r.directions, r.width, r.units}));
   FERRITE_TRY(RequireShape(op, in.bias, "B", {r.directions, rows * 2}));
@@ -254,9 +295,9 @@ StatusOr<Recurrence> Prepare(Lowering& op, const Inputs& in, int gates,
   r.activations_per_direction = static_cast<int>(activations.size());
   if (op.attributes().Has("clip")) r.clip = op.attributes().Float("clip");
 
-  Operand x = op.Input(kX), w = op.Input(kW);
+  Operand x = op.Input(kX), w = RealWeights(op, in, kW);
   DType dtype = WorkingType(x.dtype());
-  r.weights = op.Input(kR);
+  r.weights = RealWeights(op, in, kR);
   r.bias = op.Input(in.bias);
   auto project = [x, w, bias = r.bias, batch_first = r.batch_first](const Index& i) {
     Expr sum = i.body().Sum(x.size(2), [&](const Expr& k) {
@@ -365,12 +406,35 @@ Status LowerLstm(Lowering& op, const Inputs& in) {
   return DefineFinalState(op, r, 2, r.units, [=](const Index& i) { return cells[i]; });
 }
 
+// LSTM's inputs with W and R transposed and quantised, then the scale and zero point of each: one
+// for each direction, or for each of its gates' columns. Only tuned code quantises X and the state.
+Status ExpandDynamicQuantizeLstm(Expansion& op) {
+  if (op.IsTuned()) return OkStatus();
+  std::vector<ValueId> inputs(op.node().inputs.begin(), op.node().inputs.begin() + kLstmInputs);
+  for (const int k : {1, 2}) {
+    FERRITE_TRY(RequireRank(op, k, 3));
+    const auto columns = [&](int input) {
+      const bool is_one = op.InputType(input).rank() == 0;
+      return is_one ? op.Input(input) : op.Emit("Reshape", {op.Input(input), op.Ints({0, 1, -1})});
+    };
+    const int scale = ScalesOf(k);
+    const ValueId real = EmitDequantised(op, inputs[k], columns(scale), columns(scale + 1));
+    inputs[k] = EmitTranspose(op, real, {0, 2, 1});
+  }
+  const std::vector<ValueId> outputs =
+      op.EmitMany("LSTM", inputs, op.output_count(), op.attributes());
+  for (int k = 0; k < op.output_count(); ++k) op.SetOutput(k, outputs[k]);
+  return OkStatus();
+}
+
 constexpr Operator kRecurrentOperators[] = {
     {"GRU", [](Lowering& op) { return LowerGru(op, kStandard); }},
     {"LSTM", [](Lowering& op) { return LowerLstm(op, kStandard); }},
     {"RNN", LowerRnn},
     {"ai.ferrite.AUGRU", [](Lowering& op) { return LowerGru(op, kAttending); }},
     {"ai.ferrite.ProjectedLSTM", [](Lowering& op) { return LowerLstm(op, kProjecting); }},
+    {"com.microsoft.DynamicQuantizeLSTM",
+     [](Lowering& op) { return LowerLstm(op, kQuantisedInputs); }, ExpandDynamicQuantizeLstm},
 };
 
 }  // namespace

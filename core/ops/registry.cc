@@ -58,6 +58,7 @@ constexpr std::span<const Operator> (*kFamilies[])() = {
     ScanOperators,
     ScatterOperators,
     SelectionOperators,
+    SharedCacheOperators,
     SignalOperators,
     SliceOperators,
     SortingOperators,
@@ -65,6 +66,7 @@ constexpr std::span<const Operator> (*kFamilies[])() = {
     UnaryOperators,
     UnfoldingOperators,
     UniqueOperators,
+    WinogradOperators,
 };
 
 }  // namespace

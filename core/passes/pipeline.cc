@@ -2,6 +2,7 @@
 
 #include "core/graph/patch.h"
 #include "core/passes/rewrites.h"
+#include "core/passes/widen_products.h"
 
 namespace ferrite::passes {
 namespace {
@@ -30,6 +31,9 @@ constexpr Pass kPasses[] = {
     {"fold-pad-into-conv", Everywhere<FoldPadIntoConv>},
     {"recognise-integer-products", Everywhere<RecogniseIntegerProduct>},
     {"fold-affine-chains", Everywhere<FoldAffineChain>},
+    {"widen-products", WidenProducts},
+    {"choose-winograd", Everywhere<ChooseWinograd>},
+    {"append-in-place", AppendInPlace},
     {"nest-concats", Everywhere<NestConcats>},
     {"merge-duplicates", MergeDuplicates},
 };

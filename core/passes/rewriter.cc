@@ -100,7 +100,7 @@ ValueId Rewriter::Add(Node node, bool only_if_native) {
   StatusOr<std::vector<TensorType>> types = ops::InferTypes(graph_, node, shapes());
   if (!types.ok()) return Abandon();
   graph_[output].type = std::move(types->front());
-  if (only_if_native && !(context_.is_native && context_.is_native(graph_, node))) return Abandon();
+  if (only_if_native && !IsNative(node)) return Abandon();
 
   const auto is_known = [&](ValueId id) { return !id.valid() || graph_[id].is_constant(); };
   if (node.inputs.empty() || !std::ranges::all_of(node.inputs, is_known) ||

@@ -28,6 +28,11 @@ Status ApplyRule(Rule rule, Graph& graph, PassContext& context);
 class Rewriter {
  public:
   ShapeContext& shapes() const { return context_.shapes; }
+  const Numerics& numerics() const { return context_.numerics; }
+  // Whether the first device has its own code for a node whose values all have types.
+  bool IsNative(const Node& node) const {
+    return context_.is_native && context_.is_native(graph_, node);
+  }
 
   // By value, because emitting moves the graph's values.
   TensorType type(ValueId value) const { return graph_[value].type; }

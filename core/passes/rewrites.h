@@ -5,8 +5,10 @@
 // Each of these is defined, and explained, in the file of the same name.
 namespace ferrite::passes {
 
+Status AppendInPlace(Graph& graph, PassContext& context);
 Status MergeDuplicates(Graph& graph, PassContext& context);
 
+ValueId ChooseWinograd(Rewriter& graph, const Node& node);
 ValueId FoldAffineChain(Rewriter& graph, const Node& node);
 ValueId FoldIntoNormalisation(Rewriter& graph, const Node& node);
 ValueId FoldPadIntoConv(Rewriter& graph, const Node& node);

@@ -10,6 +10,7 @@
 #include "core/ops/host_operators.h"
 #include "core/ops/registry.h"
 #include "core/passes/known_sequences.h"
+#include "core/passes/widen_products.h"
 
 namespace ferrite::passes {
 namespace {
@@ -119,7 +120,8 @@ class Specialiser {
     const ops::Operator* definition = ops::FindOperator(node.op);
     if (definition == nullptr) return Unsupported("unsupported operator ", node.op);
     if (definition->expand != nullptr) {
-      ops::Expansion expansion(graph_, node, shapes_);
+      ops::Expansion expansion(graph_, node, shapes_,
+                               [&] { return HasTunedCode(graph_, node, context_); });
       const Status status = definition->expand(expansion);
       if (!status.ok()) return Postpone(node, expansion.needed_input(), status);
       if (!expansion.replacements().empty()) return Replace(node, expansion);

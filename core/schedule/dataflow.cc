@@ -153,7 +153,8 @@ class DataflowBuilder {
     task.shape = std::move(stage.shape);
     task.element = std::move(stage.element);
     task.only_moves = Probe(flow_, task) > 0;
-    if (double& largest = largest_fill_[task.target]; flow_.SampleCount(task.shape) > largest) {
+    double& largest = largest_fill_[task.target];
+    if (flow_[task.target].origin == Origin::kScratch && flow_.SampleCount(task.shape) > largest) {
       largest = flow_.SampleCount(task.shape);
       SetOrder(task.target, NaturalOrder(flow_, task));
     }

@@ -87,9 +87,10 @@ StatusOr<Descriptor> BufferLayout::Compensation() const {
 StatusOr<std::unique_ptr<Reorder>> Reorder::Create(
     const std::shared_ptr<const Environment>& environment, const BufferLayout& from,
     const BufferLayout& to, const SessionOptions& options) {
-  if (from.elements.dims != to.elements.dims) {
-    return Invalid("a reorder needs equal dims, and has [", absl::StrJoin(from.elements.dims, ","),
-                   "] and [", absl::StrJoin(to.elements.dims, ","), "]");
+  if (from.elements.logical_dims() != to.elements.logical_dims()) {
+    return Invalid("a reorder needs equal dims, and has [",
+                   absl::StrJoin(from.elements.logical_dims(), ","), "] and [",
+                   absl::StrJoin(to.elements.logical_dims(), ","), "]");
   }
   if (to.elements.MayOverlap()) return Invalid("the strides of 'to' make its elements overlap");
   auto reorder = std::make_unique<Reorder>();

@@ -1,9 +1,11 @@
 #include "core/session/session.h"
 
+#include <algorithm>
 #include <random>
 
 #include "absl/strings/str_join.h"
 #include "core/base/path.h"
+#include "core/session/shared_caches.h"
 
 namespace ferrite {
 namespace {
@@ -37,10 +39,10 @@ Status CheckArrangedShapes(const Ports& outputs, const Arrangements& arrangement
   size_t next = outputs.all().size();
   for (const auto& [k, arrangement] : arrangements.outputs) {
     const std::vector<int64_t> shape = results[next++].tensor()->ToInts();
-    if (arrangement.only_orders() || shape == arrangement.dims) continue;
+    if (arrangement.only_orders() || shape == arrangement.LogicalShape({})) continue;
     return Invalid("output '", outputs.all()[k].name, "': the result has the shape [",
                    absl::StrJoin(shape, ","), "], but the bound tensor has [",
-                   absl::StrJoin(arrangement.dims, ","), "]");
+                   absl::StrJoin(arrangement.LogicalShape({}), ","), "]");
   }
   results.resize(outputs.all().size());
   return OkStatus();
@@ -119,6 +121,8 @@ Session::Session(Model model, const Model& sized, std::string fingerprint,
       initializers_("initializer", sized.initializers),
       team_(std::move(team)),
       devices_(options.devices),
+      has_fixed_caches_(std::ranges::count(model_.graph->nodes, "com.microsoft.GroupQueryAttention",
+                                           &Node::op) != 0),
       engine_(sized, options) {}
 
 Session::~Session() { UpdateCache(); }
@@ -160,6 +164,11 @@ Counters Session::counters() const {
 Status Session::Admit(Values& inputs, const Arrangements& arrangements) const {
   const size_t count = inputs_.all().size();
   inputs.resize(std::max(inputs.size(), count));
+  // A past with gaps would be copied.
+  for (const SharedCache& cache : arrangements.caches) {
+    const Tensor& past = *inputs[cache.input].tensor();
+    inputs[cache.input] = exec::ShapeOnly(past.dtype(), past.shape());
+  }
   for (size_t k = 0; k < inputs.size(); ++k) {
     if (k >= count && !inputs[k].defined()) continue;
     const Port& port = k < count ? inputs_.all()[k] : initializers_.all()[k - count];
@@ -176,8 +185,22 @@ Status Session::Admit(Values& inputs, const Arrangements& arrangements) const {
   return OkStatus();
 }
 
+std::span<const Tensor> Session::SharableOutputs(const Values& inputs,
+                                                 const RunOptions& options) const {
+  const auto is_remote = [](const auto& device) { return device->memory_space() != nullptr; };
+  if (!options.arrangements.empty() || inputs.size() > inputs_.all().size() ||
+      std::ranges::any_of(devices_, is_remote)) {
+    return {};
+  }
+  return options.bound;
+}
+
 StatusOr<Values> Session::Run(Values inputs, const RunOptions& options) {
-  FERRITE_TRY(Admit(inputs, options.arrangements));
+  const SharedCaches caches(inputs, SharableOutputs(inputs, options), has_fixed_caches_);
+  Arrangements arrangements = options.arrangements;
+  arrangements.caches = caches.all();
+  FERRITE_TRY(Admit(inputs, arrangements));
+  caches.Substitute(inputs);
   FERRITE_TRY(Interruption(options));
 
   exec::RunControl control = {.profile = options.profile};
@@ -186,11 +209,12 @@ StatusOr<Values> Session::Run(Values inputs, const RunOptions& options) {
   }
   StatusOr<Values> results = [&] {
     const ThreadTeam::Shift shift(*team_);
-    return engine_.Run(std::move(inputs), control, options.keep_on_device, options.arrangements);
+    return engine_.Run(std::move(inputs), control, options.keep_on_device, arrangements);
   }();
   if (absl::IsCancelled(results.status())) FERRITE_TRY(Interruption(options));
   FERRITE_TRY(results.status());
   FERRITE_TRY(CheckArrangedShapes(outputs_, options.arrangements, *results));
+  caches.Redeem(options.bound, *results);
   // An application may never release its session. Later variants are less worth a run's time.
   if (cache_ && !has_run_.exchange(true)) UpdateCache();
   return results;

@@ -31,6 +31,9 @@ struct RunOptions {
   std::vector<bool> keep_on_device;
   // The inputs that are given as stored tensors, and the outputs that are wanted so.
   Arrangements arrangements;
+  // Empty, or for each output the host tensor that it will be copied to, if any. A result may then
+  // be that very tensor, if it is a cache that has been appended to in place.
+  std::vector<Tensor> bound;
 };
 
 struct Counters {
@@ -95,6 +98,7 @@ class Session {
   // Writes the cache's entry, if something has been compiled since it was last written.
   void UpdateCache();
   Status Admit(Values& inputs, const Arrangements& arrangements) const;
+  std::span<const Tensor> SharableOutputs(const Values& inputs, const RunOptions& options) const;
 
   const Model model_;
   const std::string fingerprint_;
@@ -103,6 +107,7 @@ class Session {
   Ports initializers_;
   std::shared_ptr<ThreadTeam> team_;
   std::vector<std::shared_ptr<plugin::Device>> devices_;
+  const bool has_fixed_caches_;
   exec::Engine engine_;
   std::optional<CacheEntry> cache_;
   std::atomic<uint64_t> cached_compilations_ = 0;

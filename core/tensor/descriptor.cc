@@ -83,7 +83,7 @@ AxisOrder Arrangement::LogicalOrder() const {
 }
 
 std::vector<int64_t> Arrangement::LogicalShape(std::span<const int64_t> stored_shape) const {
-  if (!only_orders()) return dims;
+  if (!only_orders()) return winograd.tile != 0 ? winograd.filter : dims;
   std::vector<int64_t> shape(order.size());
   for (size_t k = 0; k < order.size(); ++k) shape[order[k]] = stored_shape[k];
   return shape;
@@ -97,6 +97,7 @@ std::vector<int64_t> Arrangement::StoredShape() const {
 }
 
 StatusOr<Tensor> Arrangement::Gather(const Tensor& stored) const {
+  if (winograd.tile != 0) return Unsupported("only a run or a reorder reads Winograd weights");
   std::vector<int64_t> shape;
   std::vector<int64_t> strides;
   for (const int axis : LogicalOrder()) {
@@ -243,7 +244,7 @@ Arrangement Descriptor::arrangement() const {
   std::ranges::stable_sort(arrangement.order, std::greater(),
                            [&](int axis) { return strides[axis]; });
   if (blocks.empty() && padded_dims == dims) return arrangement;
-  return {arrangement.order, blocks, dims, padded_dims, padded_offsets};
+  return {arrangement.order, blocks, dims, padded_dims, padded_offsets, winograd};
 }
 
 StatusOr<Tensor> Descriptor::Borrow(void* buffer) const {

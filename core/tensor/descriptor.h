@@ -20,6 +20,15 @@ struct InnerBlock {
   friend auto operator<=>(const InnerBlock&, const InnerBlock&) = default;
 };
 
+// With a `tile`, the elements that a descriptor or an arrangement describes are not the logical
+// tensor, which has the shape `filter`, but its Winograd transform: [1, point, input, output].
+struct WinogradPacking {
+  int tile = 0;
+  std::vector<int64_t> filter;
+
+  friend auto operator<=>(const WinogradPacking&, const WinogradPacking&) = default;
+};
+
 // How a logical tensor and its stored tensor turn into each other.
 struct Arrangement {
   AxisOrder order;  // The logical axis of each outer axis of the stored tensor.
@@ -28,6 +37,7 @@ struct Arrangement {
   std::vector<int64_t> dims;
   std::vector<int64_t> padded_dims;
   std::vector<int64_t> padded_offsets;
+  WinogradPacking winograd;
 
   bool only_orders() const { return dims.empty(); }
   // The stored axes, with the outer axis and the blocks of each logical axis next to each other.
@@ -53,6 +63,9 @@ struct Descriptor {
   Status Check() const;
 
   int rank() const { return static_cast<int>(dims.size()); }
+  const std::vector<int64_t>& logical_dims() const {
+    return winograd.tile != 0 ? winograd.filter : dims;
+  }
   // The product of the inner blocks of `axis`.
   int64_t BlockOf(int axis) const;
   // From the start of the buffer to the end of the last element, padding included.
@@ -74,6 +87,7 @@ struct Descriptor {
   int64_t offset0 = 0;
   std::vector<int64_t> strides;
   std::vector<InnerBlock> blocks;
+  WinogradPacking winograd;
 };
 
 }  // namespace ferrite

@@ -111,6 +111,25 @@ class InferenceSession:
         handles = self._run(output_names, input_feed, keep_on_device=False)
         return _values.adopt(handles, _tensors.adopt)
 
+    def run_into(self, outputs: Mapping[str, np.ndarray], input_feed: Feed) -> None:
+        """Write the named outputs into arrays of their types and shapes, with any strides.
+
+        When a cache's past and present are both slices from the start of one array, only the new
+        rows are written.
+        """
+        slots = (c_void_p * len(outputs))()
+        addresses = itertools.count(ctypes.addressof(slots), _POINTER_SIZE)
+        try:
+            for (name, array), address in zip(outputs.items(), addresses):
+                if not array.flags.writeable or _tensors.borrow(name, array, address) is not array:
+                    raise ValueError(
+                        f"output '{name}' must be writable, aligned and in native order"
+                    )
+            self._call(tuple(outputs), slots, input_feed, None)
+        finally:
+            for tensor in slots[:]:
+                _library.value_release(tensor)
+
     def run_on_device(self, output_names: Sequence[str] | None, input_feed: Feed) -> list[Any]:
         """Like run, but each tensor is a DeviceTensor, left with the provider that computed it."""
         handles = self._run(output_names, input_feed, keep_on_device=True)
@@ -132,13 +151,23 @@ class InferenceSession:
     def _run(
         self, output_names: Sequence[str] | None, input_feed: Feed, *, keep_on_device: bool
     ) -> list[int | None]:
-        inputs = (c_void_p * len(input_feed))()
         outputs = (c_void_p * len(output_names or self._outputs))()
-        slots = itertools.count(ctypes.addressof(inputs), _POINTER_SIZE)
         options = None
         if keep_on_device:
             flags = b"\1" * len(outputs)
             options = byref(_library.RunOptions(sizeof(_library.RunOptions), keep_on_device=flags))
+        self._call(output_names, outputs, input_feed, options)
+        return outputs[:]
+
+    def _call(
+        self,
+        output_names: Sequence[str] | None,
+        outputs: "ctypes.Array[c_void_p]",
+        input_feed: Feed,
+        options: object,
+    ) -> None:
+        inputs = (c_void_p * len(input_feed))()
+        slots = itertools.count(ctypes.addressof(inputs), _POINTER_SIZE)
         borrowed = []
         try:
             for (name, value), slot in zip(input_feed.items(), slots):
@@ -157,7 +186,6 @@ class InferenceSession:
             for tensor in inputs[:]:
                 _library.value_release(tensor)
         check(error)
-        return outputs[:]
 
 
 def get_available_providers() -> list[str]:

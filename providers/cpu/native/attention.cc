@@ -173,11 +173,12 @@ class Pass {
   void PackHead(const Block& block, int worker) const {
     const int width = gemm_.width();
     if (!few_) {
-      PackPanels({Data(kKey) + HeadOffset(k_, block), depth_, keys_, 1, k_.strides[kTokenAxis]},
-                 width, workspace_(panels_, worker), depth_ * width);
+      PackPanels<float>(
+          {Data(kKey) + HeadOffset(k_, block), depth_, keys_, 1, k_.strides[kTokenAxis]}, width,
+          workspace_(panels_, worker), depth_ * width);
     }
     if (pack_values_) {
-      PackPanels(
+      PackPanels<float>(
           {Data(kValue) + HeadOffset(v_, block), keys_, features_, v_.strides[kTokenAxis], 1},
           width, workspace_(values_, worker), keys_ * width);
     }
@@ -193,7 +194,8 @@ class Pass {
     }
     // The keys are the rows, read in place, and the queries make the one panel.
     if (first_key == 0)
-      PackPanels({queries.data, depth_, block.rows, 1, queries.stride}, gemm_.width(), panels, 0);
+      PackPanels<float>({queries.data, depth_, block.rows, 1, queries.stride}, gemm_.width(),
+                        panels, 0);
     const Rows all_keys{Data(kKey) + HeadOffset(k_, block), k_.strides[kTokenAxis]};
     const Tile flipped{workspace_(flipped_, worker), gemm_.width()};
     gemm_.Multiply(all_keys.From(first_key), gemm_.PanelsAt(panels, depth_), flipped,

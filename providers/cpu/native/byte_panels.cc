@@ -1,7 +1,6 @@
 #include "providers/cpu/native/byte_panels.h"
 
 #include <algorithm>
-#include <atomic>
 #include <cstring>
 #include <new>
 #include <type_traits>
@@ -9,22 +8,16 @@
 namespace ferrite::cpu {
 namespace {
 
-struct Tally {
-  uint32_t sum = 0;
-  int32_t widest = 0;
-};
-
-// Writes `count` weights, less `offset`, as words that are `word_step` bytes apart.
+// Writes `count` weights, less `offset`, as words that are `word_step` bytes apart. Returns
+// their sum.
 template <typename Byte>
-Tally PackChannels(const Byte* source, int64_t step, int64_t count, int32_t offset, char* words,
-                   int64_t word_step) {
+uint32_t PackChannels(const Byte* source, int64_t step, int64_t count, int32_t offset, char* words,
+                      int64_t word_step) {
   uint32_t sum = 0;
-  int32_t widest = 0;
   const auto next = [&](int place) {
     const int32_t weight = *source - offset;
     source += step;
     sum += weight;
-    widest = std::max(widest, std::abs(weight));
     return static_cast<uint32_t>(weight & 0xFF) << (8 * place);
   };
   for (; count >= kWordBytes; count -= kWordBytes, words += word_step) {
@@ -35,7 +28,39 @@ Tally PackChannels(const Byte* source, int64_t step, int64_t count, int32_t offs
     std::memcpy(words, &word, sizeof(word));
   }
   for (int64_t c = 0; c < count; ++c) words[c] = static_cast<char>(next(0));
-  return {sum, widest};
+  return sum;
+}
+
+// Of kDepthUnroll rows of a panel. 255 times the positive weights of a sum must fit in 16 bits, and
+// so must 255 times the negative ones.
+Grade GradeOf(const char* rows, int64_t row_bytes) {
+  constexpr int kPairsAtOnce = 32;  // A fixed count lets the compiler use vectors.
+  constexpr int16_t kMost = 128;
+  const auto positive = [](int16_t weight) { return std::max<int16_t>(weight, 0); };
+  int16_t pairs = 0;
+  int16_t quads = 0;
+  for (int step = 0; step < kDepthUnroll; step += 2) {
+    for (int64_t first = 0; first < row_bytes; first += 2 * kPairsAtOnce) {
+      int16_t even[kPairsAtOnce];
+      int16_t odd[kPairsAtOnce];
+      std::memcpy(even, rows + step * row_bytes + first, sizeof(even));
+      std::memcpy(odd, rows + (step + 1) * row_bytes + first, sizeof(odd));
+      for (int k = 0; k < kPairsAtOnce; ++k) {
+        const auto weigh = [&](int16_t pair) {
+          const auto low = static_cast<int16_t>(static_cast<int16_t>(pair << 8) >> 8);
+          const auto high = static_cast<int16_t>(pair >> 8);
+          const auto up = static_cast<int16_t>(positive(low) + positive(high));
+          return std::pair(up, static_cast<int16_t>(up - low - high));
+        };
+        const auto [up, down] = weigh(even[k]);
+        const auto [next_up, next_down] = weigh(odd[k]);
+        pairs = std::max(pairs, std::max(std::max(up, down), std::max(next_up, next_down)));
+        quads = std::max(quads, std::max(static_cast<int16_t>(up + next_up),
+                                         static_cast<int16_t>(down + next_down)));
+      }
+    }
+  }
+  return quads <= kMost ? Grade::kQuads : pairs <= kMost ? Grade::kPairs : Grade::kSingles;
 }
 
 }  // namespace
@@ -68,7 +93,9 @@ void BytePanels::PackBytes(const Threads& threads, const Byte* source, char* pac
     offset = most < 128 ? 64 : 128;
   }
 
-  std::atomic<bool> narrow = true;
+  std::memset(packed, 0, sizeof(Header));
+  new (packed) Header{offset};
+  std::memset(packed + GradesOffset(), 0, bytes() - GradesOffset());
   const int64_t panels = DivideUp(columns_, width_);
   const int64_t row_bytes = width_ * kWordBytes;
   threads.ForEach(groups_ * panels, [&](int64_t task, int) {
@@ -77,22 +104,20 @@ void BytePanels::PackBytes(const Threads& threads, const Byte* source, char* pac
     std::memset(panel, 0, depth() * row_bytes);
     std::fill_n(sums, width_, 0);
     const int64_t first = task % panels * width_;
-    int32_t widest = 0;
     for (int64_t j = 0; j < std::min<int64_t>(width_, columns_ - first); ++j) {
       const Byte* column = source + (task / panels * columns_ + first + j) * filter_.strides[0];
       char* words = panel + j * kWordBytes;
       ForEachPoint(kernel_, [&](const Point& tap) {
-        const Tally tally = PackChannels(column + Dot(tap, filter_.strides), filter_.channel_stride,
-                                         filter_.channels, offset, words, row_bytes);
-        sums[j] += tally.sum;
-        widest = std::max(widest, tally.widest);
+        sums[j] += PackChannels(column + Dot(tap, filter_.strides), filter_.channel_stride,
+                                filter_.channels, offset, words, row_bytes);
         words += channel_words() * row_bytes;
       });
     }
-    if (widest > 64) narrow = false;
+    Grade* const grades = reinterpret_cast<Grade*>(packed + GradesOffset()) + task * panel_grades();
+    for (int64_t k = 0; k < panel_grades(); ++k) {
+      grades[k] = GradeOf(panel + k * kDepthUnroll * row_bytes, row_bytes);
+    }
   });
-  std::memset(packed, 0, sizeof(Header));
-  new (packed) Header{offset, narrow};
 }
 
 }  // namespace ferrite::cpu

@@ -3,10 +3,12 @@
 #include <cstdint>
 
 #include "core/tensor/dtype.h"
+#include "providers/cpu/native/gemm.h"
 #include "providers/cpu/native/window.h"
 
 // The packed form of 8-bit weights. Four signed bytes of neighbouring channels make a word, and
-// the words lie as a float filter's elements do. A header comes first, and each column's sum last.
+// the words lie as a float filter's elements do. A header comes first. Each column's sum follows,
+// and then the grades of each panel.
 namespace ferrite::cpu {
 
 inline constexpr int64_t kWordBytes = 4;
@@ -15,7 +17,6 @@ class BytePanels {
  public:
   struct alignas(kCacheLine) Header {
     int32_t offset;  // What was taken from each weight to make it a signed byte.
-    bool narrow;     // Whether all are now from -64 to 64.
   };
 
   BytePanels(int width, const Window& window, const Picture& filter);
@@ -27,13 +28,17 @@ class BytePanels {
   int64_t depth() const { return Volume(kernel_) * channel_words(); }
   // Of all groups, each rounded up to whole panels.
   int64_t packed_columns() const { return groups_ * RoundUp(columns_, width_); }
-  int64_t bytes() const { return SumsOffset() + packed_columns() * kWordBytes; }
+  int64_t panel_grades() const { return depth() / kDepthUnroll; }
+  int64_t bytes() const {
+    return RoundUp(GradesOffset() + packed_columns() / width_ * panel_grades(), kCacheLine);
+  }
 
   void Pack(const Threads& threads, DType dtype, const void* source, void* packed) const;
 
   static const Header& HeaderOf(const void* packed) { return *static_cast<const Header*>(packed); }
-  static const float* WordsOf(const void* packed) {
-    return reinterpret_cast<const float*>(&HeaderOf(packed) + 1);
+  Panels PanelsOf(const void* packed) const {
+    return {reinterpret_cast<const float*>(&HeaderOf(packed) + 1), depth() * width_,
+            static_cast<const Grade*>(packed) + GradesOffset(), panel_grades()};
   }
   const int32_t* SumsOf(const void* packed) const {
     return reinterpret_cast<const int32_t*>(static_cast<const char*>(packed) + SumsOffset());
@@ -43,6 +48,7 @@ class BytePanels {
   int64_t SumsOffset() const {
     return int64_t{sizeof(Header)} + packed_columns() * depth() * kWordBytes;
   }
+  int64_t GradesOffset() const { return SumsOffset() + packed_columns() * kWordBytes; }
   template <typename Byte>
   void PackBytes(const Threads& threads, const Byte* source, char* packed) const;
 

@@ -16,16 +16,17 @@ int64_t GroupFloats(int width, const ProductSize& size) {
   return PackedFloats(width, size.depth, size.columns);
 }
 
+template <typename Element>
 void PackFilter(const Threads& threads, int width, const Window& window, const Picture& filter,
-                const float* source, float* packed) {
+                const Element* source, Element* packed) {
   const ProductSize size = GroupSize(window, filter);
   const int64_t panels = DivideUp(size.columns, width);
   threads.ForEach(window.groups * panels, [&](int64_t task, int) {
-    const float* group = source + task / panels * size.columns * filter.strides[0];
-    float* target = packed + task * size.depth * width;
+    const Element* group = source + task / panels * size.columns * filter.strides[0];
+    Element* target = packed + task * size.depth * width;
     ForEachPoint(window.kernel, [&](const Point& tap) {
-      const StridedMatrix matrix{group + Dot(tap, filter.strides), filter.channels, size.columns,
-                                 filter.channel_stride, filter.strides[0]};
+      const Matrix<Element> matrix{group + Dot(tap, filter.strides), filter.channels, size.columns,
+                                   filter.channel_stride, filter.strides[0]};
       PackPanels(matrix.Columns(task % panels * width, width), width, target, 0);
       target += filter.channels * width;
     });
@@ -55,7 +56,8 @@ class Conv final : public NativeOp {
         filter.Get(call, [&](const Picture& w, const float* source, float* packed) {
           PackFilter(call.threads, gemm_.width(), window_, w, source, packed);
         });
-    product.Run({static_cast<const float*>(call.inputs[0]), weights}, [](const auto&...) {});
+    product.Run({static_cast<const float*>(call.inputs[0]), gemm_.PanelsAt(weights, size_.depth)},
+                [](const auto&...) {});
     return OkStatus();
   }
 
@@ -70,6 +72,10 @@ class Conv final : public NativeOp {
 Status ClaimConv(const Isa& isa, const abi::Node& node, ferrite_claim& claim) {
   FERRITE_ASSIGN(const Window window, Window::Of(node));
   const View filter = ViewOf(Input(node, 1));
+  FERRITE_TRY(CheckWeightType(node));
+  if (InputType(node, 1) == DType::kFloat16 && filter.shape[0] * filter.shape[1] == window.groups) {
+    return Unsupported("a depthwise filter is better widened");
+  }
   const int width = PanelWidth(isa);
   const bool any_order =
       filter.shape[1] * window.groups <= kFewChannels && !IsPointwise(node, window);
@@ -85,20 +91,26 @@ Status ClaimConv(const Isa& isa, const abi::Node& node, ferrite_claim& claim) {
 
 void PackConv(const Isa& isa, const Threads& threads, const abi::Node& node, const void* source,
               int input, void* packed) {
-  PackFilter(threads, PanelWidth(isa), *Window::Of(node), Picture(ViewOf(Input(node, input))),
-             static_cast<const float*>(source), static_cast<float*>(packed));
+  WithElements(InputType(node, input), source, packed, [&](const auto* from, auto* to) {
+    PackFilter(threads, PanelWidth(isa), *Window::Of(node), Picture(ViewOf(Input(node, input))),
+               from, to);
+  });
 }
 
 StatusOr<std::unique_ptr<NativeOp>> CompileConv(Jit& jit, const abi::Node& node) {
   FERRITE_ASSIGN(const Window window, Window::Of(node));
-  FERRITE_ASSIGN(const Gemm gemm,
-                 Gemm::Compile(jit, IsPointwise(node, window) ? Gemm::Addressing::kDense
-                                                              : Gemm::Addressing::kListed));
+  FERRITE_ASSIGN(
+      const Gemm gemm,
+      Gemm::Compile(
+          jit, IsPointwise(node, window) ? Gemm::Addressing::kDense : Gemm::Addressing::kListed,
+          Gemm::ArithmeticFor(jit.isa(), InputType(node, 1))));
   return std::make_unique<Conv>(node, window, gemm);
 }
 
 }  // namespace
 
 constinit const Implementation kConv{"Conv", ClaimConv, PackConv, CompileConv};
+constinit const Implementation kMixedConv{"ferrite.MixedConv", ClaimConv, PackConv, CompileConv,
+                                          /*checks_types=*/true};
 
 }  // namespace ferrite::cpu

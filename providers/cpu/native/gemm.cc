@@ -7,13 +7,6 @@
 namespace ferrite::cpu {
 namespace {
 
-// One core's data cache, or a size that is common where the system does not say.
-int64_t CacheFloats(int level) {
-  auto bytes = static_cast<int64_t>(DataCacheBytes(level));
-  if (bytes <= 0) bytes = level == 1 ? 32 << 10 : 512 << 10;
-  return bytes / kFloatBytes;
-}
-
 // Bounds on a block, chosen by timing convolutional networks and transformers.
 constexpr int64_t kFewestRows = 2 * kTileRows;  // For the sake of more threads.
 constexpr int64_t kShortRows = 8 * kTileRows;
@@ -39,11 +32,27 @@ void Aim(GemmArguments& arguments, const Rows& a, int64_t k, const Tile& c, cons
 
 }  // namespace
 
+int64_t CacheFloats(int level) {
+  auto bytes = static_cast<int64_t>(DataCacheBytes(level));
+  if (bytes <= 0) bytes = level == 1 ? 32 << 10 : 512 << 10;
+  return bytes / kFloatBytes;
+}
+
+Arithmetic Gemm::ArithmeticFor(const Isa& isa, DType dtype) {
+  if (dtype == DType::kFloat32) return Arithmetic::kFloats;
+  if (dtype == DType::kFloat16) return Arithmetic::kHalves;
+  return isa.vnni ? Arithmetic::kByteDots : Arithmetic::kGradedBytes;
+}
+
 StatusOr<Gemm> Gemm::Compile(Jit& jit, Addressing addressing, Arithmetic arithmetic, int b_stride) {
   Gemm gemm;
   gemm.lanes_ = jit.isa().lanes;
   gemm.width_ = PanelWidth(jit.isa());
-  gemm.b_stride_ = b_stride ? b_stride : gemm.width_;
+  gemm.b_stride_ = b_stride ? b_stride : gemm.width_ / (arithmetic == Arithmetic::kHalves ? 2 : 1);
+  // Integer additions are quick enough that one row keeps the processor busy.
+  const bool graded = arithmetic == Arithmetic::kGradedBytes;
+  gemm.tile_rows_ = graded ? kGradedTileRows : kTileRows;
+  gemm.wide_rows_ = graded ? 0 : kMaxWideRows;
   gemm.level1_floats_ = CacheFloats(1);
   gemm.level2_floats_ = CacheFloats(2);
   const int panel_vectors = gemm.width_ / gemm.lanes_;
@@ -53,12 +62,12 @@ StatusOr<Gemm> Gemm::Compile(Jit& jit, Addressing addressing, Arithmetic arithme
         gemm.b_stride_, arithmetic};
     return Assemble<GemmKernel>(jit, spec, EmitGemm);
   };
-  for (int rows = 1; rows <= kTileRows; ++rows) {
+  for (int rows = 1; rows <= gemm.tile_rows_; ++rows) {
     for (int vectors = 1; vectors <= panel_vectors; ++vectors) {
       FERRITE_ASSIGN(gemm.tall_[vectors][rows], assemble(rows, vectors, 1));
     }
   }
-  for (int rows = 1; rows <= kMaxWideRows; ++rows) {
+  for (int rows = 1; rows <= gemm.wide_rows_; ++rows) {
     for (int panels = 1; panels <= WidePanels(rows); ++panels) {
       FERRITE_ASSIGN(gemm.wide_[rows][panels], assemble(rows, panel_vectors, panels));
     }
@@ -87,10 +96,10 @@ Blocking Gemm::Block(const ProductSize& size, int workers, int64_t products) con
     columns = share(1, kMaxColumns);
     const int64_t fitting = std::max(level1_floats_ / 2 / columns, kShortRows);
     rows = EvenPart(size.rows, std::clamp(DivideUp(size.rows, parts), kFewestRows, fitting),
-                    kTileRows);
+                    tile_rows_);
   } else {
     // The panels come from afar, so each should meet many rows.
-    rows = EvenPart(size.rows, kTallRows, kTileRows);
+    rows = EvenPart(size.rows, kTallRows, tile_rows_);
     columns = share(DivideUp(parts, DivideUp(size.rows, rows)), kMaxColumns);
   }
   return {rows, columns, TileStride(columns), panels_stay};
@@ -110,17 +119,23 @@ void Gemm::MultiplyFewRows(const Rows& a, const Panels& b, const Tile& c, const 
   }
 }
 
+Tiling Gemm::TilingFor(int64_t rows, int64_t columns) const {
+  // Tiles of even height: a last one of one or two rows would wait on its own sums.
+  const int64_t tiles = DivideUp(rows, tile_rows_);
+  const int64_t height = DivideUp(rows, tiles);
+  const int64_t short_tiles = tiles * height - rows;
+  const GemmKernel* kernels = tall_[DivideUp(columns, lanes_)];
+  return {kernels[height], kernels[height - 1], tiles - short_tiles, short_tiles};
+}
+
 void Gemm::Multiply(const Rows& a, const Panels& b, const Tile& c, const ProductSize& size,
                     const Start& start, const Upcoming& upcoming) const {
-  if (size.rows <= kMaxWideRows) return MultiplyFewRows(a, b, c, size, start);
-
-  // Tiles of even height: a last one of one or two rows would wait on its own sums.
-  const int64_t tiles = DivideUp(size.rows, kTileRows);
-  const int64_t height = DivideUp(size.rows, tiles);
-  const int64_t short_tiles = tiles * height - size.rows;
+  if (size.rows <= wide_rows_) return MultiplyFewRows(a, b, c, size, start);
   const int64_t panels = DivideUp(size.columns, width_);
-  const int64_t vectors = width_ / lanes_;
-  const int64_t last_vectors = DivideUp(size.columns, lanes_) - (panels - 1) * vectors;
+  if (panels == 0) return;
+  const Tiling last = TilingFor(size.rows, size.columns - (panels - 1) * width_);
+  const Tiling whole = panels == 1 ? last : TilingFor(size.rows, width_);
+  const int64_t tiles = last.tall_tiles + last.short_tiles;
   // A piece of the rows stays in the second cache while all panels pass.
   const int64_t fitting = std::clamp(level2_floats_ / 2 / size.rows, kMinDepth, kMaxDepth);
   const int64_t piece = EvenPart(size.depth, fitting, kCacheLine / kFloatBytes);
@@ -128,10 +143,10 @@ void Gemm::Multiply(const Rows& a, const Panels& b, const Tile& c, const Product
   // Prefetches are spread evenly: over the whole product for the next one's input, or else over
   // each piece of a panel for the next piece.
   GemmArguments arguments{.prefetch = upcoming.input};
-  const int64_t steps = StepsPerPrefetch(lanes_);
+  const int64_t steps = steps_per_prefetch();
   const int64_t prefetches =
       upcoming.input ? tiles * panels * (std::max<int64_t>(size.depth / steps, 1)) : tiles;
-  const int64_t fetched = upcoming.input ? upcoming.input_floats : steps * width_;
+  const int64_t fetched = upcoming.input ? upcoming.input_floats : steps * b_stride_;
   arguments.prefetch_step = std::min(kCacheLine, DivideUp(fetched * kFloatBytes, prefetches));
 
   int64_t k = 0;
@@ -142,17 +157,14 @@ void Gemm::Multiply(const Rows& a, const Panels& b, const Tile& c, const Product
       const bool last_panel = panel + 1 == panels;
       Aim(arguments, a, k, c, k > 0 ? AddingTo(c) : start, panel * width_);
       arguments.b = b.data + panel * b.stride + k * b_stride_;
+      if (b.grades) arguments.grades = b.From(panel).grades + k / kDepthUnroll;
       if (last_piece) arguments.streams = Moved(upcoming.results, 0, panel * width_);
       if (!upcoming.input) {
         arguments.prefetch = last_panel && !last_piece ? b.data + (k + piece) * b_stride_
                              : last_panel              ? b.data + panels * b.stride
                                                        : arguments.b + b.stride;
       }
-      const GemmKernel* kernels = tall_[last_panel ? last_vectors : vectors];
-      arguments.tiles = tiles - short_tiles;
-      kernels[height](&arguments);
-      arguments.tiles = short_tiles;
-      if (short_tiles > 0) kernels[height - 1](&arguments);
+      (last_panel ? last : whole).Run(arguments);
     }
     k += piece;
   } while (k < size.depth);

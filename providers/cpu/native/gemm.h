@@ -7,6 +7,9 @@
 
 namespace ferrite::cpu {
 
+// One core's data cache, or a size that is common where the system does not say.
+int64_t CacheFloats(int level);
+
 // The left-hand matrix, read where it lies. Element [i, k] is data[i * stride + k], or for a listed
 // product data[row_offsets[i] + depth_offsets[k]], which is how a convolution sees its windows.
 struct Rows {
@@ -25,6 +28,12 @@ struct Rows {
 struct Panels {
   const float* data;
   int64_t stride;
+  const Grade* grades = nullptr;
+  int64_t grade_stride = 0;
+
+  Panels From(int64_t panel) const {
+    return {data + panel * stride, stride, grades + panel * grade_stride, grade_stride};
+  }
 };
 
 // Where results go. Each row has room for whole panels.
@@ -67,6 +76,21 @@ struct Blocking {
   int64_t tile_floats() const { return rows * tile_stride; }
 };
 
+// The kernels that take some rows through one panel.
+struct Tiling {
+  GemmKernel tall;
+  GemmKernel shorter;
+  int64_t tall_tiles;
+  int64_t short_tiles;
+
+  void Run(GemmArguments& arguments) const {
+    arguments.tiles = tall_tiles;
+    tall(&arguments);
+    arguments.tiles = short_tiles;
+    if (short_tiles > 0) shorter(&arguments);
+  }
+};
+
 // Matrix products on one thread. Every element is summed in order of depth, so neither blocking
 // nor threading changes a result. In a product of bytes, each `float` is a word: four bytes along
 // the depth of an operand, or one 32-bit sum.
@@ -74,14 +98,23 @@ class Gemm {
  public:
   enum class Addressing : uint8_t { kDense, kListed };
 
+  // For weights of `dtype`, which is float32, float16 or a byte.
+  static Arithmetic ArithmeticFor(const Isa& isa, DType dtype);
+
   // `b_stride` is the step between the rows of a panel, for a matrix that is read unpacked.
   static StatusOr<Gemm> Compile(Jit& jit, Addressing addressing,
                                 Arithmetic arithmetic = Arithmetic::kFloats, int b_stride = 0);
 
   int width() const { return width_; }
+  int steps_per_prefetch() const { return StepsPerPrefetch(lanes_); }
+  int tile_rows() const { return tile_rows_; }
   // The packed matrix at `data`, from `column` on, which starts a panel.
   Panels PanelsAt(const float* data, int64_t depth, int64_t column = 0) const {
-    return {data + column * depth, depth * width_};
+    return Panels{data, depth * b_stride_}.From(column / width_);
+  }
+  // `panels`, which have no grades, from row `k` on.
+  Panels Below(const Panels& panels, int64_t k) const {
+    return {panels.data + k * b_stride_, panels.stride};
   }
   // A row length for `columns` that keeps the rows of a tile out of each other's cache sets.
   int64_t TileStride(int64_t columns) const;
@@ -90,6 +123,8 @@ class Gemm {
 
   void Multiply(const Rows& a, const Panels& b, const Tile& c, const ProductSize& size,
                 const Start& start = {}, const Upcoming& upcoming = {}) const;
+  // For many small products of one size. `columns` fit one panel.
+  Tiling TilingFor(int64_t rows, int64_t columns) const;
 
  private:
   static constexpr int kMaxVectors = 4;
@@ -103,6 +138,8 @@ class Gemm {
   int lanes_ = 0;
   int width_ = 0;
   int b_stride_ = 0;
+  int tile_rows_ = 0;
+  int wide_rows_ = 0;
   int64_t level1_floats_ = 0;
   int64_t level2_floats_ = 0;
   GemmKernel tall_[kMaxVectors + 1][kTileRows + 1] = {};    // By vectors and rows.

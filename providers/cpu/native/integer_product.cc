@@ -21,16 +21,7 @@ enum { kActivations, kWeights, kActivationZero, kWeightZeros };
 constexpr int64_t kFewestGroupColumns = 8;
 constexpr int64_t kTaskBytes = 64 << 10;
 
-DType TypeOf(const abi::Node& node, int input) {
-  return static_cast<DType>(Input(node, input).dtype());
-}
 bool IsMatrixProduct(const abi::Node& node) { return node.op()->string_view() == "MatMulInteger"; }
-
-int64_t CountOf(const View& view) {
-  int64_t count = 1;
-  for (int axis = 0; axis < view.rank; ++axis) count *= view.shape[axis];
-  return count;
-}
 
 // A word that has `byte` in all four places.
 float Repeated(uint32_t byte) { return std::bit_cast<float>(byte * 0x01010101); }
@@ -90,8 +81,7 @@ StatusOr<RowKernel> CompileSubtraction(Jit& jit) {
 }
 
 struct IntegerKernels {
-  Gemm narrow;  // For weights from -64 to 64.
-  Gemm any;
+  Gemm gemm;
   RowKernel word_copy;
   RowKernel subtraction;
 };
@@ -105,13 +95,12 @@ class IntegerProduct final : public NativeOp {
     const WindowProduct::Geometry geometry = GeometryOf(call);
     if (Volume(geometry.output) == 0) return OkStatus();
     const void* packed = call.inputs[kWeights];
-    const BytePanels::Header& header = BytePanels::HeaderOf(packed);
-    const Gemm& gemm = header.narrow ? kernels_.narrow : kernels_.any;
-    const bool is_signed = TypeOf(node_, kActivations) == DType::kInt8;
+    const Gemm& gemm = kernels_.gemm;
+    const bool is_signed = InputType(node_, kActivations) == DType::kInt8;
     const bool in_place = !is_signed && form_.filter.channels % kWordBytes == 0 &&
                           std::bit_cast<uintptr_t>(call.inputs[kActivations]) % kWordBytes == 0;
     const int64_t group_rows = Volume(geometry.input.extent) * panels_.groups();
-    const uint32_t zero = ZeroPoint(call, kActivationZero, 0) + (is_signed ? 128 : 0);
+    const uint32_t zero = ByteAt(node_, call, kActivationZero, 0) + (is_signed ? 128 : 0);
 
     Workspace workspace;
     const WindowProduct product(gemm, geometry, call, workspace);
@@ -120,22 +109,27 @@ class IntegerProduct final : public NativeOp {
     const auto start = workspace.Add<uint32_t>(panels_.packed_columns());
     const auto zeros = workspace.Add<uint32_t>(panels_.groups() * panels_.columns());
     const auto ones = workspace.Add<float>(panels_.depth() * width);
+    const auto grades = workspace.Add<Grade>(panels_.panel_grades());
     const auto row_sums = workspace.Add<float>(product.block_rows() * width, product.workers());
     FERRITE_TRY(workspace.Reserve(call.scratch));
 
     if (!in_place) CopyAsWords(call, group_rows, zero, workspace(words));
     const bool needs_row_sums = ListColumns(call, zero, workspace(start), workspace(zeros));
-    if (needs_row_sums) std::fill_n(workspace(ones), panels_.depth() * width, Repeated(1));
+    if (needs_row_sums) {
+      std::fill_n(workspace(ones), panels_.depth() * width, Repeated(1));
+      std::fill_n(workspace(grades), panels_.panel_grades(), Grade::kQuads);
+    }
     const auto subtract = [&](int worker, const Rows& windows, const Tile& sums,
                               const ProductSize& size, int64_t column) {
       if (!needs_row_sums) return;
       const Tile totals{workspace(row_sums, worker), width};
-      kernels_.narrow.Multiply(windows, {workspace(ones), 0}, totals, {size.rows, 1, size.depth});
+      gemm.Multiply(windows, {workspace(ones), 0, workspace(grades)}, totals,
+                    {size.rows, 1, size.depth});
       kernels_.subtraction.Run({sums.data, totals.data, workspace(zeros) + column},
                                {size.rows, size.columns, sums.stride, totals.stride});
     };
     product.Run({in_place ? static_cast<const float*>(call.inputs[kActivations]) : workspace(words),
-                 BytePanels::WordsOf(packed), reinterpret_cast<const float*>(workspace(start)),
+                 panels_.PanelsOf(packed), reinterpret_cast<const float*>(workspace(start)),
                  Repeated(zero)},
                 subtract);
     return OkStatus();
@@ -147,7 +141,7 @@ class IntegerProduct final : public NativeOp {
     const View y = ViewOf(Output(node_, 0), call.sizes);
     View activations = ViewOf(Input(node_, kActivations), call.sizes);
     if (IsMatrixProduct(node_)) {
-      activations = {2, {CountOf(activations) / form_.filter.channels, form_.filter.channels}};
+      activations = {2, {ElementCount(activations) / form_.filter.channels, form_.filter.channels}};
     }
     Picture x(activations);
     x.channels = panels_.groups() * panels_.channel_words();
@@ -155,12 +149,6 @@ class IntegerProduct final : public NativeOp {
     x.strides = DenseStrides(x.extent, x.channels);
     const Point output = IsMatrixProduct(node_) ? x.extent : Picture(y).extent;
     return {form_.window, form_.pointwise, x, output, panels_.columns()};
-  }
-
-  int32_t ZeroPoint(const NativeCall& call, int input, int64_t index) const {
-    if (!HasInput(node_, input)) return 0;
-    const int32_t byte = static_cast<const uint8_t*>(call.inputs[input])[index];
-    return TypeOf(node_, input) == DType::kInt8 ? (byte ^ 0x80) - 0x80 : byte;
   }
 
   void CopyAsWords(const NativeCall& call, int64_t rows, uint32_t filling, float* words) const {
@@ -179,10 +167,10 @@ class IntegerProduct final : public NativeOp {
     const int64_t columns = panels_.columns();
     const int64_t count = panels_.groups() * columns;
     const int32_t offset = BytePanels::HeaderOf(call.inputs[kWeights]).offset;
-    if (HasInput(node_, kWeightZeros) && CountOf(ViewOf(Input(node_, kWeightZeros))) > 1) {
-      for (int64_t j = 0; j < count; ++j) zeros[j] = ZeroPoint(call, kWeightZeros, j) - offset;
+    if (HasInput(node_, kWeightZeros) && ElementCount(ViewOf(Input(node_, kWeightZeros))) > 1) {
+      for (int64_t j = 0; j < count; ++j) zeros[j] = ByteAt(node_, call, kWeightZeros, j) - offset;
     } else {
-      std::fill_n(zeros, count, ZeroPoint(call, kWeightZeros, 0) - offset);
+      std::fill_n(zeros, count, ByteAt(node_, call, kWeightZeros, 0) - offset);
     }
     const int32_t* sums = panels_.SumsOf(call.inputs[kWeights]);
     const auto depth = static_cast<uint32_t>(panels_.depth() * kWordBytes);
@@ -206,7 +194,7 @@ class IntegerProduct final : public NativeOp {
 
 // None for unsigned weights, which packing changes.
 Digits WeightDigits(const Isa& isa, const abi::Node& node, const Form& form) {
-  if (TypeOf(node, kWeights) != DType::kInt8) return {};
+  if (InputType(node, kWeights) != DType::kInt8) return {};
   View filter = ViewOf(Input(node, kWeights));
   if (IsMatrixProduct(node)) std::swap(filter.shape[0], filter.shape[1]);
   Digits digits = FilterDigits(filter, form.window.groups, PanelWidth(isa), kWordBytes);
@@ -226,7 +214,7 @@ Status ClaimInteger(const Isa& isa, const abi::Node& node, ferrite_claim& claim)
     if (!HasInput(node, input)) continue;
     const View zeros = ViewOf(Input(node, input));
     const bool per_column = input == kWeightZeros && zeros.rank == 1;
-    if (!HasFixedShape(Input(node, input)) || (CountOf(zeros) != 1 && !per_column)) {
+    if (!HasFixedShape(Input(node, input)) || (ElementCount(zeros) != 1 && !per_column)) {
       return Unsupported("its zero points vary along more than its columns");
     }
   }
@@ -234,7 +222,7 @@ Status ClaimInteger(const Isa& isa, const abi::Node& node, ferrite_claim& claim)
   if (!IsMatrixProduct(node)) {
     claim.inputs[kActivations] = claim.outputs[0] = ChannelsLast(ViewOf(Output(node, 0)).rank);
   }
-  const std::string packing = absl::StrCat(IsMatrixProduct(node) ? "bytes" : "conv bytes",
+  const std::string packing = absl::StrCat(IsMatrixProduct(node) ? "graded" : "conv graded",
                                            PanelWidth(isa), " ", panels.groups());
   claim.inputs[kWeights] = sdk::Packed(packing, panels.bytes(), WeightDigits(isa, node, form),
                                        sizeof(BytePanels::Header));
@@ -243,20 +231,18 @@ Status ClaimInteger(const Isa& isa, const abi::Node& node, ferrite_claim& claim)
 
 void PackInteger(const Isa& isa, const Threads& threads, const abi::Node& node, const void* source,
                  int input, void* packed) {
-  Form::Of(node)->Panels(isa).Pack(threads, TypeOf(node, input), source, packed);
+  Form::Of(node)->Panels(isa).Pack(threads, InputType(node, input), source, packed);
 }
 
 StatusOr<std::unique_ptr<NativeOp>> CompileInteger(Jit& jit, const abi::Node& node) {
   FERRITE_ASSIGN(const Form form, Form::Of(node));
-  const auto gemm = [&](Arithmetic without_vnni) {
-    return Gemm::Compile(jit, form.pointwise ? Gemm::Addressing::kDense : Gemm::Addressing::kListed,
-                         jit.isa().vnni ? Arithmetic::kByteDots : without_vnni);
-  };
   IntegerKernels kernels;
-  FERRITE_ASSIGN(kernels.narrow, gemm(Arithmetic::kBytePairs));
-  FERRITE_ASSIGN(kernels.any, gemm(Arithmetic::kWidenedBytes));
+  FERRITE_ASSIGN(
+      kernels.gemm,
+      Gemm::Compile(jit, form.pointwise ? Gemm::Addressing::kDense : Gemm::Addressing::kListed,
+                    Gemm::ArithmeticFor(jit.isa(), DType::kInt8)));
   FERRITE_ASSIGN(kernels.word_copy, CompileWordCopy(jit, form.filter.channels,
-                                                    TypeOf(node, kActivations) == DType::kInt8));
+                                                    InputType(node, kActivations) == DType::kInt8));
   FERRITE_ASSIGN(kernels.subtraction, CompileSubtraction(jit));
   return std::make_unique<IntegerProduct>(node, form, jit.isa(), std::move(kernels));
 }
@@ -264,8 +250,8 @@ StatusOr<std::unique_ptr<NativeOp>> CompileInteger(Jit& jit, const abi::Node& no
 }  // namespace
 
 constinit const Implementation kConvInteger{"ConvInteger", ClaimInteger, PackInteger,
-                                            CompileInteger, /*takes_integers=*/true};
+                                            CompileInteger, /*checks_types=*/true};
 constinit const Implementation kMatMulInteger{"MatMulInteger", ClaimInteger, PackInteger,
-                                              CompileInteger, /*takes_integers=*/true};
+                                              CompileInteger, /*checks_types=*/true};
 
 }  // namespace ferrite::cpu

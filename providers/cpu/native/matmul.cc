@@ -19,7 +19,8 @@ int64_t MatrixCount(const View& view) {
   return count;
 }
 
-StridedMatrix MatrixAt(const View& b, const float* data) {
+template <typename Element>
+Matrix<Element> MatrixAt(const View& b, const Element* data) {
   return {data, b.shape[b.rank - 2], b.shape[b.rank - 1], b.strides[b.rank - 2],
           b.strides[b.rank - 1]};
 }
@@ -78,6 +79,7 @@ class MatMul final : public NativeOp {
     const View a = ViewOf(Input(node_, 0), call.sizes);
     View b = ViewOf(Input(node_, 1), call.sizes);
     if (packed_) UsePackedStrides(gemm_.width(), b);
+    const auto b_bytes = static_cast<int64_t>(ByteSize(InputType(node_, 1)));
     const View y = ViewOf(Output(node_, 0), call.sizes);
     const Batch batch(a, b, y);
     const ProductSize size = batch.size;
@@ -114,8 +116,8 @@ class MatMul final : public NativeOp {
       const ProductSize part{std::min(block.rows, size.rows - row),
                              std::min(block.columns, size.columns - column), size.depth};
 
-      const float* right =
-          static_cast<const float*>(call.inputs[1]) + MatrixOffset(y, batch.axes, b, matrix);
+      const float* right = static_cast<const float*>(call.inputs[1]) +
+                           MatrixOffset(y, batch.axes, b, matrix) * b_bytes / kFloatBytes;
       Panels panels = gemm_.PanelsAt(right, size.depth, column);
       if (!packed_) {
         panels.data = workspace(slices, worker);
@@ -160,6 +162,7 @@ Status ClaimMatMul(const Isa& isa, const abi::Node& node, ferrite_claim& claim) 
   const View a = ViewOf(Input(node, 0));
   const View b = ViewOf(Input(node, 1));
   if (a.rank < 2 || b.rank < 2) return Unsupported("an operand is not a matrix");
+  FERRITE_TRY(CheckWeightType(node));
   const int width = PanelWidth(isa);
   claim.takes_epilogue = 1;
   claim.inputs[0] = UnitAxis(a.rank - 1);
@@ -170,7 +173,8 @@ Status ClaimMatMul(const Isa& isa, const abi::Node& node, ferrite_claim& claim) 
     View packed = b;
     UsePackedStrides(width, packed);
     for (int axis = 0; axis < b.rank - 2; ++axis) digits.push_back({axis, 1, packed.strides[axis]});
-    claim.inputs[1] = Packed(absl::StrCat("panels", width), MatrixCount(b) * floats, digits);
+    claim.inputs[1] =
+        Packed(absl::StrCat("panels", width), MatrixCount(b) * floats, digits, InputType(node, 1));
   }
   return OkStatus();
 }
@@ -179,22 +183,26 @@ void PackMatMul(const Isa& isa, const Threads& threads, const abi::Node& node, c
                 int input, void* packed) {
   const View b = ViewOf(Input(node, input));
   const int width = PanelWidth(isa);
-  for (int64_t index = 0; index < MatrixCount(b); ++index) {
-    const StridedMatrix matrix =
-        MatrixAt(b, static_cast<const float*>(source) + MatrixOffset(b, b.rank - 2, b, index));
-    PackPanels(
-        threads, matrix, width,
-        static_cast<float*>(packed) + index * PackedFloats(width, matrix.depth, matrix.columns));
-  }
+  WithElements(InputType(node, input), source, packed, [&](const auto* from, auto* to) {
+    for (int64_t index = 0; index < MatrixCount(b); ++index) {
+      const auto matrix = MatrixAt(b, from + MatrixOffset(b, b.rank - 2, b, index));
+      PackPanels(threads, matrix, width,
+                 to + index * PackedFloats(width, matrix.depth, matrix.columns));
+    }
+  });
 }
 
 StatusOr<std::unique_ptr<NativeOp>> CompileMatMul(Jit& jit, const abi::Node& node) {
-  FERRITE_ASSIGN(const Gemm gemm, Gemm::Compile(jit, Gemm::Addressing::kDense));
+  FERRITE_ASSIGN(const Gemm gemm,
+                 Gemm::Compile(jit, Gemm::Addressing::kDense,
+                               Gemm::ArithmeticFor(jit.isa(), InputType(node, 1))));
   return std::make_unique<MatMul>(node, gemm);
 }
 
 }  // namespace
 
 constinit const Implementation kMatMul{"MatMul", ClaimMatMul, PackMatMul, CompileMatMul};
+constinit const Implementation kMixedMatMul{"ferrite.MixedMatMul", ClaimMatMul, PackMatMul,
+                                            CompileMatMul, /*checks_types=*/true};
 
 }  // namespace ferrite::cpu

@@ -10,6 +10,7 @@ namespace ferrite::cpu {
 
 // The most rows of a register tile.
 inline constexpr int kTileRows = 6;
+inline constexpr int kGradedTileRows = 4;
 inline constexpr int kDepthUnroll = 4;
 // The product kernel issues one prefetch for this many steps along the depth. Wider panels have
 // more lines to fetch.
@@ -18,9 +19,16 @@ constexpr int StepsPerPrefetch(int lanes) { return lanes == 16 ? 1 : kDepthUnrol
 // How a word of A meets a word of B. The bytes of A are unsigned, and those of B signed.
 enum class Arithmetic : uint8_t {
   kFloats,
-  kByteDots,      // Needs VNNI.
-  kBytePairs,     // Adds pairs of products in 16 bits, so B must be from -64 to 64.
-  kWidenedBytes,  // Takes the even bytes and then the odd ones, as 16-bit numbers.
+  kHalves,       // B is float16, so a row of a panel takes half the room.
+  kByteDots,     // Needs VNNI.
+  kGradedBytes,  // Each kDepthUnroll rows of a panel have a Grade.
+};
+
+// How many products of bytes can be added in 16 bits, whatever A holds. More is faster.
+enum class Grade : uint8_t {
+  kQuads,  // Those in the same half of an even word and the next.
+  kPairs,  // Those in half a word.
+  kSingles,
 };
 
 // C = start + A B for tiles of `rows` rows, one below the other, and a few vectors of columns.
@@ -28,7 +36,7 @@ struct GemmSpec {
   int lanes;
   int rows;
   int vectors;  // Of each panel.
-  int panels;   // Several only for three rows or fewer.
+  int panels;   // Several only for three rows or fewer, and never with grades.
   // Whether A[i, k] is at row_offsets[i] + depth_offsets[k], instead of i * a_stride + k.
   bool listed;
   int b_stride;  // From one row of a panel to the next.
@@ -46,6 +54,7 @@ struct GemmArguments {
   const int64_t* depth_offsets;
   const float* b;
   int64_t panel_stride;
+  const Grade* grades;
   float* c;
   int64_t c_stride;
   const float* start;  // Null for zeros.
@@ -99,6 +108,38 @@ struct DepthwiseArguments {
 using DepthwiseKernel = void (*)(const DepthwiseArguments*);
 
 Status EmitDepthwise(const DepthwiseSpec& spec, asmjit::CodeHolder& code);
+
+// Some rows of activations times one vector of columns of 4-bit weights. A word holds eight weights
+// along the depth, and each block of them has a scale and a zero point.
+struct NibbleSpec {
+  int lanes;
+  int rows;    // Up to kTileRows.
+  int block;   // The weights that share a scale.
+  bool bytes;  // Whether the activations are rounded to bytes.
+  bool has_zero_points;
+
+  // Activations come in runs: the values, then the scale of bytes, and then the sum of the values.
+  // Bytes are signed, and those at even positions come first.
+  int run() const { return block % 32 == 0 ? 32 : 16; }
+  int value_words() const { return bytes ? run() / 4 : run(); }
+  int run_words() const { return value_words() + 2; }
+  std::string Key() const;
+};
+
+// Strides are in floats.
+struct NibbleArguments {
+  const float* runs;
+  int64_t row_stride;
+  const void* words;           // [word][lane]
+  const float* scales;         // [block][lane]
+  const uint8_t* zero_points;  // [pair of blocks][lane], with the first in the low bits.
+  int64_t blocks;
+  float* c;
+  int64_t c_stride;
+};
+using NibbleKernel = void (*)(const NibbleArguments*);
+
+Status EmitNibbles(const NibbleSpec& spec, asmjit::CodeHolder& code);
 
 // The kernel for `spec`, emitted unless the JIT has it already.
 template <typename Function, typename Spec>

@@ -12,16 +12,17 @@ namespace {
 
 // Those of one operator are tried in this order.
 constexpr const Implementation* kImplementations[] = {
-    &kMatMul,        &kDepthwiseConv, &kConv,      &kConvTranspose,
-    &kMatMulInteger, &kConvInteger,   &kAttention, &kLstm,
+    &kMatMul,       &kMixedMatMul,   &kDepthwiseConv, &kConv,        &kMixedConv,
+    &kWinogradConv, &kConvTranspose, &kMatMulInteger, &kConvInteger, &kMatMulNBits,
+    &kAttention,    &kRnn,           &kGru,           &kLstm,        &kQuantisedLstm,
 };
 
-Status CheckOperands(const abi::Node& node, bool takes_integers) {
+Status CheckOperands(const abi::Node& node, bool checks_types) {
   for (const auto* operands : {node.inputs(), node.outputs()}) {
     for (const abi::Operand* operand : *operands) {
       const auto dtype = static_cast<DType>(operand->dtype());
       if (dtype == DType::kUndefined) continue;
-      if (dtype != DType::kFloat32 && !takes_integers)
+      if (dtype != DType::kFloat32 && !checks_types)
         return Unsupported("an operand is not float32");
       for (const abi::Size* size : *operand->shape()) {
         if (IsFixed(size) && size->value() == 0) return Unsupported("an operand is empty");
@@ -37,7 +38,7 @@ StatusOr<const Implementation*> Choose(const Isa& isa, const abi::Node& node,
   Status refusal = Unsupported("the operator has no tuned code");
   for (const Implementation* implementation : kImplementations) {
     if (implementation->op != node.op()->c_str()) continue;
-    FERRITE_TRY(CheckOperands(node, implementation->takes_integers));
+    FERRITE_TRY(CheckOperands(node, implementation->checks_types));
     refusal = implementation->claim(isa, node, claim);
     if (refusal.ok()) return implementation;
   }
@@ -52,6 +53,15 @@ StatusOr<const Implementation*> Claimant(const Isa& isa, const abi::Node& node) 
 }
 
 }  // namespace
+
+Status CheckWeightType(const abi::Node& node) {
+  const bool has_halves = InputType(node, 1) == DType::kFloat16 && IsPackable(Input(node, 1));
+  if (InputType(node, 0) == DType::kFloat32 &&
+      (InputType(node, 1) == DType::kFloat32 || has_halves)) {
+    return OkStatus();
+  }
+  return Unsupported("an operand is not float32");
+}
 
 void ClaimNative(const Isa& isa, const abi::Node& node, ferrite_claim& claim) {
   const Status status = Choose(isa, node, claim).status();

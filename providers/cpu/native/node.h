@@ -1,7 +1,9 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
+#include <numeric>
 #include <string>
 #include <string_view>
 
@@ -35,14 +37,14 @@ using Digits = std::vector<ferrite_digit>;
 
 // One way to run an operator. `claim` fills in the layouts, or says why it cannot serve the node.
 // It sees only nodes whose operands are not known to be empty, and are float32 unless it says that
-// it takes integers.
+// it checks their types.
 struct Implementation {
   std::string_view op;
   Status (*claim)(const Isa& isa, const abi::Node& node, ferrite_claim& claim);
   void (*pack)(const Isa& isa, const Threads& threads, const abi::Node& node, const void* source,
                int input, void* packed);
   StatusOr<std::unique_ptr<NativeOp>> (*compile)(Jit& jit, const abi::Node& node);
-  bool takes_integers = false;
+  bool checks_types = false;
 };
 
 extern const Implementation kMatMul;
@@ -52,11 +54,37 @@ extern const Implementation kConvTranspose;
 extern const Implementation kMatMulInteger;
 extern const Implementation kConvInteger;
 extern const Implementation kAttention;
+extern const Implementation kMixedMatMul;
+extern const Implementation kMixedConv;
+extern const Implementation kWinogradConv;
+extern const Implementation kMatMulNBits;
+extern const Implementation kRnn;
+extern const Implementation kGru;
 extern const Implementation kLstm;
+extern const Implementation kQuantisedLstm;
 
-inline ferrite_layout_request Packed(const std::string& packing, int64_t floats,
-                                     const Digits& digits = {}) {
-  return sdk::Packed(packing, floats * int64_t{sizeof(float)}, digits);
+inline DType InputType(const abi::Node& node, int input) {
+  return static_cast<DType>(Input(node, input).dtype());
+}
+
+inline int64_t ElementCount(const View& view) {
+  return std::accumulate(view.shape.begin(), view.shape.begin() + view.rank, int64_t{1},
+                         std::multiplies<>());
+}
+
+// An element of an input of bytes, or 0 if the input is omitted.
+inline int32_t ByteAt(const abi::Node& node, const NativeCall& call, int input, int64_t index) {
+  if (!HasInput(node, input)) return 0;
+  const int32_t byte = static_cast<const uint8_t*>(call.inputs[input])[index];
+  return InputType(node, input) == DType::kInt8 ? (byte ^ 0x80) - 0x80 : byte;
+}
+
+// Passes a product of floats, whose weights may also be a float16 constant.
+Status CheckWeightType(const abi::Node& node);
+
+inline ferrite_layout_request Packed(const std::string& packing, int64_t elements,
+                                     const Digits& digits = {}, DType dtype = DType::kFloat32) {
+  return sdk::Packed(packing, elements * static_cast<int64_t>(ByteSize(dtype)), digits);
 }
 
 }  // namespace ferrite::cpu

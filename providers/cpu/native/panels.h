@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <vector>
 
@@ -24,19 +25,37 @@ inline std::vector<ferrite_digit> PanelDigits(int width, int64_t depth, int dept
 }
 
 // Element [k, j] is data[k * depth_stride + j * column_stride].
-struct StridedMatrix {
-  const float* data;
+template <typename Element>
+struct Matrix {
+  const Element* data;
   int64_t depth;
   int64_t columns;
   int64_t depth_stride;
   int64_t column_stride;
 
-  StridedMatrix Columns(int64_t first, int64_t limit) const;
+  Matrix Columns(int64_t first, int64_t limit) const {
+    return {data + first * column_stride, depth, std::min(limit, columns - first), depth_stride,
+            column_stride};
+  }
 };
+using StridedMatrix = Matrix<float>;
+
+// Calls `visit` with the two addresses as pointers to what holds an element of `dtype`, which is
+// float32 or float16. The functions below take both.
+template <typename Visit>
+void WithElements(DType dtype, const void* source, void* packed, const Visit& visit) {
+  if (dtype == DType::kFloat16) {
+    visit(static_cast<const uint16_t*>(source), static_cast<uint16_t*>(packed));
+  } else {
+    visit(static_cast<const float*>(source), static_cast<float*>(packed));
+  }
+}
 
 // `panel_stride` may leave room for other matrices to be stacked along the depth.
-void PackPanels(const StridedMatrix& matrix, int width, float* packed, int64_t panel_stride);
+template <typename Element>
+void PackPanels(const Matrix<Element>& matrix, int width, Element* packed, int64_t panel_stride);
 // Packs a whole matrix on all threads.
-void PackPanels(const Threads& threads, const StridedMatrix& matrix, int width, float* packed);
+template <typename Element>
+void PackPanels(const Threads& threads, const Matrix<Element>& matrix, int width, Element* packed);
 
 }  // namespace ferrite::cpu

@@ -30,13 +30,16 @@ class RowKernel {
 
   // There must be at least one row.
   void Run(std::initializer_list<const void*> buffers, std::initializer_list<int64_t> sizes) const {
+    Run(buffers.begin(), sizes);
+  }
+  void Run(const void* const* buffers, std::initializer_list<int64_t> sizes) const {
     std::array<int64_t, kMaxParameters> values;
     for (size_t index = 0; index < parameters_.size(); ++index) {
       values[index] = parameters_[index].size.Evaluate({sizes.begin(), sizes.size()});
     }
     const int64_t begin = 0;
     FaultRecord fault;
-    const KernelArguments arguments{.buffers = const_cast<void* const*>(buffers.begin()),
+    const KernelArguments arguments{.buffers = const_cast<void* const*>(buffers),
                                     .parameters = values.data(),
                                     .begin = &begin,
                                     .end = sizes.begin(),

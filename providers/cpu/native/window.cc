@@ -80,6 +80,21 @@ void Bands::ListWindows(int64_t* offsets) const {
   ForEachPoint(largest_, [&](const Point& window) { *offsets++ = Dot(window, steps); });
 }
 
+Bands::Band Bands::TapsInside(const Band& band) const {
+  Band taps{{}, grid_.kernel};
+  for (int axis = 0; padded_ && axis < kAxes; ++axis) {
+    const int64_t lowest = grid_.origin[axis] + band.begin[axis] * grid_.step[axis];
+    const int64_t highest = lowest + (band.extent[axis] - 1) * grid_.step[axis];
+    int64_t& first = taps.begin[axis];
+    int64_t& count = taps.extent[axis];
+    for (; count > 1 && highest + first * grid_.dilation[axis] < 0; --count) ++first;
+    while (count > 1 &&
+           lowest + (first + count - 1) * grid_.dilation[axis] >= picture_.extent[axis])
+      --count;
+  }
+  return taps;
+}
+
 int64_t Bands::End(const Band& band) const {
   const Point covered = Covered(band.extent, grid_.dilation);
   Point last;

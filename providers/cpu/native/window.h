@@ -35,7 +35,8 @@ class Filter {
 
   static ferrite_layout_request Request(const abi::Node& node, const std::string& packing,
                                         int64_t floats, const Digits& digits = {}) {
-    return Input(node, 1).constant() ? Packed(packing, floats, digits) : Strided();
+    return Input(node, 1).constant() ? Packed(packing, floats, digits, InputType(node, 1))
+                                     : Strided();
   }
 
   // Call once the workspace is reserved.
@@ -79,6 +80,8 @@ class Bands {
   // Writes the offset of each window of the largest band. Other bands use the first of them.
   void ListWindows(int64_t* offsets) const;
 
+  // The box of taps with which some window of the band meets the picture. It is never empty.
+  Band TapsInside(const Band& band) const;
   // The offset in the picture that follows the last pixel under the band.
   int64_t End(const Band& band) const;
 

@@ -72,6 +72,19 @@ Rows WindowProduct::ListWindows() const {
   return {nullptr, 0, workspace_(row_offsets_), workspace_(depth_offsets_)};
 }
 
+void WindowProduct::MultiplyTaps(const Bands::Band& taps, const Rows& a, const Panels& b,
+                                 const Tile& tile, const ProductSize& part) const {
+  const Point strides =
+      DenseStrides(geometry_.window.kernel, size_.depth / Volume(geometry_.window.kernel));
+  Start start;
+  ForEachPoint({1, taps.extent[1], taps.extent[2], 1}, [&](const Point& line) {
+    const int64_t k = Dot(taps.begin, strides) + Dot(line, strides);
+    gemm_.Multiply({a.data, 0, a.row_offsets, a.depth_offsets + k}, gemm_.Below(b, k), tile,
+                   {part.rows, part.columns, taps.extent[kWidthAxis] * strides[kWidthAxis]}, start);
+    start = AddingTo(tile);
+  });
+}
+
 void WindowProduct::Run(const Operands& operands, Amend amend) const {
   holdings_.Clear();
   const Picture& x = geometry_.input;
@@ -91,11 +104,14 @@ void WindowProduct::Run(const Operands& operands, Amend amend) const {
     a.data = bands_.Input(band, operands.input, workspace_(buffers_, worker),
                           holdings_.Take(worker, task / band_tasks), operands.padding) +
              group * (x.channels / groups) * bands_.channel_stride();
-    const Panels b = gemm_.PanelsAt(operands.weights, size_.depth, packed_column);
+    const Panels b = operands.weights.From(packed_column / gemm_.width());
+    // Taps that meet only zeros add nothing. Integers are padded with their zero point instead.
+    const Bands::Band taps = bands_.TapsInside(band);
+    const bool skips_taps = !operands.start && taps.extent != geometry_.window.kernel;
     const Start start{operands.start ? operands.start + packed_column : nullptr};
     const Tile tile{workspace_(tiles_, worker), block_.tile_stride};
     const int64_t rows = Volume(band.extent);
-    const int64_t step = std::min(block_.rows, EvenPart(rows, block_.rows, kTileRows));
+    const int64_t step = std::min(block_.rows, EvenPart(rows, block_.rows, gemm_.tile_rows()));
     for (int64_t row = 0; row < rows; row += step) {
       const int64_t output_row = Dot(band.begin, output_strides) + row;
       const ProductSize part{std::min(step, rows - row),
@@ -106,7 +122,11 @@ void WindowProduct::Run(const Operands& operands, Amend amend) const {
                                                                : bands_.End(band) + row * consumed);
         upcoming.input_floats = part.rows * consumed;
       }
-      gemm_.Multiply(a.From(row), b, tile, part, start, upcoming);
+      if (skips_taps) {
+        MultiplyTaps(taps, a.From(row), b, tile, part);
+      } else {
+        gemm_.Multiply(a.From(row), b, tile, part, start, upcoming);
+      }
       amend(worker, a.From(row), tile, part, output_column);
       call_.epilogue.Apply(worker, tile.data, tile.stride, output_row, part.rows, output_column,
                            part.columns);

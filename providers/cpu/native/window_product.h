@@ -23,7 +23,7 @@ class WindowProduct {
   };
   struct Operands {
     const float* input;
-    const float* weights;  // The panels of each group in turn.
+    Panels weights;  // Of each group in turn.
     // What the sums of each column start from, laid out as one row of the weights. Null for zeros.
     const float* start = nullptr;
     float padding = 0;
@@ -45,6 +45,9 @@ class WindowProduct {
  private:
   Bands CutBands() const;
   Rows ListWindows() const;
+  // The product of a block with only these taps.
+  void MultiplyTaps(const Bands::Band& taps, const Rows& a, const Panels& b, const Tile& tile,
+                    const ProductSize& part) const;
 
   const Gemm& gemm_;
   const NativeCall& call_;
