@@ -30,6 +30,10 @@ def from_folder(folder: Path) -> Case:
     )
 
 
+def weight_bytes(model: Path) -> int:
+    return sum(len(tensor.raw_data) for tensor in onnx.load(model).graph.initializer)
+
+
 def save(graph: onnx.GraphProto, folder: Path) -> Path:
     path = folder / f"{graph.name}.onnx"
     onnx.save(

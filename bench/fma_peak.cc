@@ -7,9 +7,10 @@
 #include <asmjit/core.h>
 #include <immintrin.h>
 
-#include <chrono>
 #include <cstdlib>
 #include <iostream>
+
+#include "bench/turns.h"
 
 namespace {
 
@@ -46,17 +47,6 @@ volatile float opaque = 0.5f;
   return 2.0 * 16 * kChains * kRounds;
 }
 
-double SecondsPerOperation(double (*burn)(), double seconds) {
-  const auto start = std::chrono::steady_clock::now();
-  std::chrono::duration<double> elapsed{};
-  double operations = 0;
-  do {
-    operations += burn();
-    elapsed = std::chrono::steady_clock::now() - start;
-  } while (elapsed.count() < seconds);
-  return elapsed.count() / operations;
-}
-
 }  // namespace
 
 int main(int argc, char** argv) {
@@ -71,9 +61,5 @@ int main(int argc, char** argv) {
   }
   const auto burn = features.hasAVX512_F() ? BurnAvx512 : BurnAvx2;
   const double operations = std::strtod(argv[1], nullptr);
-  std::cout << "ready" << std::endl;
-  for (double seconds = 0; std::cin >> seconds;) {
-    std::cout << operations * SecondsPerOperation(burn, seconds) << std::endl;
-  }
-  return 0;
+  return ferrite::bench::TakeTurns([&] { return burn() / operations; });
 }

@@ -1,5 +1,6 @@
 """The results of races, and their text form."""
 
+import dataclasses
 import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -35,6 +36,19 @@ class Mean:
     ratio: float
 
 
+def fastest(result: Result) -> Peer:
+    return min(result.peers.values(), key=lambda peer: peer.ratio)
+
+
+def with_fastest(results: Sequence[Result]) -> list[Result]:
+    """Return the results with one more peer: for each model, the fastest of the others."""
+    return [
+        dataclasses.replace(result, peers=result.peers | {"the faster peer": fastest(result)})
+        for result in results
+        if result.peers
+    ]
+
+
 def geometric_means(results: Sequence[Result]) -> list[Mean]:
     """Return the mean against each peer at each thread count, over the models that both ran."""
     ratios: dict[tuple[str, int], list[float]] = {}
@@ -60,6 +74,14 @@ def row(result: Result, peers: Sequence[str]) -> str:
         peer = result.peers.get(name)
         line += f"{peer.median_ms:>17.3f}{peer.ratio:>7.2f}" if peer else f"{'-':>17}{'-':>7}"
     return "\n".join([line, *(f"  {name}: {error}" for name, error in result.errors.items())])
+
+
+def limit_row(result: Result) -> str:
+    ratios = "".join(
+        f"   {peer.ratio:.3f} times as fast as {name}" for name, peer in result.peers.items()
+    )
+    first, *errors = row(result, []).splitlines()
+    return "\n".join([first + ratios, *errors])
 
 
 def summary(mean: Mean) -> str:

@@ -17,7 +17,7 @@ from pathlib import Path
 import numpy as np
 
 from bench.gpu_runtimes import GPU_RUNTIMES
-from bench.runtimes import RUNTIMES, Feed, Run
+from bench.runtimes import DECODERS, RUNTIMES, Feed, Run
 
 WARM_UP_SECONDS = 0.3
 
@@ -30,6 +30,16 @@ class Case:
     inputs: Feed
     outputs: Sequence[np.ndarray]
     relative_l2: float
+    later: Sequence[Feed] = ()
+    """The inputs of more runs, which are timed with the first. `outputs` are those of the last."""
+    carried: Sequence[str] = ()
+    """The inputs that each of those takes from the outputs before it, after the first output."""
+
+    def play(self, run: Run) -> Sequence[np.ndarray]:
+        outputs = run(self.inputs)
+        for feed in self.later:
+            outputs = run({**feed, **dict(zip(self.carried, outputs[1:]))})
+        return outputs
 
     def check(self, outputs: Sequence[np.ndarray]) -> None:
         """Raise ValueError unless `outputs` are right."""
@@ -41,10 +51,10 @@ class Case:
                 raise ValueError(f"output {index} is off by {error:.2g}, over {self.relative_l2}")
 
 
-def median_seconds(run: Run, inputs: Feed, seconds: float) -> float:
+def median_seconds(run: Run, case: Case, seconds: float) -> float:
     stamps = [time.perf_counter()]
     while len(stamps) == 1 or stamps[-1] - stamps[0] < seconds:
-        run(inputs)
+        case.play(run)
         stamps.append(time.perf_counter())
     return statistics.median(np.diff(stamps).tolist())
 
@@ -55,18 +65,20 @@ def main() -> None:
     os.dup2(2, 1)  # What a runtime prints must not pass for an answer.
     case: Case = pickle.loads(Path(case_file).read_bytes())
     try:
-        run = (RUNTIMES | GPU_RUNTIMES)[runtime](case.model, int(threads))
+        run = (DECODERS if case.carried else RUNTIMES | GPU_RUNTIMES)[runtime](
+            case.model, int(threads)
+        )
         # Contestants load together but warm up in turn, since some choose kernels by timing them.
-        with Path(case_file).open() as turn:
+        with Path(case_file).with_name("turn").open("w") as turn:
             fcntl.flock(turn, fcntl.LOCK_EX)
-            case.check(run(case.inputs))
-            median_seconds(run, case.inputs, WARM_UP_SECONDS)
+            case.check(case.play(run))
+            median_seconds(run, case, WARM_UP_SECONDS)
     except Exception as error:  # Each runtime has exceptions of its own.
         print(" ".join(f"{type(error).__name__}: {error}".split()), file=answers)
         return
     print("ready", file=answers)
     for line in sys.stdin:
-        print(median_seconds(run, case.inputs, float(line)), file=answers)
+        print(median_seconds(run, case, float(line)), file=answers)
 
 
 if __name__ == "__main__":

@@ -47,7 +47,7 @@ def bench(module: str, arguments: Sequence[str]) -> None:
     if {"-h", "--help"} & set(arguments):
         install.python_environment()
     else:
-        build.build("release", "ferrite_product", "fma_peak")
+        build.build("release", "ferrite_product", "ferrite_contestants")
     run("python", "-m", f"bench.{module}", *arguments)
 
 

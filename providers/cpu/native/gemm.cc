@@ -7,6 +7,13 @@
 namespace ferrite::cpu {
 namespace {
 
+// One core's data cache, or a size that is common where the system does not say.
+int64_t CacheFloats(int level) {
+  auto bytes = static_cast<int64_t>(DataCacheBytes(level));
+  if (bytes <= 0) bytes = level == 1 ? 32 << 10 : 512 << 10;
+  return bytes / kFloatBytes;
+}
+
 // Bounds on a block, chosen by timing convolutional networks and transformers.
 constexpr int64_t kFewestRows = 2 * kTileRows;  // For the sake of more threads.
 constexpr int64_t kShortRows = 8 * kTileRows;
@@ -31,12 +38,6 @@ void Aim(GemmArguments& arguments, const Rows& a, int64_t k, const Tile& c, cons
 }
 
 }  // namespace
-
-int64_t CacheFloats(int level) {
-  auto bytes = static_cast<int64_t>(DataCacheBytes(level));
-  if (bytes <= 0) bytes = level == 1 ? 32 << 10 : 512 << 10;
-  return bytes / kFloatBytes;
-}
 
 Arithmetic Gemm::ArithmeticFor(const Isa& isa, DType dtype) {
   if (dtype == DType::kFloat32) return Arithmetic::kFloats;

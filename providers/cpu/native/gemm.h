@@ -7,9 +7,6 @@
 
 namespace ferrite::cpu {
 
-// One core's data cache, or a size that is common where the system does not say.
-int64_t CacheFloats(int level);
-
 // The left-hand matrix, read where it lies. Element [i, k] is data[i * stride + k], or for a listed
 // product data[row_offsets[i] + depth_offsets[k]], which is how a convolution sees its windows.
 struct Rows {

@@ -1,10 +1,7 @@
 #include "providers/cpu/native/winograd_form.h"
 
 #include <algorithm>
-#include <cstdlib>
 #include <optional>
-
-#include "providers/cpu/native/gemm.h"
 
 namespace ferrite::cpu {
 namespace {
@@ -14,15 +11,10 @@ constexpr int64_t kMaxTileDilation = 32;
 constexpr int64_t kMaxFilterPieces = 64;
 constexpr int64_t kMaxBlockFloats = 1 << 21;
 
-int64_t Knob(const char* name, int64_t fallback) {
-  const char* v = getenv(name);
-  return v ? atoi(v) : fallback;
-}
 // A line of the transformed filter stays in the first cache.
-const int64_t kSliceFloats = Knob("SL", 1024);
-// Enough tiles to pay for transforming the filter.
-const int64_t kFewestBlockTiles = Knob("FT", 48);
-const int64_t kMostBlockTiles = Knob("MT", 96);
+constexpr int64_t kSliceFloats = 1024;
+// Enough to pay for transforming the filter. Fewer, to fit the second cache, gain nothing.
+constexpr int64_t kBlockTiles = 96;
 
 // In multiply-adds of whole vectors: what transforming costs for each vector of points, and what a
 // product costs beyond its depth.
@@ -31,8 +23,6 @@ constexpr double kInputCost = 6;
 constexpr double kOutputCost = 6;
 constexpr double kProductCost = 4;
 constexpr double kWorthwhile = 0.85;
-// The choice ignores the caches, so that it is the same wherever a plan's fingerprint is.
-constexpr int64_t kUsualBlockTiles = 64;
 
 // Sizes that vary get ordinary values, so that no result depends on which came first.
 Point UsualOutput(const abi::Node& node) {
@@ -54,19 +44,15 @@ int64_t ClusterCount(const WinogradForm& form, const Point& output) {
   return output[0] * form.TileRows(output) * form.RowClusters(output);
 }
 
-// A block's transformed input and one panel of its sums share the second cache if they can.
 int64_t BlockClusters(const WinogradForm& form) {
   const int64_t tile_floats = form.points() * (form.pieces() * form.channels + form.panel_width);
-  const int64_t fitting =
-      std::clamp(CacheFloats(2) * 3 / 4 / tile_floats, kFewestBlockTiles, kMostBlockTiles);
-  return std::max<int64_t>(std::min(fitting, kMaxBlockFloats / tile_floats) / form.width.dilation,
-                           1);
+  return std::max<int64_t>(
+      std::min(kBlockTiles, kMaxBlockFloats / tile_floats) / form.width.dilation, 1);
 }
 
 double WinogradCost(const WinogradForm& form, const Point& output, int lanes) {
   const int64_t clusters = ClusterCount(form, output);
-  const auto blocks =
-      static_cast<double>(DivideUp(clusters * form.width.dilation, kUsualBlockTiles));
+  const auto blocks = static_cast<double>(DivideUp(clusters, form.block_clusters));
   const auto tiles = static_cast<double>(clusters * form.width.dilation);
   const auto depth = static_cast<double>(form.pieces() * form.channels);
   const auto slices = static_cast<double>(form.pieces() * DivideUp(form.channels, form.slice));
