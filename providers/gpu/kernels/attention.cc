@@ -67,6 +67,8 @@ Factor HeadsOf(const Tensor& tensor, bool lines_are_tokens) {
 Status ClaimAttention(const NativeNode& node, ferrite_claim& claim) {
   if (sdk::FloatsAttribute(node.abi(), "scale").empty()) return Unsupported("it has no scale");
   if (!FitsRowAttention(node)) return Unsupported("its heads are too large, or vary in size");
+  if (sdk::HasInput(node.abi(), kMask) && node.Input(kMask).dtype == DType::kFloat64)
+    return Unsupported("its mask is float64");
   claim.inputs[kQuery] = claim.inputs[kKey] = claim.inputs[kValue] = sdk::UnitAxis(kFeatureAxis);
   if (sdk::HasInput(node.abi(), kMask)) claim.inputs[kMask] = sdk::Strided();
   // The heads are merged next, which this order makes free.
@@ -130,6 +132,6 @@ void AttentionOperands::StoreResult(DispatchWriter& out, int result, const Dim& 
 Expr ShiftFor(const Expr& peak) { return Select(IsInf(peak) && peak < 0, 0.0, peak); }
 
 constinit const Implementation kAttention{"ferrite.ScaledAttention", ClaimAttention, nullptr,
-                                          CompileAttention};
+                                          CompileAttention, kMask};
 
 }  // namespace ferrite::gpu

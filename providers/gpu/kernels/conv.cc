@@ -49,6 +49,8 @@ StatusOr<StepDispatches> CompileConv(const NativeNode& node) {
                    place, conv.x.strides[1] == 1, conv.x.HasQuads(1) && channels % 4 == 0,
                    conv.x.HasRuns(1, 8) && channels % 8 == 0},
                   filter};
+  product.left.zero_points = InputZeroPoint(node);
+  product.right.zero_points = FilterZeroPoints(node, filter.width);
   product.bind_result = [&](DispatchWriter& out) {
     return [&, epilogue = std::make_shared<Epilogue>(out, node)](
                const Dim& group, const Dim& row, const Dim& column, const Expr& sum) {
@@ -61,5 +63,6 @@ StatusOr<StepDispatches> CompileConv(const NativeNode& node) {
 }  // namespace
 
 constinit const Implementation kConv{"Conv", ClaimConv, ConvFilter, CompileConv};
+constinit const Implementation kConvInteger{"ConvInteger", ClaimConv, ConvFilter, CompileConv, 0};
 
 }  // namespace ferrite::gpu

@@ -36,20 +36,32 @@ Status ClaimDepthwise(const NativeNode& node, ferrite_claim& claim) {
   return OkStatus();
 }
 
+// The input, with a line for each channel. Its places come from the geometry.
+Factor ChannelsOf(const NativeNode& node, const Geometry& conv) {
+  Factor channels{conv.x.dtype, conv.x.range,      1, conv.groups, 1, nullptr,
+                  false,        conv.x.HasQuads(1)};
+  channels.zero_points = InputZeroPoint(node);
+  return channels;
+}
+
 // Four channels of the input. Those beyond the last hold anything.
-Values LoadChannels(DispatchWriter& out, int buffer, const Geometry& conv, const Dim& image,
+Values LoadChannels(const FactorReader& x, const Geometry& conv, const Dim& image,
                     const Dim& channel, const Shape& pixel) {
-  const auto place = [&](const Dim& at) { return conv.Input(image, at, pixel, true); };
-  if (conv.x.HasQuads(1)) return LoadPlace(out, buffer, place(channel), true);
+  const auto load = [&](const Dim& at, bool quad) {
+    return x.Load(0, at, conv.Input(image, at, pixel, true), quad);
+  };
+  if (x.factor().quads) return load(channel, true);
   Values values;
   for (int c = 0; c < kChannels; ++c)
-    values.push_back(LoadPlace(out, buffer, place(Min(channel + c, conv.groups - 1)), false)[0]);
+    values.push_back(load(Min(channel + c, conv.groups - 1), false)[0]);
   return values;
 }
 
 StatusOr<StepDispatches> CompileDepthwise(const NativeNode& node) {
   const Geometry conv(node);
-  const Factor filter = BoundFilter(node, DepthwiseFilter(node, 1));
+  const Factor channels = ChannelsOf(node, conv);
+  Factor filter = BoundFilter(node, DepthwiseFilter(node, 1));
+  filter.zero_points = FilterZeroPoints(node, filter.width);
   // A software driver takes seconds to compile the many guarded loads of the unrolled form.
   const bool unrolls = node.device().device_class != DeviceClass::kSoftware;
   // Sharing pays only once the device is full.
@@ -65,7 +77,7 @@ StatusOr<StepDispatches> CompileDepthwise(const NativeNode& node) {
 
   const int size = WorkgroupSize(node.device());
   DispatchWriter out(node.device(), {CeilDiv(ElementCount(box), size)}, size);
-  const int x = out.Bind(conv.x.dtype, false, conv.x.range);
+  const FactorReader x(out, channels);
   const FactorReader weights(out, filter);
   Epilogue epilogue(out, node);
   const Dim item = out.Group(0) * size + out.Local();
@@ -75,7 +87,7 @@ StatusOr<StepDispatches> CompileDepthwise(const NativeNode& node) {
   Shape first(at.begin() + 1, at.end() - 1);
   first.back() = first.back() * pixels;
 
-  const auto add_taps = [&](const Expr& round, Values sums) {
+  const auto add_taps = [&](const Expr& round, Values& sums) {
     const Dim k = *round.AsDim() * unrolled;
     Shape corner = Unflatten(k, conv.kernel);
     for (size_t axis = 0; axis < corner.size(); ++axis) {
@@ -90,16 +102,18 @@ StatusOr<StepDispatches> CompileDepthwise(const NativeNode& node) {
         Values& input = inputs[distance.constant()];
         Shape under = corner;
         under.back() = under.back() + distance;
-        if (input.empty()) input = LoadChannels(out, x, conv, image, channel, under);
+        if (input.empty()) input = LoadChannels(x, conv, image, channel, under);
         for (int c = 0; c < kChannels; ++c)
           sums[pixel * kChannels + c] = MulAdd(input[c], weight[c], sums[pixel * kChannels + c]);
       }
     }
-    return sums;
   };
   out.If(Expr(item) < ElementCount(box), [&] {
     const Values sums =
-        out.Fold(filter.depth / unrolled, Zeros(static_cast<int>(pixels) * kChannels), add_taps);
+        out.Fold(filter.depth / unrolled, ZeroSums(filter, static_cast<int>(pixels) * kChannels),
+                 [&](const Expr& round, const Values& so_far) {
+                   return AddProducts(so_far, [&](Values& floats) { add_taps(round, floats); });
+                 });
     out.For(pixels, [&](const Expr& offset) {
       Shape pixel = first;
       pixel.back() = pixel.back() + *offset.AsDim();
@@ -120,5 +134,7 @@ StatusOr<StepDispatches> CompileDepthwise(const NativeNode& node) {
 
 constinit const Implementation kDepthwiseConv{"Conv", ClaimDepthwise, DepthwiseFilter,
                                               CompileDepthwise};
+constinit const Implementation kDepthwiseConvInteger{"ConvInteger", ClaimDepthwise, DepthwiseFilter,
+                                                     CompileDepthwise, 0};
 
 }  // namespace ferrite::gpu

@@ -71,6 +71,14 @@ void ClaimConvolution(const NativeNode& node, const Factor& filter, const std::s
       sdk::Input(node.abi(), 1).constant() ? PackedLayout(filter, name) : sdk::Strided();
 }
 
+std::optional<ZeroPoints> InputZeroPoint(const NativeNode& node) { return ZeroPointsOf(node, 2); }
+
+std::optional<ZeroPoints> FilterZeroPoints(const NativeNode& node, const Dim& columns) {
+  return ZeroPointsOf(node, 3, [=, &node](const Dim& group, const Dim& column) {
+    return node.Input(3).Address(Shape{group * columns + column});
+  });
+}
+
 Factor BoundFilter(const NativeNode& node, Factor filter) {
   return sdk::Input(node.abi(), 1).constant() ? AsPacked(std::move(filter)) : std::move(filter);
 }

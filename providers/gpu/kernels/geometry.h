@@ -35,6 +35,9 @@ Shape Joined(Shape first, const Shape& second);
 // Asks for channels last, and for a constant filter to be packed under `name`.
 void ClaimConvolution(const NativeNode& node, const Factor& filter, const std::string& name,
                       ferrite_claim& claim);
+// ConvInteger's zero points, if it has them. Each matrix of its filter has `columns` lines.
+std::optional<ZeroPoints> InputZeroPoint(const NativeNode& node);
+std::optional<ZeroPoints> FilterZeroPoints(const NativeNode& node, const Dim& columns);
 // The filter as a run finds it.
 Factor BoundFilter(const NativeNode& node, Factor filter);
 

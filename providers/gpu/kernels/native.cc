@@ -10,17 +10,21 @@ namespace {
 
 // Those of one operator are tried in this order.
 constexpr const Implementation* kImplementations[] = {
-    &kMatMul, &kDepthwiseConv, &kConv, &kConvTranspose, &kAttention, &kRnn, &kGru, &kLstm};
+    &kMatMul, &kMatMulInteger, &kMatMulNBits,   &kDepthwiseConv, &kDepthwiseConvInteger,
+    &kConv,   &kConvInteger,   &kConvTranspose, &kAttention,     &kRnn,
+    &kGru,    &kLstm};
 
-Status CheckOperands(const abi::Node& node) {
+Status CheckOperands(const abi::Node& node, int float_inputs) {
   const auto common = static_cast<DType>(sdk::Input(node, 0).dtype());
-  if (common != DType::kFloat32 && common != DType::kFloat16)
+  if (float_inputs > 0 && common != DType::kFloat32 && common != DType::kFloat16)
     return Unsupported("an operand is neither float32 nor float16");
   for (const auto* operands : {node.inputs(), node.outputs()}) {
-    for (const abi::Operand* operand : *operands) {
+    for (int k = 0; k < static_cast<int>(operands->size()); ++k) {
+      const abi::Operand* operand = operands->Get(k);
       const auto dtype = static_cast<DType>(operand->dtype());
       if (dtype == DType::kUndefined) continue;
-      if (dtype != common) return Unsupported("its operands differ in type");
+      const bool is_common = (operands == node.inputs() ? k : 0) < float_inputs;
+      if (is_common && dtype != common) return Unsupported("its operands differ in type");
       for (const abi::Size* size : *operand->shape()) {
         if (sdk::IsFixed(size) && size->value() == 0) return Unsupported("an operand is empty");
       }
@@ -39,7 +43,7 @@ StatusOr<Claimant> Choose(const NativeNode& node, ferrite_claim& claim) {
   Status refusal = Unsupported("the operator has no tiled kernel");
   for (const Implementation* implementation : kImplementations) {
     if (implementation->op != node.abi().op()->c_str()) continue;
-    FERRITE_TRY(CheckOperands(node.abi()));
+    FERRITE_TRY(CheckOperands(node.abi(), implementation->float_inputs));
     refusal = implementation->claim(node, claim);
     if (refusal.ok()) return Claimant{implementation, claim.takes_epilogue != 0};
   }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <limits>
 #include <optional>
 #include <span>
 #include <string_view>
@@ -62,7 +63,7 @@ class Epilogue {
  public:
   Epilogue(DispatchWriter& out, const NativeNode& node);
 
-  // Writes one copy of it, for the element whose float32 sum is `value`.
+  // Writes one copy of it, for the element whose float32 or int32 sum is `value`.
   void Apply(const Dim& row, const Dim& column, const Expr& value);
 
  private:
@@ -73,18 +74,25 @@ class Epilogue {
 struct Factor;
 
 // One way to run an operator. `claim` fills in the layouts, or says why it cannot serve the node.
-// It sees only nodes whose operands are all float32 or all float16, and not known to be empty.
+// It sees only nodes whose operands are not known to be empty.
 struct Implementation {
   std::string_view op;
   Status (*claim)(const NativeNode& node, ferrite_claim& claim);
   // Describes an input that the claim asked to have packed, as it is before packing.
   Factor (*weights)(const NativeNode& node, int input);
   StatusOr<StepDispatches> (*compile)(const NativeNode& node);
+  // This many of the first inputs, and with them the outputs, are all float32 or all float16. The
+  // types of the others are for `claim` to check.
+  int float_inputs = std::numeric_limits<int>::max();
 };
 
 extern const Implementation kMatMul;
+extern const Implementation kMatMulInteger;
+extern const Implementation kMatMulNBits;
 extern const Implementation kDepthwiseConv;
+extern const Implementation kDepthwiseConvInteger;
 extern const Implementation kConv;
+extern const Implementation kConvInteger;
 extern const Implementation kConvTranspose;
 extern const Implementation kAttention;
 extern const Implementation kRnn;

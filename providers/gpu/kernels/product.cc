@@ -83,7 +83,7 @@ StatusOr<Dispatch> SumPartials(const NativeNode& node, const Product& product, c
   const int size = WorkgroupSize(node.device());
   const Dim elements = Elements(product);
   DispatchWriter out(node.device(), {CeilDiv(elements, size)}, size);
-  const int partials = out.Bind(DType::kFloat32, false, Partials(product, splits));
+  const int partials = out.Bind(SumType(product.left), false, Partials(product, splits));
   const Product::Sink sink = product.bind_result(out);
   const Dim element = out.Group(0) * size + out.Local();
   out.If(Expr(element) < elements, [&] {
@@ -112,7 +112,7 @@ ProductPart::ProductPart(DispatchWriter& out, const Product& product, const Bloc
     sink_ = product.bind_result(out);
     return;
   }
-  const int partials = out.Bind(DType::kFloat32, true, Partials(product, splits));
+  const int partials = out.Bind(SumType(product.left), true, Partials(product, splits));
   sink_ = [&out, &product, partials, split = split_](const Dim& matrix, const Dim& i, const Dim& j,
                                                      const Expr& sum) {
     out.Store(partials,

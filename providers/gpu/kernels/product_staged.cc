@@ -17,20 +17,23 @@ struct StagedLayout {
         across(tile.columns / tile.register_columns),
         left{tile.rows, tile.depth, product.left.along_lines && !tile.transposes},
         right{tile.columns, tile.depth, product.right.along_lines && !tile.transposes},
-        band_depth(tile.register_rows) {
+        band_depth(tile.register_rows),
+        integers(SumType(product.left) == DType::kInt32) {
     right.start = left.Elements();
-    while (band_depth > DivideUp(tile.slices, tile.register_columns) &&
-           BandElements() > std::max(left.Elements() + right.Elements(), kSmallBand)) {
+    const int room = integers ? kIntegerBand : std::max(TileElements(), kSmallBand);
+    while (band_depth > DivideUp(tile.slices, tile.register_columns) && BandElements() > room)
       band_depth /= 2;
-    }
   }
 
   int Invocations() const { return down * across * tile.slices; }
   int BandStride() const { return tile.columns + 4; }
   int BandElements() const { return tile.slices * band_depth * down * BandStride(); }
-  int Elements() const { return std::max(left.Elements() + right.Elements(), BandElements()); }
+  int TileElements() const { return left.Elements() + right.Elements(); }
+  int Floats() const { return std::max(TileElements(), integers ? 0 : BandElements()); }
+  int Elements() const { return Floats() + (integers ? BandElements() : 0); }
 
   static constexpr int kSmallBand = 3072;
+  static constexpr int kIntegerBand = 1280;
 
   Tile tile;
   int down;
@@ -40,13 +43,17 @@ struct StagedLayout {
   // The sums leave through the tiles' memory, this many rows of each invocation's at a time. There
   // the slices meet, and neighbouring invocations take neighbouring columns.
   int band_depth;
+  // Integer sums have a band of their own, since a device may change the bits of what it takes for
+  // a denormal or a NaN.
+  bool integers;
 };
 
 void PutSums(const StagedLayout& layout, const ProductPart& part, const GridCell& cell,
              const Dim& slice, const Values& sums) {
   DispatchWriter& out = part.out;
   const Tile& tile = layout.tile;
-  const int band = layout.left.buffer;
+  const int band = layout.integers ? out.AddWorkgroupBuffer(DType::kInt32, layout.BandElements())
+                                   : layout.left.buffer;
   const int stride = layout.BandStride();
   const int band_rows = layout.band_depth * layout.down;
   const int rounds = tile.register_rows / layout.band_depth;
@@ -80,7 +87,7 @@ void WriteStaged(StagedLayout layout, const ProductPart& part) {
   DispatchWriter& out = part.out;
   const Tile& tile = layout.tile;
   layout.left.buffer = layout.right.buffer =
-      out.AddWorkgroupBuffer(DType::kFloat32, layout.Elements());
+      out.AddWorkgroupBuffer(DType::kFloat32, layout.Floats());
   const Stage left(out, part.product.left, layout.left, layout.Invocations());
   const Stage right(out, part.product.right, layout.right, layout.Invocations());
   const int cells = layout.down * layout.across;
@@ -93,7 +100,7 @@ void WriteStaged(StagedLayout layout, const ProductPart& part) {
         const Values rows = left.Fetch(part.left_matrix, part.row, part.DepthAt(step));
         return Concatenated(rows, right.Fetch(part.right_matrix, part.column, part.DepthAt(step)));
       },
-      Zeros(tile.register_rows * tile.register_columns),
+      ZeroSums(part.product.left, tile.register_rows * tile.register_columns),
       [&](const Dim&, const Values& so_far) {
         return MultiplyShares(out, layout.left, layout.right, cell, slice * depth, depth, so_far);
       });

@@ -38,7 +38,8 @@ Values SharedTile::Read(DispatchWriter& out, const Share& share, const Dim& k) c
 Stage::Stage(DispatchWriter& out, const Factor& factor, const SharedTile& tile, int invocations)
     : out_(out), factor_(factor), reader_(out, factor_), tile_(tile) {
   // Neighbouring invocations take neighbouring pieces of memory.
-  const int run = factor.quads ? 4 : 1;
+  int run = factor.quads ? 4 : 1;
+  if (factor.codes) run = std::min(factor.codes->per_word, tile.depth);
   (factor.along_lines ? piece_depth_ : piece_lines_) = run;
   const int across = (factor.along_lines ? tile.depth : tile.lines) / run;
   const int count = tile.lines * tile.depth / run;
