@@ -31,6 +31,7 @@ constexpr Pass kPasses[] = {
     {"recognise-integer-products", Everywhere<RecogniseIntegerProduct>},
     {"fold-affine-chains", Everywhere<FoldAffineChain>},
     {"nest-concats", Everywhere<NestConcats>},
+    {"narrow-to-float16", NarrowToFloat16},
     {"merge-duplicates", MergeDuplicates},
 };
 

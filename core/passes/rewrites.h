@@ -6,6 +6,7 @@
 namespace ferrite::passes {
 
 Status MergeDuplicates(Graph& graph, PassContext& context);
+Status NarrowToFloat16(Graph& graph, PassContext& context);
 
 ValueId FoldAffineChain(Rewriter& graph, const Node& node);
 ValueId FoldIntoNormalisation(Rewriter& graph, const Node& node);

@@ -114,6 +114,13 @@ Status SetConvAlgorithm(const Setting& setting) {
   return OkStatus();
 }
 
+Status SetPrecision(const Setting& setting) {
+  using enum passes::Precision;
+  FERRITE_TRY(OneOf(setting, {"float32", "float16"}));
+  setting.options.numerics.precision = setting.value == "float16" ? kFloat16 : kFloat32;
+  return OkStatus();
+}
+
 // Whether an option can change what is compiled. Sizes and devices are compared in their own ways.
 enum class Compiling : uint8_t { kAffected, kUnaffected };
 using enum Compiling;
@@ -135,6 +142,7 @@ constexpr Key kKeys[] = {
     {"no_fallback", SetSwitch<&SessionOptions::no_fallback>, kUnaffected},
     {"optimise", SetSwitch<&SessionOptions::optimise>},
     {"conv_algorithm", SetConvAlgorithm},
+    {"precision", SetPrecision},
     {"memory_budget",
      [](const Setting& s) { return ParseBytes(s.value, s.options.memory_budget.emplace()); },
      kUnaffected},
