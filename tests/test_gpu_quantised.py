@@ -48,16 +48,15 @@ def test_a_convolution_pads_with_its_zero_point(gpu, options, groups):
     assert_same(run(gpu, case, **options), [expected])
 
 
-def four_bit_product(a, columns=21, block=32):
-    """Return the case, and its weights as floats."""
+def four_bit_product(a, symbolic=True, columns=21, block=32):
+    """Return the case, and its weights as floats. Sizes that vary get the kernels for many rows."""
     depth = a.shape[-1]
     blocks = depth // block
     b, zero = codes("uint8", columns, blocks, block // 2), codes("uint8", columns, blocks // 2)
-    scale = scales(columns, blocks)
+    scale = scales(columns, blocks).astype(a.dtype)
     inputs = [a, Constant(b), Constant(scale), Constant(zero)]
-    case = one_node(
-        "MatMulNBits", inputs, domain="com.microsoft", K=depth, N=columns, block_size=block
-    )
+    attributes = {"K": depth, "N": columns, "block_size": block}
+    case = one_node("MatMulNBits", inputs, domain="com.microsoft", symbolic=symbolic, **attributes)
     b, zero = (np.stack([v & 15, v >> 4], -1).reshape(columns, blocks, -1) for v in (b, zero))
     return case, ((np.float32(b) - zero) * scale[..., None]).reshape(columns, depth).T
 
@@ -67,13 +66,21 @@ def four_bit_product(a, columns=21, block=32):
 @pytest.mark.parametrize("rows", [(), (7,), (2, 20)], ids=str)
 def test_four_bit_weights_expand_as_they_are_read(gpu, options, rows):
     a = floats(*rows, 320)
-    case, weights = four_bit_product(a)
+    case, weights = four_bit_product(a, symbolic=rows != ())
     assert_same(run(gpu, case, **options), [a @ weights])
+
+
+@pytest.mark.parametrize("matrices", ["on", "off"])
+def test_four_bit_weights_multiply_float16(matrices):
+    a = np.float16(floats(7, 64) / 4)
+    case, weights = four_bit_product(a)
+    assert_same(run("vulkan", case, cooperative_matrix=matrices), [np.float16(a @ weights)])
 
 
 @every_gpu
 def test_four_bit_weights_have_their_own_kernel(gpu, tmp_path):
-    assert_native(gpu, four_bit_product(floats(1, 64))[0], "com.microsoft.MatMulNBits", tmp_path)
+    case, _ = four_bit_product(floats(1, 64), symbolic=False)
+    assert_native(gpu, case, "com.microsoft.MatMulNBits", tmp_path)
 
 
 @every_gpu
