@@ -35,6 +35,7 @@ constexpr Pass kPasses[] = {
     {"choose-winograd", Everywhere<ChooseWinograd>},
     {"append-in-place", AppendInPlace},
     {"nest-concats", Everywhere<NestConcats>},
+    {"narrow-to-float16", NarrowToFloat16},
     {"merge-duplicates", MergeDuplicates},
 };
 

@@ -7,6 +7,7 @@ namespace ferrite::passes {
 
 Status AppendInPlace(Graph& graph, PassContext& context);
 Status MergeDuplicates(Graph& graph, PassContext& context);
+Status NarrowToFloat16(Graph& graph, PassContext& context);
 
 ValueId ChooseWinograd(Rewriter& graph, const Node& node);
 ValueId FoldAffineChain(Rewriter& graph, const Node& node);
