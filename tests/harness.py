@@ -9,6 +9,7 @@
 """
 
 import functools
+import tempfile
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -20,7 +21,7 @@ from onnx import helper, numpy_helper
 from onnx.reference import ReferenceEvaluator
 
 import ferrite
-from tests.onnx_run import TARGETS
+from tests.onnx_run import TARGETS, inspect
 
 HOST_TARGETS = ("cpu", "cpu-avx2", "reference")
 NEWEST_OPSETS = {
@@ -145,6 +146,16 @@ def session(target: str, case: Case, **options: object) -> ferrite.InferenceSess
 
 def run(target: str, case: Case, **options: object) -> list[Any]:
     return session(target, case, **options).run(None, case.feed)
+
+
+def planned_nodes(target: str, case: Case, **options: object) -> dict[str, str]:
+    """Return each operator that is left after optimising, with the reason for its placement."""
+    flags = [f"--option={key}={value}" for key, value in options.items()]
+    flags += [f"--shape={name}={'x'.join(map(str, x.shape))}" for name, x in case.feed.items()]
+    with tempfile.NamedTemporaryFile(suffix=".onnx") as file:
+        onnx.save(case.model, file.name)
+        report = inspect(TARGETS[target][1], *TARGETS[target][2:], *flags, file.name)
+    return {node["op"]: node["reason"] for node in report["nodes"]}
 
 
 def reference(case: Case) -> Sequence[Any]:

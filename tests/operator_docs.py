@@ -130,7 +130,9 @@ def operators_page() -> str:
 def form_of(row: rows.Row) -> str:
     if row.is_operator:
         return f"`{row.reached_as}`"
-    return "[Layouts](layouts.md)" if row.reached_as in memory.CHECKS else "Not available"
+    if row.reached_as in memory.CHECKS:
+        return "[Layouts](layouts.md)"
+    return "[`conv_algorithm`](winograd.md)"
 
 
 def mapping_page() -> str:

@@ -3,12 +3,20 @@
 import itertools
 
 import numpy as np
-import onnx
 import pytest
 from onnx import helper
 
-from tests.harness import Constant, assert_same, check, floats, graph, one_node, reference, run
-from tests.onnx_run import inspect
+from tests.harness import (
+    Constant,
+    assert_same,
+    check,
+    floats,
+    graph,
+    one_node,
+    planned_nodes,
+    reference,
+    run,
+)
 
 # A cap above what the processor has gives the best set below it.
 every_isa = pytest.mark.parametrize("isa", ["avx2", "avx2_vnni", "avx512", "avx512_vnni"])
@@ -35,11 +43,6 @@ def operands(rng, x_shape, w_shape, outputs):
         w_zero = [w_type(usual), draw(rng, w_type, ()), draw(rng, w_type, outputs)][rng.integers(3)]
         x_zero = draw(rng, x_type, ())
         yield draw(rng, x_type, x_shape), draw(rng, w_type, w_shape, least, most), x_zero, w_zero
-
-
-def placements(tmp_path, case):
-    onnx.save(case.model, tmp_path / "model.onnx")
-    return {node["op"]: node["reason"] for node in inspect("cpu", tmp_path / "model.onnx")["nodes"]}
 
 
 @every_isa
@@ -113,7 +116,7 @@ def dequantised_product(op, x_shape, w_shape, axis, **attributes):
 def test_a_product_of_dequantised_tensors_is_an_integer_one_where_it_can_be(
     case, becomes, tmp_path
 ):
-    assert placements(tmp_path, case)[becomes] == "native"
+    assert planned_nodes("cpu", case)[becomes] == "native"
     check("cpu", case)
 
 
@@ -126,3 +129,18 @@ def test_a_sum_too_long_for_32_bits_stays_in_floats():
     x = np.full((1, 1 << 17), 128, np.uint8)
     case = graph(nodes, {"x": x, "w": Constant(x.T), "one": Constant(np.float32(1))}, ["y"])
     assert_same(run("cpu", case), [np.float32([[2**31]])])
+
+
+@every_isa
+@pytest.mark.parametrize("sign", [1, -1])
+@pytest.mark.parametrize("total", [128, 129])
+@pytest.mark.parametrize("rows", [(0, 1), (2, 3, 6, 7), (8, 13), (14, 15), (1, 2), (3, 4)])
+def test_weights_at_the_edge_of_sixteen_bits_are_exact(isa, sign, total, rows):
+    """255 times 128 fits, and one more does not. Each column has such weights at another depth."""
+    b = np.zeros((16 * 9, 9), np.int8)
+    for column in range(9):
+        parts = np.diff(np.linspace(0, total, len(rows) + 1).astype(int))
+        b[np.add(rows, 16 * column), column] = sign * parts
+    a = np.full((5, len(b)), 255, np.uint8)
+    case = one_node("MatMulInteger", [a, Constant(b)])
+    assert_same(run("cpu", case, max_isa=isa), [np.full((5, 9), sign * total * 255, np.int32)])

@@ -5,6 +5,7 @@ import pytest
 from onnx import TensorProto, helper, numpy_helper
 
 import ferrite
+from tests.harness import Constant, assert_same, floats, one_node, onnx_runtime, planned_nodes, run
 
 
 @pytest.mark.parametrize("threads", [1, 2])
@@ -28,3 +29,30 @@ def test_rows_whose_stride_aliases_in_the_cache(threads, weights_shape):
         a = rng.normal(size=(3, rows, depth)).astype(np.float32)
         expected = a.astype(np.float64) @ weights
         np.testing.assert_allclose(session.run(None, {"a": a})[0], expected, rtol=1e-3, atol=1e-3)
+
+
+@pytest.mark.parametrize("threads", [1, 2])
+@pytest.mark.parametrize("direction", ["forward", "reverse", "bidirectional"])
+@pytest.mark.parametrize(
+    ("op", "gates", "attributes"),
+    [("RNN", 1, {}), ("GRU", 3, {}), ("GRU", 3, {"linear_before_reset": 1}), ("LSTM", 4, {})],
+)
+def test_wide_recurrences_with_sequence_lengths(threads, direction, op, gates, attributes):
+    units, directions = 230, 2 if direction == "bidirectional" else 1
+    w, r = (Constant(floats(directions, gates * units, depth) / 16) for depth in (7, units))
+    states = [
+        floats(directions, 2 * gates * units),
+        np.int32([5, 2, 0]),
+        floats(directions, 3, units),
+    ]
+    attributes = {"hidden_size": units, "direction": direction, **attributes}
+    case = one_node(op, [floats(5, 3, 7), w, r, *states], 2, opset=21, **attributes)
+    assert planned_nodes("cpu", case)[op] == "native"
+    assert_same(run("cpu", case, threads=threads), onnx_runtime(case))
+
+
+@pytest.mark.parametrize("dilations", [[5, 1], [30, 30], [2, 40]])
+def test_taps_that_meet_only_padding_are_skipped(dilations):
+    inputs = [floats(2, 70, 21, 33), Constant(floats(9, 70, 3, 3) / 16)]
+    case = one_node("Conv", inputs, opset=21, dilations=dilations, pads=dilations * 2)
+    assert_same(run("cpu", case, conv_algorithm="direct"), onnx_runtime(case))

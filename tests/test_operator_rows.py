@@ -4,7 +4,7 @@ import dataclasses
 
 import pytest
 
-from tests.compatibility import memory, rows, variants
+from tests.compatibility import convolutions, memory, rows, variants
 from tests.compatibility.rows import Need, Row
 from tests.harness import every_target, every_target_if_full
 from tests.onnx_run import run_folders
@@ -37,11 +37,14 @@ def test_the_cases_of_each_row_pass(target):
 
 @every_target
 @pytest.mark.parametrize(
-    "feature",
-    [row.reached_as for row in rows.read() if row.source == "mkldnn" and not row.is_operator],
+    "row", [row for row in rows.read() if not row.is_operator], ids=lambda row: row.name
 )
-def test_each_memory_row_passes(target, feature):
-    memory.CHECKS[feature](target)
+def test_each_row_that_is_not_an_operator_passes(target, row):
+    if row.reached_as in memory.CHECKS:
+        memory.CHECKS[row.reached_as](target)
+    else:
+        op = "ConvTranspose" if "deconvolution" in row.name else "Conv"
+        convolutions.CHECKS[row.reached_as](target, op)
 
 
 def test_a_note_adds_operators_and_settings():

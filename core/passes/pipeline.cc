@@ -31,11 +31,11 @@ constexpr Pass kPasses[] = {
     {"fold-pad-into-conv", Everywhere<FoldPadIntoConv>},
     {"recognise-integer-products", Everywhere<RecogniseIntegerProduct>},
     {"fold-affine-chains", Everywhere<FoldAffineChain>},
+    {"narrow-to-float16", NarrowToFloat16},
     {"widen-products", WidenProducts},
     {"choose-winograd", Everywhere<ChooseWinograd>},
     {"append-in-place", AppendInPlace},
     {"nest-concats", Everywhere<NestConcats>},
-    {"narrow-to-float16", NarrowToFloat16},
     {"merge-duplicates", MergeDuplicates},
 };
 

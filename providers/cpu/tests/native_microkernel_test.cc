@@ -41,6 +41,23 @@ TEST(Microkernel, ProductsKeepTheirLoopsInRegisters) {
   }
 }
 
+TEST(Microkernel, NarrowWeightsAssembleAtBothWidths) {
+  for (const int lanes : {8, 16}) {
+    const int vectors = lanes / 4;
+    ExpectNoStackUse(
+        GemmSpec{lanes, kTileRows, vectors, 1, false, lanes * vectors / 2, Arithmetic::kHalves},
+        EmitGemm);
+    ExpectNoStackUse(NibbleSpec{lanes, kTileRows, 64, false, true}, EmitNibbles);
+    ExpectNoStackUse(NibbleSpec{lanes, kTileRows, 64, true, true}, EmitNibbles);
+    asmjit::CodeHolder code;
+    code.init(asmjit::Environment::host());
+    EXPECT_EQ(EmitGemm({lanes, kGradedTileRows, vectors, 1, true, lanes * vectors,
+                        Arithmetic::kGradedBytes},
+                       code),
+              OkStatus());
+  }
+}
+
 TEST(Microkernel, DepthwiseKeepsItsLoopsInRegisters) {
   for (const int width : {3, 7, 31}) {
     for (const bool clipped : {false, true}) {

@@ -55,6 +55,20 @@ TEST_P(Native, ConvNeedsNoMemoryForTheGapsOfADilatedFilter) {
   ExpectOutputs({"Conv", {x, w}, {{"dilations", Ints(3, 4000)}, {"pads", Ints(6, 4000)}}}, {y});
 }
 
+TEST_P(Native, WinogradConvReadsNothingBeyondThePicture) {
+  const int64_t channels = Between(1, 20), height = Between(1, 11), width = Between(1, 11);
+  const Array x = Random({1, channels, height, width});
+  // Each output is its own input, one pixel up and to the left.
+  Array w = Zeros({channels, channels, 3, 3});
+  w.constant = true;
+  Array y = Zeros(x.shape);
+  ForEachIndex(x.shape, [&](const Ints& at) {
+    w[{at[1], at[1], 0, 0}] = 1;
+    if (at[2] > 0 && at[3] > 0) y[at] = x[{0, at[1], at[2] - 1, at[3] - 1}];
+  });
+  ExpectOutputs({"ferrite.WinogradConv", {x, w}, {{"pads", Ints(4, 1)}, {"forced", {1}}}}, {y});
+}
+
 TEST_P(Native, PointwiseConvIsAProduct) {
   CheckConv({Between(1, 2),
              Between(1, 30),
@@ -88,9 +102,10 @@ TEST_P(Native, AttentionSpansBlocksOfKeys) { CheckAttention(Between(1, 5), Betwe
 
 TEST_P(Native, AttentionDecodesOneToken) { CheckAttention(1, Between(1, 150)); }
 
-TEST_P(Native, LstmRunsInEachDirection) {
+TEST_P(Native, RecurrencesRunInEachDirection) {
   const int64_t steps = Between(1, 6), batch = Between(1, 7);
-  CheckRecurrence("LSTM", steps, batch, OneOf({1, 5, 16, 45}));
+  for (const char* op : {"RNN", "GRU", "LSTM"})
+    CheckRecurrence(op, steps, batch, OneOf({1, 5, 16, 45}));
 }
 
 INSTANTIATE_TEST_SUITE_P(Seeds, Native, ::testing::Range(0, 24));
