@@ -1,5 +1,6 @@
 #include <chrono>
 
+#include "absl/container/inlined_vector.h"
 #include "api/session_handle.h"
 
 struct ferrite_cancel : ferrite::api::Counted {
@@ -8,6 +9,10 @@ struct ferrite_cancel : ferrite::api::Counted {
 
 namespace ferrite::api {
 namespace {
+
+// One for each output, of which most models have few.
+template <typename T>
+using PerOutput = absl::InlinedVector<T, 4>;
 
 StatusOr<RunOptions> ToRunOptions(const ferrite_run_options& given) {
   // The clock cannot count much further, and nothing waits so long.
@@ -26,9 +31,8 @@ StatusOr<RunOptions> ToRunOptions(const ferrite_run_options& given) {
 }
 
 // The position in the graph of each of the caller's `count` values.
-StatusOr<std::vector<size_t>> Positions(const Ports& ports, const char* const* names,
-                                        size_t count) {
-  std::vector<size_t> positions(count);
+StatusOr<PerOutput<size_t>> Positions(const Ports& ports, const char* const* names, size_t count) {
+  PerOutput<size_t> positions(count);
   for (size_t k = 0; k < count; ++k) {
     positions[k] = k;
     if (names == nullptr) continue;
@@ -45,7 +49,10 @@ StatusOr<Values> OrderInputs(const Session& session, const char* const* names,
   if (names == nullptr && values.size() > count) {
     return Invalid("the model has ", count, " inputs, and ", values.size(), " were given");
   }
-  Values ordered(count);
+  Values ordered;
+  // The run goes on to use this list for its results.
+  ordered.reserve(count + session.outputs().all().size());
+  ordered.resize(count);
   for (size_t k = 0; k < values.size(); ++k) {
     size_t position = k;
     if (names != nullptr) {
@@ -118,10 +125,10 @@ Status ArrangeOutputs(const Ports& ports, std::span<const size_t> positions,
 Status Deliver(const Ports& ports, Values results, std::span<const size_t> positions,
                std::span<ferrite_value*> outputs, const uint8_t* keep_on_device) {
   // The same output may be asked for twice. It is then copied, unless it stays on a device.
-  std::vector<int> uses(results.size());
+  PerOutput<int> uses(results.size());
   for (const size_t position : positions) ++uses[position];
-  Values delivered(outputs.size());
-  std::vector<std::unique_ptr<ferrite_value>> fresh(outputs.size());
+  PerOutput<Value> delivered(outputs.size());
+  PerOutput<std::unique_ptr<ferrite_value>> fresh(outputs.size());
   for (size_t k = 0; k < outputs.size(); ++k) {
     Value& result = delivered[k];
     if (uses[positions[k]] == 1) {

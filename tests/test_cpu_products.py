@@ -5,7 +5,16 @@ import pytest
 from onnx import TensorProto, helper, numpy_helper
 
 import ferrite
-from tests.harness import Constant, assert_same, floats, one_node, onnx_runtime, planned_nodes, run
+from tests.harness import (
+    Constant,
+    assert_same,
+    floats,
+    graph,
+    one_node,
+    onnx_runtime,
+    planned_nodes,
+    run,
+)
 
 
 @pytest.mark.parametrize("threads", [1, 2])
@@ -56,3 +65,23 @@ def test_taps_that_meet_only_padding_are_skipped(dilations):
     inputs = [floats(2, 70, 21, 33), Constant(floats(9, 70, 3, 3) / 16)]
     case = one_node("Conv", inputs, opset=21, dilations=dilations, pads=dilations * 2)
     assert_same(run("cpu", case, conv_algorithm="direct"), onnx_runtime(case))
+
+
+@pytest.mark.parametrize(
+    ("op", "x", "w", "attributes"),
+    [
+        ("MatMul", (9, 9), (9, 9), {}),
+        ("Conv", (1, 8, 5, 5), (8, 1, 3, 3), {"group": 8}),
+        ("Conv", (1, 64, 20, 20), (64, 64, 3, 3), {}),
+    ],
+)
+def test_only_products_may_take_denormal_weights_for_zero(op, x, w, attributes):
+    tiny = np.float32(1e-40)
+    nodes = [
+        helper.make_node(op, ["x", "w"], ["product"], **attributes),
+        helper.make_node("Mul", ["x", "tiny"], ["scaled"]),
+    ]
+    inputs = {"x": np.full(x, 8, np.float32), "w": Constant(np.full(w, tiny)), "tiny": tiny}
+    product, scaled = run("cpu", graph(nodes, inputs, ["product", "scaled"]))
+    assert (product == 0).all() or np.allclose(product, 8 * tiny * np.prod(w[1:]), 1e-2, 0)
+    assert (scaled == 8 * tiny).all()

@@ -54,7 +54,7 @@ def test_one_session_serves_other_sizes(target, op, x, w, attributes):
 
 
 @pytest.mark.parametrize("target", ["cpu", "cpu-avx2"])
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(24))
 def test_many_channels_and_tiles_give_one_result_on_any_threads(target, seed):
     rng = np.random.default_rng(seed)
     axes, groups = rng.integers(1, 3), int(rng.choice([1, 1, 3]))
@@ -63,7 +63,9 @@ def test_many_channels_and_tiles_give_one_result_on_any_threads(target, seed):
     sizes = rng.integers(1, 900 if axes == 1 else 50, axes)
     pads = (kernel // 2 * dilations).tolist() * 2
     x, w = (rng.integers(1, 3), groups * inputs, *sizes), (groups * outputs, inputs, *kernel)
-    case = convolution("Conv", x, w, group=groups, dilations=dilations.tolist(), pads=pads)
+    halved = (kernel == 3) & (dilations == 1) & (seed % 2 == 1)
+    attributes = {"dilations": dilations.tolist(), "strides": (1 + halved).tolist(), "pads": pads}
+    case = convolution("Conv", x, w, group=groups, **attributes)
     one, two = (run(target, case, conv_algorithm="winograd", threads=n)[0] for n in (1, 2))
     assert_close(one, run(target, case, conv_algorithm="direct")[0])
     np.testing.assert_array_equal(one, two)
@@ -81,7 +83,7 @@ def test_a_filter_that_is_an_input_is_transformed_in_each_run(target):
         ((1, 64, 30, 30), (64, 64, 3, 3), {}, True),
         ((1, 3, 30, 30), (64, 3, 3, 3), {}, False),
         ((1, 64, 30, 30), (64, 1, 3, 3), {"group": 64}, False),
-        ((1, 64, 30, 30), (64, 64, 3, 3), {"strides": [2, 2]}, False),
+        ((1, 64, 30, 30), (64, 64, 3, 3), {"strides": [3, 3]}, False),
         ((1, 256, 3, 3), (256, 256, 3, 3), {}, False),  # Too few tiles to pay for the filter.
     ],
 )

@@ -1,6 +1,8 @@
+#include <fpu_control.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <unistd.h>
+#include <xmmintrin.h>
 
 #include <algorithm>
 #include <cmath>
@@ -10,6 +12,20 @@
 #include "core/base/system.h"
 
 namespace ferrite {
+namespace {
+
+bool HasDefaultModes(const std::fenv_t& environment) {
+  return environment.__control_word == _FPU_DEFAULT &&
+         (environment.__mxcsr & ~_MM_EXCEPT_MASK) == _MM_MASK_MASK;
+}
+
+uint16_t X87Status() {
+  uint16_t status = 0;
+  asm volatile("fnstsw %0" : "=a"(status));
+  return status;
+}
+
+}  // namespace
 
 size_t UsableMemoryBytes() {
   auto bytes = static_cast<size_t>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));
@@ -35,11 +51,18 @@ void DiscardPages(void* data, size_t size) {
 float FusedMultiplyAdd(float a, float b, float c) { return std::fma(a, b, c); }
 double FusedMultiplyAdd(double a, double b, double c) { return std::fma(a, b, c); }
 
+// Setting the whole environment is slow enough to show in a small model's run.
 DefaultArithmetic::DefaultArithmetic() {
   std::fegetenv(&callers_);
-  std::fesetenv(FE_DFL_ENV);
+  if (!HasDefaultModes(callers_)) std::fesetenv(FE_DFL_ENV);
 }
 
-DefaultArithmetic::~DefaultArithmetic() { std::fesetenv(&callers_); }
+DefaultArithmetic::~DefaultArithmetic() {
+  if (!HasDefaultModes(callers_) || X87Status() != callers_.__status_word) {
+    std::fesetenv(&callers_);
+  } else if (_mm_getcsr() != callers_.__mxcsr) {
+    _mm_setcsr(callers_.__mxcsr);
+  }
+}
 
 }  // namespace ferrite

@@ -1,6 +1,7 @@
 #include "core/exec/constant_evaluator.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include "core/exec/loaded_region.h"
 #include "core/schedule/dataflow.h"
@@ -86,9 +87,13 @@ StatusOr<std::vector<Tensor>> Compute(const Graph& alone, Resources& resources) 
 
   FERRITE_ASSIGN(const auto loaded,
                  LoadedRegion::Load(plan::WriteRegion(region, 0, {}), **device, resources));
-  FERRITE_ASSIGN(std::vector<Tensor> results, loaded->Run({}, {}, {}));
-  for (Tensor& result : results) {
-    FERRITE_ASSIGN(result, OnHost(result));
+  Values frame(alone.outputs.size());
+  std::vector<int> slots(frame.size());
+  std::iota(slots.begin(), slots.end(), 0);
+  FERRITE_TRY(loaded->Run({}, frame, {}, slots, {}));
+  std::vector<Tensor> results;
+  for (const Value& result : frame) {
+    FERRITE_ASSIGN(results.emplace_back(), OnHost(*result.tensor()));
   }
   return results;
 }

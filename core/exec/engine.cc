@@ -4,6 +4,7 @@
 #include <map>
 #include <mutex>
 
+#include "absl/container/inlined_vector.h"
 #include "core/exec/archive.h"
 #include "core/exec/executable.h"
 #include "core/graph/open_constants.h"
@@ -25,29 +26,31 @@ std::vector<passes::InputPolicy> DeclaredPolicies(const Model& model) {
   return policies;
 }
 
-StatusOr<Value> Release(const Value& value, bool keep_on_device, bool always_copy) {
+// Leaves `value` as a result that the caller owns.
+Status Release(Value& value, bool keep_on_device, bool always_copy) {
   if (const Sequence* sequence = value.sequence()) {
-    Values items(sequence->size());
-    for (size_t k = 0; k < items.size(); ++k) {
-      // The list may be an input's, so its being the only holder proves nothing.
-      FERRITE_ASSIGN(items[k], Release(sequence->items()[k], keep_on_device, /*always_copy=*/true));
-    }
-    return Value(Sequence(sequence->dtype(), std::move(items)));
+    Values items(sequence->items().begin(), sequence->items().end());
+    // The list may be an input's, so its being the only holder proves nothing.
+    for (Value& item : items) FERRITE_TRY(Release(item, keep_on_device, /*always_copy=*/true));
+    value = Sequence(sequence->dtype(), std::move(items));
+    return OkStatus();
   }
   const Tensor* tensor = value.tensor();
-  if (tensor == nullptr) return value;
+  if (tensor == nullptr) return OkStatus();
   const bool is_remote = tensor->storage()->device != nullptr;
   // An input, a constant or another output may hold this memory too.
   const bool is_own = !always_copy && tensor->storage().use_count() == 1 && tensor->is_dense();
-  if (is_remote ? keep_on_device : is_own) return value;
-  FERRITE_ASSIGN(Tensor copy, is_remote ? OnHost(*tensor) : tensor->Clone());
-  return Value(std::move(copy));
+  if (is_remote ? keep_on_device : is_own) return OkStatus();
+  FERRITE_ASSIGN(value, is_remote ? OnHost(*tensor) : tensor->Clone());
+  return OkStatus();
 }
 
 }  // namespace
 
 StatusOr<Value> HostCopy(const Value& value, bool keep_on_device) {
-  return Release(value, keep_on_device, /*always_copy=*/true);
+  Value copy = value;
+  FERRITE_TRY(Release(copy, keep_on_device, /*always_copy=*/true));
+  return copy;
 }
 
 struct Engine::State {
@@ -130,11 +133,15 @@ StatusOr<Values> Engine::Run(Values inputs, const RunControl& control,
   std::erase_if(inputs, [](const Value& input) { return !input.defined(); });
   const std::shared_ptr<Executable> opened =
       replaced.empty() && arrangements.empty() ? nullptr : state_->Opened(replaced, arrangements);
-  // `inputs` lives on, so that an output which is one of them is seen to be shared.
-  FERRITE_ASSIGN(Values outputs, (opened ? *opened : state_->main).Run(inputs, control));
+  // These live on, so that an output which is one of the inputs is seen to be shared.
+  absl::InlinedVector<std::shared_ptr<Storage>, 8> borrowed;
+  for (const Value& input : inputs) {
+    if (const Tensor* tensor = input.tensor()) borrowed.push_back(tensor->storage());
+  }
+  FERRITE_ASSIGN(Values outputs, (opened ? *opened : state_->main).Run(std::move(inputs), control));
   for (size_t k = 0; k < outputs.size(); ++k) {
     const bool keep = k < keep_on_device.size() && keep_on_device[k];
-    FERRITE_ASSIGN(outputs[k], Release(outputs[k], keep, /*always_copy=*/false));
+    FERRITE_TRY(Release(outputs[k], keep, /*always_copy=*/false));
   }
   return outputs;
 }

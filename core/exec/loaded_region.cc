@@ -14,10 +14,14 @@ struct LoadedRegion::RunState {
   std::vector<int64_t> sizes;
   std::vector<std::vector<int64_t>> output_shapes;
   size_t arena_bytes = 0;
+  std::shared_ptr<Storage> small_arena;
   std::vector<void*> buffers;
 };
 
 namespace {
+
+// Up to here, an arena is kept from run to run, which spares a small model two visits to the pool.
+constexpr size_t kSmallArenaBytes = 4096;
 
 void* Handle(const Tensor& tensor) {
   return tensor.storage()->device == nullptr ? tensor.data() : tensor.storage()->data;
@@ -48,29 +52,42 @@ StatusOr<std::unique_ptr<LoadedRegion>> LoadedRegion::Load(
   return loaded;
 }
 
-StatusOr<std::vector<Tensor>> LoadedRegion::Run(std::span<const int64_t> symbols,
-                                                std::vector<Tensor> inputs,
-                                                const RunControl& control) const {
+Status LoadedRegion::Run(std::span<const int64_t> symbols, std::span<Value> frame,
+                         std::span<const int> inputs, std::span<const int> outputs,
+                         const RunControl& control) const {
   FERRITE_ASSIGN(std::unique_ptr<RunState> state, BorrowState());
   Resize(*state, symbols);
-  FERRITE_ASSIGN(const std::shared_ptr<Storage> arena,
-                 resources_.pool->Acquire(device_, state->arena_bytes));
-  state->buffers[plan::WrittenRegion::kArena] = arena->data;
-  for (size_t k = 0; k < inputs.size(); ++k) {
-    FERRITE_ASSIGN(inputs[k], resources_.OnDevice(device_, inputs[k]));
-    state->buffers[plan::WrittenRegion::kFirstInput + k] = Handle(inputs[k]);
+  std::shared_ptr<Storage> arena = std::move(state->small_arena);
+  if (arena == nullptr || arena->size < state->arena_bytes) {
+    arena.reset();
+    FERRITE_ASSIGN(arena, resources_.pool->Acquire(device_, state->arena_bytes));
   }
-  std::vector<Tensor> outputs(region_->outputs.size());
+  state->buffers[plan::WrittenRegion::kArena] = arena->data;
+  std::vector<Tensor> held;
+  for (size_t k = 0; k < inputs.size(); ++k) {
+    const Tensor* input = frame[inputs[k]].tensor();
+    if (!IsReadyFor(device_, *input)) {
+      FERRITE_ASSIGN(held.emplace_back(), resources_.OnDevice(device_, *input));
+      input = &held.back();
+    }
+    state->buffers[plan::WrittenRegion::kFirstInput + k] = Handle(*input);
+  }
   for (size_t k = 0; k < outputs.size(); ++k) {
-    FERRITE_ASSIGN(outputs[k], resources_.NewTensor(device_, region_->outputs[k].dtype,
-                                                    state->output_shapes[k]));
-    state->buffers[region_->first_output() + k] = Handle(outputs[k]);
+    FERRITE_ASSIGN(Tensor output, resources_.NewTensor(device_, region_->outputs[k].dtype,
+                                                       state->output_shapes[k]));
+    state->buffers[region_->first_output() + k] = Handle(output);
+    if (outputs[k] >= 0) {
+      frame[outputs[k]] = std::move(output);
+    } else {
+      held.push_back(std::move(output));
+    }
   }
   // A context whose run failed is dropped, so no failure can reach the next run.
   FERRITE_TRY(Submit(*state, control));
+  if (arena->size <= kSmallArenaBytes) state->small_arena = std::move(arena);
   const std::lock_guard lock(mutex_);
   idle_states_.push_back(std::move(state));
-  return outputs;
+  return OkStatus();
 }
 
 StatusOr<std::unique_ptr<LoadedRegion::RunState>> LoadedRegion::BorrowState() const {

@@ -20,9 +20,10 @@ class LoadedRegion {
       Resources& resources);
   ~LoadedRegion();
 
-  // The inputs may be anywhere. The outputs are in the device's memory.
-  StatusOr<std::vector<Tensor>> Run(std::span<const int64_t> symbols, std::vector<Tensor> inputs,
-                                    const RunControl& control) const;
+  // Reads and writes tensors at these positions of `frame`. The inputs may be anywhere. The outputs
+  // are in the device's memory, and one whose position is negative is dropped.
+  Status Run(std::span<const int64_t> symbols, std::span<Value> frame, std::span<const int> inputs,
+             std::span<const int> outputs, const RunControl& control) const;
 
   const plan::WrittenRegion& region() const { return *region_; }
   const plugin::Device& device() const { return device_; }

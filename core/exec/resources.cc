@@ -10,7 +10,7 @@ StatusOr<Tensor> Resources::NewTensor(plugin::Device& device, DType dtype,
 }
 
 StatusOr<Tensor> Resources::OnDevice(plugin::Device& device, const Tensor& tensor) const {
-  if (tensor.storage()->device == device.memory_space() && tensor.is_dense()) return tensor;
+  if (IsReadyFor(device, tensor)) return tensor;
   FERRITE_ASSIGN(Tensor host, OnHost(tensor));
   if (device.memory_space() == nullptr) return host;
   FERRITE_ASSIGN(Tensor copy, NewTensor(device, host.dtype(), host.shape()));

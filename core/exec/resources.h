@@ -10,6 +10,11 @@
 
 namespace ferrite::exec {
 
+// Whether `tensor` is dense, and in memory that `device` can use.
+inline bool IsReadyFor(const plugin::Device& device, const Tensor& tensor) {
+  return tensor.storage()->device == device.memory_space() && tensor.is_dense();
+}
+
 // What all the compilations and runs of one engine share.
 struct Resources {
   explicit Resources(EngineOptions engine_options)

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
 #include "core/exec/executable.h"
 
@@ -22,6 +23,11 @@ StatusOr<std::shared_ptr<const Variant>> Variant::Load(SavedVariant saved, Resou
     FERRITE_ASSIGN(variant->host_functions_.emplace_back(),
                    PrepareHostNode({stage.alone, stage.alone.nodes.front(), stage.policies,
                                     resources, variant->nested_}));
+  }
+  absl::flat_hash_map<int, size_t> firsts;
+  for (const int slot : compiled.results) {
+    variant->first_results_.push_back(
+        firsts.try_emplace(slot, variant->first_results_.size()).first->second);
   }
   if (compiled.rest != nullptr) {
     variant->rest_ = variant->nested_.emplace_back(
@@ -50,31 +56,27 @@ StatusOr<Values> Variant::Run(std::span<const int64_t> symbols, Values inputs,
     frame[slot] =
         Tensor::FromInts(type.dtype, Evaluate(type.shape, symbols), Evaluate(elements, symbols));
   }
-  const auto gather = [&](const Slots& slots) {
-    Values values;
-    values.reserve(slots.size());
-    for (const int slot : slots) values.push_back(slot < 0 ? Value() : frame[slot]);
-    return values;
-  };
-  const auto scatter = [&](const Slots& slots, auto& values) {
-    for (size_t k = 0; k < slots.size(); ++k) {
-      if (slots[k] >= 0) frame[slots[k]] = std::move(values[k]);
-    }
-  };
   for (size_t k = 0; k < regions_.size(); ++k) {
     const CompiledGraph::DeviceStage& stage = compiled.device_stages[k];
-    std::vector<Tensor> tensors;
-    tensors.reserve(stage.inputs.size());
-    for (const int slot : stage.inputs) tensors.push_back(*frame[slot].tensor());
-    FERRITE_ASSIGN(auto outputs, regions_[k]->Run(symbols, std::move(tensors), control));
-    scatter(stage.outputs, outputs);
+    FERRITE_TRY(regions_[k]->Run(symbols, frame, stage.inputs, stage.outputs, control));
   }
   for (size_t k = 0; k < host_functions_.size(); ++k) {
     const CompiledGraph::HostStage& stage = compiled.host_stages[k];
-    FERRITE_ASSIGN(auto outputs, host_functions_[k](gather(stage.inputs), control));
-    scatter(stage.outputs, outputs);
+    Values operands;
+    for (const int slot : stage.inputs) operands.push_back(slot < 0 ? Value() : frame[slot]);
+    FERRITE_ASSIGN(auto outputs, host_functions_[k](std::move(operands), control));
+    for (size_t n = 0; n < stage.outputs.size(); ++n) {
+      if (stage.outputs[n] >= 0) frame[stage.outputs[n]] = std::move(outputs[n]);
+    }
   }
-  return gather(compiled.results);
+  Values results(compiled.results.size());
+  for (size_t k = 0; k < results.size(); ++k) {
+    const int slot = compiled.results[k];
+    if (slot < 0) continue;
+    results[k] =
+        first_results_[k] == k ? std::move(frame[slot]) : Value(results[first_results_[k]]);
+  }
+  return results;
 }
 
 Report Variant::Describe(std::span<const int64_t> symbols) const {

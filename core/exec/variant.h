@@ -42,6 +42,7 @@ class Variant {
   std::vector<Tensor> constants_;
   std::vector<std::unique_ptr<LoadedRegion>> regions_;
   std::vector<HostFunction> host_functions_;
+  std::vector<size_t> first_results_;  // For each result, the first that has the same slot.
   std::shared_ptr<Executable> rest_;
   std::vector<std::shared_ptr<Executable>> nested_;  // Those of the host nodes, and then the rest.
 };

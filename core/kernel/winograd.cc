@@ -9,10 +9,32 @@ constexpr double kFar = 1.5;
 constexpr double kNear2 = kNear * kNear;
 constexpr double kFar2 = kFar * kFar;
 
+// The points of these are 0, 1, -1, 1/2 and infinity.
+
+Winograd::Values StridedInput(const Winograd::Values& d) {
+  const auto e = [&](size_t k) { return MulAdd(d[2 * k], -0.5, d[2 * k + 2]); };
+  return {e(2) - e(0), e(2) + e(1), e(2) - e(1), d[6] - d[2], e(3) - e(1), d[1], d[3], d[5], d[7]};
+}
+
+Winograd::Values StridedFilter(const Winograd::Values& g) {
+  return {g[0], g[0] + g[2], g[0] - g[2], MulAdd(g[2], 0.5, g[0]), g[2], g[1], g[1], g[1], g[1]};
+}
+
+Winograd::Values StridedOutput(const Winograd::Values& m) {
+  const Expr even = MulAdd(m[2], -1.0 / 3, m[1]);
+  const Expr odd = MulAdd(m[2], 1.0 / 3, m[1]);
+  const auto half = [&](double power, const Expr& sum) {
+    return MulAdd(m[3], power * -8 / 3, sum);
+  };
+  return {half(1, MulAdd(m[0], 2.0, even)) + m[5], half(0.5, odd) + m[6], half(0.25, even) + m[7],
+          half(0.125, odd) + m[4] + m[8]};
+}
+
 }  // namespace
 
 Winograd::Values Winograd::Input(const Values& d) const {
   if (tile == 1) return d;
+  if (stride == 2) return StridedInput(d);
   if (tile == 2) return {d[2] - d[0], d[2] + d[1], d[2] - d[1], d[3] - d[1]};
   const auto outer = [&](int k) {
     return MulAdd(d[k], kNear2 * kFar2, MulAdd(d[k + 2], -(kNear2 + kFar2), d[k + 4]));
@@ -29,6 +51,7 @@ Winograd::Values Winograd::Input(const Values& d) const {
 
 Winograd::Values Winograd::Filter(const Values& g) const {
   if (tile == 1) return g;
+  if (stride == 2) return StridedFilter(g);
   if (tile == 2) return {g[0], g[0] + g[2] + g[1], g[0] + g[2] - g[1], g[2]};
   Values u = {g[0]};
   for (const double point : {kNear, kFar}) {
@@ -41,6 +64,7 @@ Winograd::Values Winograd::Filter(const Values& g) const {
 
 Winograd::Values Winograd::Output(const Values& m) const {
   if (tile == 1) return m;
+  if (stride == 2) return StridedOutput(m);
   if (tile == 2) return {MulAdd(m[1] + m[2], 0.5, -m[0]), MulAdd(m[1] - m[2], 0.5, m[3])};
   constexpr double kNearWeight = 0.5 / (kNear2 * (kNear2 - kFar2));
   constexpr double kFarWeight = 0.5 / (kFar2 * (kFar2 - kNear2));

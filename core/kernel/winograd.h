@@ -15,16 +15,19 @@ struct Winograd {
   using Values = std::vector<Expr>;
 
   int tile = 1;  // 2 or 4, or 1 for a single tap and no transform.
+  // With a tile of 4 this may be 2. The outer taps then meet the even pixels, as a filter of two
+  // taps over five points, and the middle tap meets the four odd ones as they are.
+  int stride = 1;
 
   int taps() const { return tile == 1 ? 1 : 3; }
-  int points() const { return tile + taps() - 1; }
+  int points() const { return (tile - 1) * stride + taps(); }
   // A longer filter is a sum of such pieces, the last filled up with zeros.
   int64_t PiecesOf(int64_t kernel) const { return (kernel + taps() - 1) / taps(); }
 
   Values Input(const Values& d) const;
   Values Filter(const Values& g) const;
   Values Output(const Values& m) const;
-  // The taps that Filter made `u` from.
+  // The taps that Filter made `u` from. Not for a stride.
   Values Unfilter(const Values& u) const;
 };
 

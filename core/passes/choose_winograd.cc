@@ -28,14 +28,14 @@ std::vector<int64_t> TilesFor(const Attributes& conv, const Shape& output) {
 
 ValueId AsWinograd(Rewriter& graph, const Node& node, bool forced) {
   const TensorType x = graph.type(node.inputs[0]);
-  const std::vector<int64_t> tiles = TilesFor(node.attributes, graph.shape(node.outputs[0]));
-  if (std::ranges::count(tiles, 1) == std::ssize(tiles)) return {};
+  if (std::ranges::max(node.attributes.Ints("kernel_shape")) == 1) return {};
   Node native = node;
   native.op = "ferrite.WinogradConv";
   native.attributes.Set("forced", int64_t{forced});
   if (graph.IsNative(native)) return graph.Emit(native.op, node.inputs, native.attributes);
-  if (!forced) return {};
 
+  const std::vector<int64_t> tiles = TilesFor(node.attributes, graph.shape(node.outputs[0]));
+  if (!forced || std::ranges::max(tiles) == 1) return {};
   Attributes attributes = node.attributes;
   attributes.Set("tiles", tiles);
   const ValueId input = graph.Emit("ferrite.WinogradInput", {node.inputs[0]}, attributes);

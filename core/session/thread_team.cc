@@ -23,6 +23,8 @@ constexpr int64_t kMaxChunksPerShare = 256;
 constexpr int kPausesBeforeYielding = 2048;
 // A helper that sees no loop for this long, as while a graph compiles, goes back to the pool.
 constexpr std::chrono::milliseconds kPatience(2);
+// Runs often come one right after another, and waking a helper takes longer than a small one does.
+constexpr std::chrono::microseconds kLingering(100);
 
 // One worker's part of a loop: a range of chunks. Its owner takes from the front and others from
 // the back, so that a worker tends to touch the same memory in one loop as in the last.
@@ -111,7 +113,7 @@ class ThreadTeam::Board {
     while (done_by_helpers_.load(std::memory_order_acquire) != owed_by_helpers_) backoff.Wait();
   }
 
-  // Joins each loop until there is no shift or no work.
+  // Joins each loop until there has been none for a while.
   void Help(int worker) {
     uint64_t seen = 0;
     do {
@@ -148,13 +150,12 @@ class ThreadTeam::Board {
 
   bool AwaitLoopAfter(uint64_t seen) const {
     using Clock = std::chrono::steady_clock;
-    std::optional<Clock::time_point> give_up;
+    std::optional<Clock::time_point> since;
     Backoff backoff;
     while (serial_.load(std::memory_order_relaxed) == seen) {
-      if (!in_shift()) return false;
-      if (!backoff.Wait()) continue;
-      if (!give_up) give_up = Clock::now() + kPatience;
-      if (Clock::now() > *give_up) return false;
+      if (!backoff.Wait() && in_shift()) continue;
+      if (!since) since = Clock::now();
+      if (Clock::now() - *since > (in_shift() ? kPatience : kLingering)) return false;
     }
     return true;
   }

@@ -22,6 +22,11 @@ bool ProcessorHas(const Isa& isa) {
          features.hasAVX512_VL() && (!isa.vnni || features.hasAVX512_VNNI());
 }
 
+bool DenormalsAreSlow() {
+  static const bool slow = !asmjit::CpuInfo::host().isVendor("AMD");
+  return slow;
+}
+
 StatusOr<Isa> ChooseIsa(const char* max_isa) {
   const std::string_view cap = max_isa && *max_isa ? max_isa : kIsas.back().name;
   const auto last = std::ranges::find(kIsas.rbegin(), kIsas.rend(), cap, &Isa::name);

@@ -15,4 +15,8 @@ bool ProcessorHas(const Isa& isa);
 // session option that caps it.
 StatusOr<Isa> ChooseIsa(const char* max_isa);
 
+// Whether multiplying one takes a hundred cycles. On AMD processors it takes no longer than usual,
+// while changing the mode is slow.
+bool DenormalsAreSlow();
+
 }  // namespace ferrite::cpu

@@ -1,6 +1,7 @@
 #include "core/exec/host/pieces.h"
 
 #include <algorithm>
+#include <array>
 #include <functional>
 #include <numeric>
 
@@ -109,7 +110,8 @@ Status Pieces::Copy(plugin::Device& device, const Tensor& from, int64_t from_sta
                              from.shape()[axis] * inner,
                              to_start * inner,
                              to.shape()[axis] * inner};
-  return copier->Run(symbols, {from, to}, control).status();
+  Value frame[] = {from, to};
+  return copier->Run(symbols, frame, std::array{0, 1}, {}, control);
 }
 
 StatusOr<const LoadedRegion*> Pieces::Copier(plugin::Device& device, DType dtype, int index_bits) {

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "providers/cpu/native/flushed_denormals.h"
 #include "providers/cpu/native/microkernel.h"
 #include "providers/cpu/native/window.h"
 
@@ -71,6 +72,7 @@ class Depthwise final : public NativeOp {
     const int64_t passed = spec_.InputsPerPixel() * channels;
 
     RunTasks(call.threads, workers, tasks, [&](int64_t task, int worker) {
+      const FlushedDenormals flushed;
       DepthwiseArguments arguments{.input = static_cast<const float*>(call.inputs[0]),
                                    .weights = weights,
                                    .lines = workspace(lines, worker),

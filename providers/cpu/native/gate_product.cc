@@ -7,8 +7,9 @@
 namespace ferrite::cpu {
 namespace {
 
-// The weights are read in pieces of this many columns.
-constexpr int64_t kPieceColumns = 192;
+// The weights are read in pieces of whole passes, of about this many floats.
+constexpr int64_t kPieceFloats = 48 << 10;
+constexpr int64_t kPassColumns = 192;
 // The byte that stands for zero in a rounded row.
 constexpr int kMiddleByte = 128;
 
@@ -168,16 +169,17 @@ void GateProduct::Multiply(int worker, const Part& part, const Tile& sums) const
     panels = matrix_.bytes->PanelsOf(weights);
     code_.quantise.Run({part.rows, rows.data, workspace_(statistics_, worker)}, {part.row_count});
   }
-  const int64_t pieces = DivideUp(part.end - part.begin, kPieceColumns);
+  const int64_t piece_columns = RoundUp(DivideUp(kPieceFloats, rows.stride), kPassColumns);
+  const int64_t pieces = DivideUp(part.end - part.begin, piece_columns);
   for (int64_t piece = 0; piece < pieces; ++piece) {
     const int64_t column =
-        part.begin + (part.backwards ? pieces - 1 - piece : piece) * kPieceColumns;
+        part.begin + (part.backwards ? pieces - 1 - piece : piece) * piece_columns;
     const Start start{matrix_.bytes
                           ? reinterpret_cast<const float*>(workspace_(starts_) + first + column)
                           : nullptr};
     code_.gemm.Multiply(
         rows, panels.From(column / matrix_.width), {sums.data + column, sums.stride},
-        {part.row_count, std::min(kPieceColumns, part.end - column), rows.stride}, start);
+        {part.row_count, std::min(piece_columns, part.end - column), rows.stride}, start);
   }
   if (!matrix_.bytes) return;
   code_.dequantise.Run(

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/base/system.h"
+#include "providers/cpu/native/flushed_denormals.h"
 
 namespace ferrite::cpu {
 namespace {
@@ -108,7 +109,11 @@ Blocking Gemm::Block(const ProductSize& size, int workers, int64_t products) con
 
 void Gemm::MultiplyFewRows(const Rows& a, const Panels& b, const Tile& c, const ProductSize& size,
                            const Start& start) const {
-  GemmArguments arguments{.panel_stride = b.stride, .depth = size.depth, .tiles = 1};
+  GemmArguments arguments;  // Clearing it all would show in the smallest products.
+  arguments.panel_stride = b.stride;
+  arguments.depth = size.depth;
+  arguments.tiles = 1;
+  arguments.prefetch_step = 0;
   const int64_t panels = DivideUp(size.columns, width_);
   int64_t passes = DivideUp(panels, WidePanels(size.rows));
   for (int64_t panel = 0; panel < panels; --passes) {
@@ -131,6 +136,7 @@ Tiling Gemm::TilingFor(int64_t rows, int64_t columns) const {
 
 void Gemm::Multiply(const Rows& a, const Panels& b, const Tile& c, const ProductSize& size,
                     const Start& start, const Upcoming& upcoming) const {
+  const FlushedDenormals flushed;
   if (size.rows <= wide_rows_) return MultiplyFewRows(a, b, c, size, start);
   const int64_t panels = DivideUp(size.columns, width_);
   if (panels == 0) return;

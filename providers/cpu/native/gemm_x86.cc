@@ -60,6 +60,8 @@ class GemmFunction : Microkernel {
   static constexpr x86::Gp kNextIndex = x86::r12;
   static constexpr x86::Gp kGrades = x86::r13;
 
+  static constexpr int kFewRowsLookAhead = 1024;  // In bytes.
+
   // How one step multiplies a word of A by a row of B.
   enum class Way : uint8_t { kPlain, kPairs, kEvenBytes, kOddBytes };
 
@@ -257,6 +259,10 @@ class GemmFunction : Microkernel {
     ListStep(step);
     if (spec_.listed) mov(kNextIndex, x86::qword_ptr(kOffsets, (step + 1) * 8));
     for (int k = 0; k < 2 * columns_; ++k) vmovups(Spare(k), B(k % columns_, step + k / columns_));
+    // One or two rows outrun what the processor fetches by itself.
+    for (int offset = 0; spec_.rows <= 2 && offset < 2 * spec_.b_stride * kFloat; offset += kLine) {
+      prefetcht0(B(0, step).cloneAdjusted(kFewRowsLookAhead + offset));
+    }
     const auto quad = [&](int column) { return Spare(2 * columns_ + column); };
     const x86::Vec first = quad(columns_ - 1);
     const x86::Vec second = Spare(3 * columns_);

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <optional>
 
 #include "providers/cpu/native/gemm.h"
 #include "providers/cpu/native/node.h"
@@ -70,18 +71,47 @@ struct Batch {
   int64_t count = 1;
 };
 
+// The operands in one run.
+struct Factors {
+  Factors(const abi::Node& node, const int64_t* sizes, int width)
+      : a(ViewOf(Input(node, 0), sizes)),
+        b(PackedIfConstant(Input(node, 1), sizes, width)),
+        y(ViewOf(Output(node, 0), sizes)),
+        batch(a, b, y) {}
+
+  static View PackedIfConstant(const abi::Operand& operand, const int64_t* sizes, int width) {
+    View view = ViewOf(operand, sizes);
+    if (IsPackable(operand)) UsePackedStrides(width, view);
+    return view;
+  }
+
+  View a, b, y;
+  Batch batch;
+};
+
 class MatMul final : public NativeOp {
  public:
   MatMul(const abi::Node& node, const Gemm& gemm)
-      : node_(node), gemm_(gemm), packed_(IsPackable(Input(node, 1))) {}
+      : node_(node),
+        gemm_(gemm),
+        packed_(IsPackable(Input(node, 1))),
+        b_bytes_(static_cast<int64_t>(ByteSize(InputType(node, 1)))) {
+    const abi::Operand& a = Input(node, 0);
+    if (packed_ && HasFixedShape(a) &&
+        std::all_of(a.strides()->begin(), a.strides()->end(), IsFixed)) {
+      fixed_.emplace(node, nullptr, gemm.width());
+    }
+  }
 
   Status Run(const NativeCall& call) const override {
-    const View a = ViewOf(Input(node_, 0), call.sizes);
-    View b = ViewOf(Input(node_, 1), call.sizes);
-    if (packed_) UsePackedStrides(gemm_.width(), b);
-    const auto b_bytes = static_cast<int64_t>(ByteSize(InputType(node_, 1)));
-    const View y = ViewOf(Output(node_, 0), call.sizes);
-    const Batch batch(a, b, y);
+    return fixed_ ? Multiply(call, *fixed_)
+                  : Multiply(call, Factors(node_, call.sizes, gemm_.width()));
+  }
+
+ private:
+  Status Multiply(const NativeCall& call, const Factors& factors) const {
+    const View &a = factors.a, &b = factors.b, &y = factors.y;
+    const Batch& batch = factors.batch;
     const ProductSize size = batch.size;
     if (batch.count == 0 || size.rows == 0 || size.columns == 0) return OkStatus();
 
@@ -117,7 +147,7 @@ class MatMul final : public NativeOp {
                              std::min(block.columns, size.columns - column), size.depth};
 
       const float* right = static_cast<const float*>(call.inputs[1]) +
-                           MatrixOffset(y, batch.axes, b, matrix) * b_bytes / kFloatBytes;
+                           MatrixOffset(y, batch.axes, b, matrix) * b_bytes_ / kFloatBytes;
       Panels panels = gemm_.PanelsAt(right, size.depth, column);
       if (!packed_) {
         panels.data = workspace(slices, worker);
@@ -152,10 +182,11 @@ class MatMul final : public NativeOp {
     return OkStatus();
   }
 
- private:
   const abi::Node& node_;
   Gemm gemm_;
   bool packed_;
+  int64_t b_bytes_;
+  std::optional<Factors> fixed_;  // If they are the same in every run.
 };
 
 Status ClaimMatMul(const Isa& isa, const abi::Node& node, ferrite_claim& claim) {

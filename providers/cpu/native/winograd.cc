@@ -2,6 +2,7 @@
 #include <cstdlib>
 #include <functional>
 
+#include "providers/cpu/native/flushed_denormals.h"
 #include "providers/cpu/native/gemm.h"
 #include "providers/cpu/native/row_kernel.h"
 #include "providers/cpu/native/winograd_form.h"
@@ -15,7 +16,7 @@ namespace {
 using kernel::Expr;
 using kernel::Winograd;
 
-constexpr int kMaxPoints = 6;
+constexpr int kMaxPoints = 9;
 // Keeps planes whose size is a power of two out of each other's cache sets.
 constexpr int64_t kSkew = kCacheLine / kFloatBytes;
 // A line of a strip is about this many floats, so that all of its lines stay in the first cache.
@@ -24,7 +25,7 @@ constexpr int64_t kStripFloats = 1024;
 // The sizes of a worker's arrays, in floats. Kernels have them as constants.
 struct Planes {
   explicit Planes(const WinogradForm& form)
-      : input_strip(Strip(form, form.slice)),
+      : input_strip(Strip(form, form.slice * form.width.stride)),
         output_strip(Strip(form, form.panel_width)),
         slices(DivideUp(form.channels, form.slice)),
         input_line(form.width.Span(input_strip) * form.slice + kSkew),
@@ -103,7 +104,7 @@ struct Transforms {
     FERRITE_ASSIGN(
         t.input_across,
         CompileTransform(jit, DType::kFloat32, {w.points(), w.dilation * slice, planes.input},
-                         {{rows, w.cluster() * slice, w.dilation * slice},
+                         {{rows, w.cluster() * w.stride * slice, w.dilation * slice},
                           {h.points(), planes.input_line, w.points() * planes.input},
                           {w.dilation, slice, slice},
                           channels},
@@ -247,7 +248,7 @@ class WinogradPass {
   void TransformInput(const Block& block, const Strip& strip) const {
     const WinogradAxis& h = form_.height;
     const WinogradAxis& w = form_.width;
-    const int64_t left = origin_[kWidthAxis] + strip.x;
+    const int64_t left = origin_[kWidthAxis] + strip.x * w.stride;
     const int64_t span = w.Span(strip.clusters);
     const int64_t first = std::clamp<int64_t>(-left, 0, span);
     const int64_t last = std::clamp(x_.extent[kWidthAxis] - left, first, span);
@@ -263,7 +264,8 @@ class WinogradPass {
       for (int64_t slice = 0; slice < planes_.slices; ++slice) {
         std::array<const void*, 1 + kMaxPoints> buffers = {lines + first * form_.slice};
         for (int line = 0; first < last && line < h.points(); ++line) {
-          const int64_t y = origin_[kHeightAxis] + strip.y + (down * h.taps() + line) * h.dilation;
+          const int64_t y =
+              origin_[kHeightAxis] + strip.y * h.stride + (down * h.taps() + line) * h.dilation;
           buffers[1 + line] = y < 0 || y >= x_.extent[kHeightAxis]
                                   ? workspace_(zeros_)
                                   : static_cast<const float*>(call_.inputs[0]) + corner +
@@ -294,6 +296,7 @@ class WinogradPass {
     const char* taps = static_cast<const char*>(call_.inputs[1]) +
                        (block.group * form_.panels() + block.panel) * form_.panel_elements() *
                            code_.filter_element_bytes;
+    const FlushedDenormals flushed;
     float* const filter = workspace_(filters_, block.worker);
     // The products of each slice fetch the taps of the next.
     const int64_t prefetches = form_.points() * (tiling.tall_tiles + tiling.short_tiles);

@@ -18,11 +18,11 @@ constexpr int64_t kBlockTiles = 96;
 
 // In multiply-adds of whole vectors: what transforming costs for each vector of points, and what a
 // product costs beyond its depth.
-constexpr double kFilterCost = 3.5;
-constexpr double kInputCost = 6;
-constexpr double kOutputCost = 6;
+constexpr double kFilterCost = 5;
+constexpr double kInputCost = 11;
+constexpr double kOutputCost = 11;
 constexpr double kProductCost = 4;
-constexpr double kWorthwhile = 0.85;
+constexpr double kWorthwhile = 0.92;
 
 // Sizes that vary get ordinary values, so that no result depends on which came first.
 Point UsualOutput(const abi::Node& node) {
@@ -36,7 +36,7 @@ Point UsualOutput(const abi::Node& node) {
 
 WinogradAxis AxisOf(const Window& window, int axis, int tile) {
   if (window.kernel[axis] == 1) return {};
-  const kernel::Winograd method{tile};
+  const auto method = window.stride[axis] == 2 ? kernel::Winograd{4, 2} : kernel::Winograd{tile};
   return {method, window.dilation[axis], method.PiecesOf(window.kernel[axis])};
 }
 
@@ -89,7 +89,11 @@ StatusOr<WinogradForm> WinogradForm::Of(const Isa& isa, const abi::Node& node) {
   const View filter = ViewOf(Input(node, 1));
   if (!IsPackable(Input(node, 1))) return Unsupported("its weights are not constant");
   if (filter.rank > 4) return Unsupported("it has more than two spatial axes");
-  if (Volume(window.stride) != 1) return Unsupported("it has strides");
+  for (const int axis : {kHeightAxis, kWidthAxis}) {
+    const bool halves =
+        window.stride[axis] == 2 && window.kernel[axis] == 3 && window.dilation[axis] == 1;
+    if (window.stride[axis] != 1 && !halves) return Unsupported("its strides have no transform");
+  }
 
   const Point output = UsualOutput(node);
   std::optional<WinogradForm> best;

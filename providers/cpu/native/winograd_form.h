@@ -18,7 +18,7 @@ struct WinogradAxis : kernel::Winograd {
   int64_t cluster() const { return tile * dilation; }
   // The pixels under `clusters` neighbours.
   int64_t Span(int64_t clusters) const {
-    return (clusters * tile + pieces * taps() - 1) * dilation;
+    return ((clusters * tile - 1) * stride + pieces * taps()) * dilation;
   }
 };
 
