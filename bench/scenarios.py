@@ -55,7 +55,7 @@ def prompt(folder: Path) -> Case:
 
 
 def decode_loop(folder: Path) -> Case:
-    """Return the tokens after that prompt, one in each run. They are given, so all take one path."""
+    """Return the tokens after that prompt, which are given, so that all take one path."""
     first = prompt(folder)
     names = [name for name in first.inputs if name.startswith(PAST)]
     ids = token_ids(1, DECODED_TOKENS)

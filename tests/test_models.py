@@ -23,7 +23,7 @@ def test_published_model_matches(name, cpu):
 
 
 @pytest.mark.full
-@pytest.mark.parametrize("name", data.ZOO_MODELS)
+@pytest.mark.parametrize("name", data.ZOO_MODELS + data.WIDER_ZOO_MODELS)
 @every_cpu
 def test_zoo_model_matches(name, cpu):
     assert run_folders([data.zoo([name]) / name], cpu) == {}

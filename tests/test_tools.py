@@ -2,12 +2,13 @@
 
 import os
 from pathlib import Path
+from xml.etree import ElementTree
 
 import numpy as np
 import onnxruntime
 import pytest
 
-from bench import cases, gpu_race, report, turns, worker
+from bench import cases, chart, gpu_race, report, turns, worker
 from tools import includes, vulkan
 
 
@@ -99,3 +100,20 @@ def test_an_invalid_shader_is_found(tmp_path):
     header_only = tmp_path / "shader.spv"
     np.array([0x07230203, 0x10300, 0, 1, 0], np.uint32).tofile(header_only)
     assert vulkan.invalid_modules(tmp_path, os.environ["FERRITE_SPIRV_VAL"]) == [header_only]
+
+
+def test_the_chart_draws_a_loss_to_the_left_and_keeps_names_as_text():
+    def result(model, *ratios):
+        peers = {str(ratio): report.Peer(1.0, ratio) for ratio in ratios}
+        return report.Result(model, threads=1, peers=peers)
+
+    svg = ElementTree.fromstring(chart.draw({"set": [result("<a>", 4, 2), result("b", 3, 0.5)]}))
+    bars = [(float(bar.get("x")), float(bar.get("width"))) for bar in svg.findall("{*}rect")]
+    assert bars == [(chart.PARITY, chart.DOUBLING), (chart.PARITY - chart.DOUBLING, chart.DOUBLING)]
+    assert "<a>" in [text.text for text in svg.findall("{*}text")]
+
+
+def test_each_run_of_a_decode_loop_takes_the_last_one_s_cache():
+    later = [{"token": 2}, {"token": 3}]
+    case = worker.Case(Path(), {"token": 1, "past": ()}, [], 0, later, carried=["past"])
+    assert case.play(lambda feed: [0, (*feed["past"], feed["token"])]) == [0, (1, 2, 3)]

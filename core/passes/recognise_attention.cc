@@ -41,24 +41,50 @@ ValueId PeelScale(const Rewriter& graph, ValueId value, Scale& scale) {
   }
 }
 
-struct Scores {
-  const Node* product = nullptr;
-  Scale scale;
-  // The Add or Where that masks the scores, and which of its inputs they are.
-  const Node* masking = nullptr;
-  int operand = 0;
-};
-
-std::optional<Scores> MatchUnmasked(const Rewriter& graph, ValueId value) {
-  Scores scores;
-  scores.product = graph.PrivateProducer(PeelScale(graph, value, scores.scale), "MatMul");
-  return scores.product != nullptr ? std::optional(scores) : std::nullopt;
+// The tensor whose matrices `value` only stacks in another way, for its one reader. Or an invalid
+// id.
+ValueId Restacked(const Rewriter& graph, ValueId value) {
+  const ValueId inner = graph.SoleReader(value) != nullptr ? graph.ReshapedFrom(value) : ValueId();
+  if (!inner.valid() || std::min(graph.rank(inner), graph.rank(value)) < 2) return {};
+  const Shape before = graph.shape(inner), after = graph.shape(value);
+  return std::ranges::equal(std::span(before).last(2), std::span(after).last(2)) ? inner
+                                                                                 : ValueId();
 }
 
-std::optional<Scores> MatchScores(const Rewriter& graph, ValueId value) {
+// The matrices of `matrices`, stacked as those of `stack` are.
+Shape StackedLike(Shape stack, const Shape& matrices) {
+  std::copy(matrices.end() - 2, matrices.end(), stack.end() - 2);
+  return stack;
+}
+
+struct Scores {
+  // An Add or a Where that masks the scores, and which of its inputs they are.
+  struct Masking {
+    const Node* node;
+    int operand;
+  };
+
+  const Node* product = nullptr;
+  Scale scale;
+  std::vector<Masking> maskings;  // In the order in which they run.
+};
+
+constexpr int kMaxMaskings = 3;
+
+std::optional<Scores> MatchScores(const Rewriter& graph, ValueId value,
+                                  int maskings_left = kMaxMaskings) {
+  Scores unmasked;
+  ValueId inner = value;
+  for (ValueId next = value; next.valid(); next = Restacked(graph, inner)) {
+    inner = PeelScale(graph, next, unmasked.scale);
+  }
+  unmasked.product = graph.PrivateProducer(inner, "MatMul");
+  if (unmasked.product != nullptr) return unmasked;
+
+  while (Restacked(graph, value).valid()) value = Restacked(graph, value);
   const Node* sum = graph.PrivateProducer(value, "Add");
   const Node* masking = sum != nullptr ? sum : graph.PrivateProducer(value, "Where");
-  if (masking == nullptr) return MatchUnmasked(graph, value);
+  if (masking == nullptr || maskings_left == 0) return std::nullopt;
   for (int side : {0, 1}) {
     const int operand = sum != nullptr ? side : side + 1;
     // Filling with a number is adding it only if it is so low that it absorbs any score.
@@ -66,20 +92,64 @@ std::optional<Scores> MatchScores(const Rewriter& graph, ValueId value) {
     if (sum == nullptr && !(graph.Scalar(masking->inputs[2 - side]).value_or(0) <= kAbsorbing)) {
       continue;
     }
-    if (std::optional<Scores> scores = MatchUnmasked(graph, masking->inputs[operand])) {
-      scores->masking = masking;
-      scores->operand = operand;
+    if (std::optional<Scores> scores =
+            MatchScores(graph, masking->inputs[operand], maskings_left - 1)) {
+      scores->maskings.push_back({masking, operand});
       return scores;
     }
   }
   return std::nullopt;
 }
 
+// `mask`, which broadcasts to scores of shape `from`, for the same scores in the shape `to`.
+// Invalid if it would have to be repeated.
+ValueId RestackMask(Rewriter& graph, ValueId mask, const Shape& from, const Shape& to) {
+  if (from == to) return mask;
+  Shape shape = graph.shape(mask);
+  shape.insert(shape.begin(), from.size() - shape.size(), 1);
+  const auto moving = [](Shape stack) {
+    stack.resize(stack.size() - 2);
+    std::erase(stack, 1);
+    return stack;
+  };
+  if (moving(shape).empty()) return graph.Reshape(mask, {shape.end() - 2, shape.end()});
+  if (moving(shape) == moving(from)) return graph.Reshape(mask, StackedLike(to, shape));
+  if (moving(from) != moving(to)) return {};
+  // Only axes of size 1 come or go.
+  Shape restacked = StackedLike(to, shape);
+  for (size_t axis = 0, source = 0; axis + 2 < to.size(); ++axis) {
+    if (to[axis] == 1) continue;
+    while (from[source] == 1) ++source;
+    restacked[axis] = shape[source++];
+  }
+  return graph.Reshape(mask, restacked);
+}
+
+// All the maskings as one term of the product's result, or an invalid id.
 ValueId AdditiveMask(Rewriter& graph, const Scores& scores) {
-  std::vector<ValueId> inputs = scores.masking->inputs;
-  if (scores.masking->op == "Add") return inputs[1 - scores.operand];
-  inputs[scores.operand] = graph.Scalar(graph.type(inputs[scores.operand]).dtype, 0);
-  return graph.Emit("Where", inputs);
+  const Shape stack = graph.shape(scores.product->outputs[0]);
+  ValueId total;
+  for (const auto& [node, operand] : scores.maskings) {
+    std::vector<ValueId> inputs = node->inputs;
+    const Shape shape = graph.shape(node->outputs[0]);
+    if (ElementCount(shape) != ElementCount(stack)) return {};
+    for (int k = 0; k < std::ssize(inputs); ++k) {
+      if (k == operand) continue;
+      inputs[k] = RestackMask(graph, inputs[k], shape, stack);
+      if (!inputs[k].valid()) return {};
+      // Folding their sum could make a constant as large as the scores.
+      if (node->op == "Add" && graph.constant(total).defined() &&
+          graph.constant(inputs[k]).defined())
+        return {};
+    }
+    if (node->op == "Add" && !total.valid()) {
+      total = inputs[1 - operand];
+      continue;
+    }
+    inputs[operand] = total.valid() ? total : graph.Scalar(graph.type(inputs[operand]).dtype, 0);
+    total = graph.Emit(node->op, inputs);
+  }
+  return total;
 }
 
 // The p of Where(IsNaN(p), 0, p), with which exporters zero the rows that are wholly masked.
@@ -159,9 +229,11 @@ ValueId WithFourAxes(Rewriter& graph, ValueId value, int rank) {
 
 ValueId RecogniseAttention(Rewriter& graph, const Node& node) {
   if (node.op != "MatMul" || !GivesNarrowFloats(graph, node)) return {};
-  const ValueId guarded = BehindNanGuard(graph, node.inputs[0]);
+  ValueId weights = node.inputs[0];
+  while (Restacked(graph, weights).valid()) weights = Restacked(graph, weights);
+  const ValueId guarded = BehindNanGuard(graph, weights);
   const Node* softmax = guarded.valid() ? graph.Producer(guarded, "Softmax")
-                                        : graph.PrivateProducer(node.inputs[0], "Softmax");
+                                        : graph.PrivateProducer(weights, "Softmax");
   if (softmax == nullptr || !IsAlongLastAxis(graph, *softmax)) return {};
   std::optional<Scores> scores = MatchScores(graph, softmax->inputs[0]);
   if (!scores) return {};
@@ -171,10 +243,14 @@ ValueId RecogniseAttention(Rewriter& graph, const Node& node) {
   ValueId k = PeelScale(graph, scores->product->inputs[1], scale);
   ValueId v = node.inputs[1];
   const int rank = graph.rank(q);
-  if ((rank != 3 && rank != 4) || graph.rank(k) != rank || graph.rank(v) != rank ||
-      graph.rank(node.inputs[0]) != rank) {
-    return {};
+  const Shape stack = graph.shape(scores->product->outputs[0]);
+  if (const Shape last = graph.shape(node.inputs[0]); last != stack) {
+    if (ElementCount(last) != ElementCount(stack) ||
+        graph.shape(v) != StackedLike(last, graph.shape(v)))
+      return {};
+    v = graph.Reshape(v, StackedLike(stack, graph.shape(v)));
   }
+  if ((rank != 3 && rank != 4) || graph.rank(k) != rank || graph.rank(v) != rank) return {};
 
   for (const auto& [op, factor] : scale.dynamic) q = graph.Emit(op, {q, factor});
   k = TransposeMatrices(graph, k);
@@ -187,15 +263,15 @@ ValueId RecogniseAttention(Rewriter& graph, const Node& node) {
     }
   }
   std::vector<ValueId> inputs = {q, k, v};
-  if (scores->masking != nullptr) inputs.push_back(AdditiveMask(graph, *scores));
+  if (!scores->maskings.empty()) inputs.push_back(AdditiveMask(graph, *scores));
   for (ValueId& input : inputs) {
-    if (graph.rank(input) > rank) return {};
+    if (!input.valid() || graph.rank(input) > rank) return {};
     input = WithFourAxes(graph, input, rank);
   }
   const ValueId result =
       graph.Emit("ferrite.ScaledAttention", inputs,
                  {{"scale", scale.constant}, {"zero_masked_rows", int64_t{guarded.valid()}}});
-  return rank == 4 ? result : graph.Reshape(result, graph.shape(node.outputs[0]));
+  return graph.Reshape(result, graph.shape(node.outputs[0]));
 }
 
 }  // namespace ferrite::passes

@@ -11,6 +11,7 @@ Status NarrowToFloat16(Graph& graph, PassContext& context);
 
 ValueId ChooseWinograd(Rewriter& graph, const Node& node);
 ValueId FoldAffineChain(Rewriter& graph, const Node& node);
+ValueId FoldDepthwiseFilter(Rewriter& graph, const Node& node);
 ValueId FoldIntoNormalisation(Rewriter& graph, const Node& node);
 ValueId FoldPadIntoConv(Rewriter& graph, const Node& node);
 ValueId NestConcats(Rewriter& graph, const Node& node);

@@ -7,6 +7,7 @@ Usage: make_wider_zoo.py OUT_DIR [NAME...]
 from __future__ import annotations
 
 import functools
+import itertools
 from collections.abc import Callable
 from pathlib import Path
 
@@ -40,7 +41,7 @@ class Detector(nn.Module):
         widths = (3, 16, 32, 64, 128, 256)
         self.stages = nn.ModuleList(
             nn.Sequential(self._unit(before, width, 2), self._unit(width, width, 1))
-            for before, width in zip(widths, widths[1:])
+            for before, width in itertools.pairwise(widths)
         )
         self.heads = nn.ModuleList(nn.Conv2d(width, 4 + self.CLASSES, 1) for width in widths[3:])
 
