@@ -18,6 +18,7 @@ Context::Context(const Program& program, const Threads& threads)
       nanoseconds_(program.steps().size()),
       sizes_(program.size_count()),
       grid_(program.widest()),
+      tiles_(program.widest()),
       parameters_(program.widest()),
       addresses_(program.widest()),
       operands_(program.widest()),
@@ -61,18 +62,22 @@ Status Context::Run(const LaunchStep& step, const ferrite_submission& submission
     if (grid_[axis] <= 0) return OkStatus();
   }
   Bind(step, submission);
+  const std::span<const int64_t> grid(grid_.data(), rank);
   const auto run_box = [&](const int64_t* begin, const int64_t* end, int worker) {
     const KernelArguments arguments{.buffers = addresses_.data(),
                                     .parameters = parameters_.data(),
                                     .begin = begin,
                                     .end = end,
                                     .fault = &worker_faults_[worker]};
-    step.function(&arguments);
+    step.tiling ? step.tiling->Run(step.function, arguments, grid) : step.function(&arguments);
   };
-  const GridSplit split({grid_.data(), rank}, step.work.PerPoint(parameters_.data()),
-                        threads_.count());
+  // Threads share out whole tiles, where there are any.
+  double work = step.work.PerPoint(parameters_.data());
+  if (step.tiling) work *= static_cast<double>(step.tiling->Count(grid, tiles_.data()));
+  const int64_t* units = step.tiling ? tiles_.data() : grid_.data();
+  const GridSplit split({units, rank}, work, threads_.count());
   if (split.count() == 1) {
-    run_box(origin_.data(), grid_.data(), 0);
+    run_box(origin_.data(), units, 0);
   } else {
     threads_.ForEach(split.count(), [&](int64_t piece, int worker) {
       int64_t* begin = &boxes_[worker * box_stride_];

@@ -37,6 +37,7 @@ class Context {
 
   // The current step's.
   std::vector<int64_t> grid_;
+  std::vector<int64_t> tiles_;
   std::vector<int64_t> parameters_;
   std::vector<void*> addresses_;
   std::vector<void*> operands_;

@@ -32,13 +32,14 @@ StatusOr<std::unique_ptr<Program>> Program::Compile(Jit& jit, ferrite_bytes step
   return program;
 }
 
-StatusOr<LaunchStep> Program::CompileLaunch(Jit& jit, const abi::Launch& launch) {
-  const kernel::Kernel& kernel = kernels_[launch.kernel()];
+StatusOr<LaunchStep> Program::CompileLaunch(Jit& jit, const abi::Launch& launch, bool is_epilogue) {
+  kernel::Kernel kernel = kernels_[launch.kernel()];
   LaunchStep step{nullptr, WorkEstimate(kernel), Copy(*launch.grid()), Copy(*launch.parameters()),
                   Copy(*launch.bindings())};
-  const bool has_fixed_columns = !step.grid.empty() && step.grid.back().slot() < 0;
-  FERRITE_ASSIGN(step.function,
-                 jit.Compile(kernel, has_fixed_columns ? step.grid.back().value() : 0));
+  std::vector<int64_t> fixed;
+  for (const abi::Size& size : step.grid) fixed.push_back(size.slot() < 0 ? size.value() : 0);
+  if (!is_epilogue) step.tiling = Tiling::Apply(kernel, fixed);
+  FERRITE_ASSIGN(step.function, jit.Compile(kernel, fixed.empty() ? 0 : fixed.back()));
   widest_ = std::max({widest_, step.grid.size(), step.parameters.size(), step.bindings.size()});
   return step;
 }
@@ -62,7 +63,7 @@ StatusOr<Step> Program::CompileStep(Jit& jit, const abi::Step& step) {
   for (const abi::Operand* output : *node.outputs()) result.operands.push_back(output->binding());
   widest_ = std::max(widest_, result.operands.size());
   if (const abi::Launch* epilogue = native->epilogue()) {
-    FERRITE_ASSIGN(result.epilogue, CompileLaunch(jit, *epilogue));
+    FERRITE_ASSIGN(result.epilogue, CompileLaunch(jit, *epilogue, /*is_epilogue=*/true));
     result.streams = StreamPattern(kernels_[epilogue->kernel()]);
   }
   return Step(std::move(result));

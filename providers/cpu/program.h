@@ -8,6 +8,7 @@
 #include "providers/cpu/jit/jit.h"
 #include "providers/cpu/native/native.h"
 #include "providers/cpu/native/streams.h"
+#include "providers/cpu/tiling.h"
 #include "providers/cpu/work.h"
 #include "providers/sdk/program.h"
 
@@ -19,6 +20,7 @@ struct LaunchStep {
   std::vector<abi::Size> grid;
   std::vector<abi::Size> parameters;
   std::vector<abi::Binding> bindings;
+  std::optional<Tiling> tiling;
 };
 
 struct NativeStep {
@@ -51,7 +53,7 @@ class Program {
  private:
   explicit Program(ferrite_bytes steps) : stored_(steps) {}
 
-  StatusOr<LaunchStep> CompileLaunch(Jit& jit, const abi::Launch& launch);
+  StatusOr<LaunchStep> CompileLaunch(Jit& jit, const abi::Launch& launch, bool is_epilogue = false);
   StatusOr<Step> CompileStep(Jit& jit, const abi::Step& step);
 
   sdk::StoredProgram stored_;

@@ -51,21 +51,30 @@ void FindLastUses(Nest& nest, Block& block, std::vector<bool>& used) {
 class Pressure {
  public:
   Pressure(const Nest& nest, const Node& loop) : nest_(nest), outside_(loop.depth) {
-    Walk(loop.body, static_cast<int>(loop.variables.size()));
+    Walk(loop.body, RegistersOf(loop.variables));
     has_chain |= !loop.variables.empty();
   }
 
   int most_live = 1;
   int vector_nodes = 0;
   bool has_chain = false;  // Whether a value is carried round a loop.
+  bool stores_bytes = false;
   absl::flat_hash_set<NodeId> invariants;
 
  private:
+  template <typename Values>
+  int RegistersOf(const Values& values) const {
+    int count = 0;
+    for (NodeId id : values) count += IsWide(nest_[id].type) ? 2 : 1;
+    return count;
+  }
+
   void Walk(const Block& block, int held) {
     absl::flat_hash_set<NodeId> live;
     for (auto position = block.rbegin(); position != block.rend(); ++position) {
       const Node& node = nest_[*position];
       vector_nodes += node.varying;
+      stores_bytes |= node.Is(Op::kStore) && ByteSize(node.dtype) == 1;
       live.erase(*position);
       if (!node.body.empty() || !node.otherwise.empty()) {
         has_chain |= node.Is(Op::kLoop);
@@ -74,14 +83,14 @@ class Pressure {
           if (nest_[id].varying) live.insert(id);
         }
         // A varying branch holds a mask for each side.
-        const int inside = held + static_cast<int>(live.size()) + (node.varying ? 1 : 0);
+        const int inside = held + RegistersOf(live) + (node.varying ? 1 : 0);
         Walk(node.body, inside);
         Walk(node.otherwise, inside);
         for (NodeId id : node.variables) live.erase(id);
       } else {
         for (NodeId id : node.operands) Use(id, node.depth, live);
       }
-      most_live = std::max(most_live, held + static_cast<int>(live.size()));
+      most_live = std::max(most_live, held + RegistersOf(live));
     }
   }
 
@@ -118,7 +127,10 @@ void ChooseInterleaving(Nest& nest, int vector_registers) {
     const Pressure pressure(nest, loop);
     const int spare =
         vector_registers - kTemporaries - static_cast<int>(pressure.invariants.size());
-    loop.vectors = pressure.has_chain || pressure.vector_nodes > kShortBody ? kMaxInterleave : 2;
+    // Four vectors of bytes make one store.
+    const bool gains =
+        pressure.has_chain || pressure.stores_bytes || pressure.vector_nodes > kShortBody;
+    loop.vectors = gains ? kMaxInterleave : 2;
     while (loop.vectors > 1 && (loop.vectors * pressure.most_live > spare ||
                                 loop.vectors * pressure.vector_nodes > kMaxInterleavedNodes)) {
       --loop.vectors;

@@ -4,6 +4,7 @@
 #include <cstdlib>
 #include <limits>
 #include <map>
+#include <vector>
 
 namespace ferrite::cpu::jit {
 namespace {
@@ -64,7 +65,7 @@ class AffineIndex {
 
 class Lowering {
  public:
-  explicit Lowering(Nest& nest) : nest_(nest), writer_(nest) {}
+  Lowering(Nest& nest, int lanes) : nest_(nest), writer_(nest), lanes_(lanes) {}
 
   // `reduces_lanes` says that the block is the body of a vector loop.
   void LowerBlock(Block& block, bool reduces_lanes) {
@@ -79,6 +80,7 @@ class Lowering {
  private:
   void Lower(Node& node, bool reduces_lanes) {
     if (node.IsAccess()) {
+      if (node.Is(Op::kLoad) && nest_[node.operands[0]].varying) FindRepeats(node);
       if (!nest_[node.operands[0]].varying) SplitAddress(node);
       if (node.varying) Spread(node.operands[1]);
     } else if (node.Is(Op::kNext)) {
@@ -93,7 +95,7 @@ class Lowering {
     } else if (node.Is(Op::kIf)) {
       LowerBlock(node.body, false);
       LowerBlock(node.otherwise, false);
-    } else if (node.varying) {
+    } else if (node.varying && !node.Is(Op::kFault)) {
       for (NodeId& operand : node.operands) Spread(operand);
     }
   }
@@ -116,6 +118,41 @@ class Lowering {
       bits = std::clamp<int64_t>(bits, Limits::min(), Limits::max());
     }
     operand = writer_.Constant(scalar.type, bits, true);
+  }
+
+  // Sorts the terms of a lowered index into the scalars of those that are uniform, and the others.
+  void SortTerms(NodeId id, std::vector<NodeId>& uniform, std::vector<NodeId>& varying) {
+    const Node& node = nest_[id];
+    if (node.Is(Op::kConstant)) {
+      uniform.push_back(writer_.Constant(Type::kIndex, node.immediate));
+    } else if (node.kind == Kind::kSpread && node.immediate == 0) {
+      uniform.push_back(node.operands[0]);
+    } else if (node.Is(Op::kAdd) && std::ssize(uniform) + std::ssize(varying) < kMaxExpansions) {
+      SortTerms(node.operands[0], uniform, varying);
+      SortTerms(node.operands[1], uniform, varying);
+    } else {
+      varying.push_back(id);
+    }
+  }
+
+  // A load at a counter's half, quarter or eighth, as in an enlargement, needs no gather.
+  void FindRepeats(Node& load) {
+    if (lanes_ != kWideLanes || ByteSize(load.dtype) != 4) return;
+    std::vector<NodeId> uniform, varying;
+    SortTerms(load.operands[0], uniform, varying);
+    if (varying.size() != 1 || !nest_[varying[0]].Is(Op::kFloorDiv)) return;
+    const Node& counter = nest_[nest_[varying[0]].operands[0]];
+    const Node& divisor = nest_[nest_[varying[0]].operands[1]];
+    if (counter.kind != Kind::kSpread || counter.immediate != 1 || !divisor.Is(Op::kConstant) ||
+        divisor.immediate < 2 || lanes_ % divisor.immediate != 0) {
+      return;
+    }
+    load.repeats = divisor.immediate;
+    const NodeId repeats = writer_.Constant(Type::kIndex, load.repeats);
+    NodeId index = writer_.IndexOperation(Op::kFloorDiv, counter.operands[0], repeats);
+    for (const NodeId term : uniform) index = writer_.IndexOperation(Op::kAdd, index, term);
+    load.operands[0] = index;
+    load.operands[2] = writer_.IndexOperation(Op::kFloorMod, counter.operands[0], repeats);
   }
 
   void SplitAddress(Node& access) {
@@ -151,10 +188,11 @@ class Lowering {
 
   Nest& nest_;
   BlockWriter writer_;
+  int lanes_;
 };
 
 }  // namespace
 
-void LowerOperands(Nest& nest) { Lowering(nest).LowerBlock(nest.root, false); }
+void LowerOperands(Nest& nest, int lanes) { Lowering(nest, lanes).LowerBlock(nest.root, false); }
 
 }  // namespace ferrite::cpu::jit

@@ -30,6 +30,12 @@ enum class Kind : uint8_t {
   kSpread,     // A vector that holds a + lane * immediate.
 };
 
+// Vectors of this many lanes, and of no other number, may hold the types that have 64 bits.
+inline constexpr int kWideLanes = 8;
+inline bool IsWide(Type type) {
+  return type == Type::kI64 || type == Type::kU64 || type == Type::kF64;
+}
+
 // The operand that holds the base address of a memory access, or the FaultRecord of a fault.
 inline constexpr int kPointer = 3;
 
@@ -60,6 +66,9 @@ struct Node {
   // by `stride` elements.
   bool varying = false;
   int64_t stride = 0;
+  // Above 1, for a varying load with a scalar index: this many lanes in a row read each element,
+  // and the first lane is number c of its run. It is a power of two that divides the lanes.
+  int64_t repeats = 1;
   // For a loop: how many vectors an iteration may handle, or 0 to run it one lane at a time.
   int vectors = 0;
 

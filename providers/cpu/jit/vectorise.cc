@@ -127,8 +127,8 @@ class Vectoriser {
   }
 
   bool FitsLane(Type type) const {
-    return type == Type::kIndex ? nest_.index_bits == 32
-                                : type != Type::kI64 && type != Type::kU64 && type != Type::kF64;
+    if (type == Type::kIndex) return nest_.index_bits == 32;
+    return !IsWide(type) || lanes_ == kWideLanes;
   }
 
   static double ScalarCost(const Node& node) { return IsIntegerDivision(node) ? kDivisionCost : 1; }
@@ -164,16 +164,35 @@ class Vectoriser {
     for (NodeId id : node.operands) {
       if (id != kNone && !FitsLane(nest_[id].type)) return kImpossible;
     }
+    if (IsWide(node.type) || IsWide(nest_[node.operands[0]].type)) return WideCost(node);
     if (!IsIntegerDivision(node)) return 1;
     return node.type == Type::kU32 ? kImpossible : 2 * kDivisionCost;
+  }
+
+  // Each half of the vector takes its own instructions, and some operations have none.
+  double WideCost(const Node& node) const {
+    const Type from = nest_[node.operands[0]].type, to = node.type;
+    if (IsIntegerDivision(node)) return kImpossible;
+    if (node.Is(Op::kConvert)) {
+      const bool from_float = from == Type::kF32 || from == Type::kF64;
+      if (from_float && (to == Type::kI64 || to == Type::kU64 || to == Type::kU32))
+        return kImpossible;
+      if (!from_float && to == Type::kF32) return kImpossible;
+    }
+    if (node.Is(Op::kMul) && to != Type::kF64) return 12;
+    return from == to || node.Is(Op::kFault) ? 2 : 4;
   }
 
   double AccessCost(const Node& node) const {
     const bool is_load = node.Is(Op::kLoad);
     if (!is_load && !node.Is(Op::kStore)) return kImpossible;
     if (!node.varying) return 1;
-    if (ByteSize(node.dtype) > 4) return kImpossible;
     const Node& index = nest_[node.operands[0]];
+    if (ByteSize(node.dtype) > 4) {
+      if (lanes_ != kWideLanes) return kImpossible;
+      if (!index.varying && index.stride == 1) return 2;
+      return is_load ? 3 * lanes_ : kImpossible;
+    }
     if (index.varying) return (is_load ? 2 : 3) * lanes_;
     if (index.stride == 1) return 1;
     return is_load && index.stride == 2 ? 4 : 1.5 * lanes_;
@@ -187,8 +206,8 @@ class Vectoriser {
 
 }  // namespace
 
-void ChooseVectorLoops(Nest& nest, int lanes, int64_t few_columns) {
-  Vectoriser(nest, lanes, few_columns).Choose(nest.root);
+double ChooseVectorLoops(Nest& nest, int lanes, int64_t few_columns) {
+  return Vectoriser(nest, lanes, few_columns).Choose(nest.root);
 }
 
 }  // namespace ferrite::cpu::jit

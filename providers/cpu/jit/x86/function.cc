@@ -16,6 +16,7 @@
 #include "providers/cpu/jit/x86/mask.h"
 #include "providers/cpu/jit/x86/memory.h"
 #include "providers/cpu/jit/x86/select.h"
+#include "providers/cpu/jit/x86/wide.h"
 
 namespace ferrite::cpu::jit {
 namespace {
@@ -23,30 +24,28 @@ namespace {
 namespace x86 = asmjit::x86;
 
 // A varying node is written once for each vector that the current iteration handles.
-using Registers = std::array<Reg, kMaxInterleave>;
+using Registers = std::array<Place, kMaxInterleave>;
 
 struct Iteration {
   int vectors = 1;
   std::array<ActiveLanes, kMaxInterleave> active;
 };
 
-// For a 32-bit type.
+template <typename Real, typename Signed>
 int64_t Identity(Op combine, Type type) {
-  const auto pick = [&](float real, int32_t with_sign, uint32_t without) -> int64_t {
-    return type == Type::kF32   ? std::bit_cast<int32_t>(real)
-           : type == Type::kI32 ? with_sign
-                                : int64_t{without};
+  const auto pick = [&](Real real, Signed with_sign, Signed without) -> int64_t {
+    return IsReal(type) ? std::bit_cast<Signed>(real) : IsUnsigned(type) ? without : with_sign;
   };
-  constexpr float kInfinity = std::numeric_limits<float>::infinity();
+  constexpr Real kInfinity = std::numeric_limits<Real>::infinity();
   switch (combine) {
     case Op::kAdd:
-      return pick(-0.0f, 0, 0);
+      return pick(-Real{0}, 0, 0);
     case Op::kMul:
       return pick(1, 1, 1);
     case Op::kMin:
-      return pick(kInfinity, INT32_MAX, UINT32_MAX);
+      return pick(kInfinity, std::numeric_limits<Signed>::max(), -1);
     default:
-      return pick(-kInfinity, INT32_MIN, 0);
+      return pick(-kInfinity, std::numeric_limits<Signed>::min(), 0);
   }
 }
 
@@ -99,13 +98,8 @@ class FunctionWriter {
   Value ValueOf(NodeId id, int copy = 0) const {
     if (id == kNone) return {};
     const Node& node = nest_[id];
-    Value value{.type = node.type, .vector = node.varying};
-    if (node.Is(Op::kConstant)) {
-      value.constant = node.immediate;
-    } else {
-      value.reg = registers_[id][node.varying ? copy : 0];
-    }
-    return value;
+    if (node.Is(Op::kConstant)) return {node.type, node.varying, {}, node.immediate};
+    return ValueAt(registers_[id][node.varying ? copy : 0], node.type, node.varying);
   }
 
   Value OperandOf(const Node& node, int k, int copy = 0) const {
@@ -129,6 +123,8 @@ class FunctionWriter {
         WriteSpread(node, registers_[id]);
       } else if (node.kind == Kind::kOperation && kernel::IsArithmetic(node.op)) {
         WriteArithmetic(node, registers_[id]);
+      } else if (StoresBytesTogether(node)) {
+        WriteBytes(node);
       } else {
         for (int copy = 0; copy < CopiesOf(node); ++copy) {
           registers_[id][copy] = WriteSimple(node, copy);
@@ -150,16 +146,16 @@ class FunctionWriter {
                           OperandOf(node, 2, copy)};
       if (operation.a.constant) operation.a.reg = bounds[0];
       if (operation.b.constant) operation.b.reg = bounds[1];
-      registers[copy] = Select(m_, operation);
+      registers[copy] = Evaluate(m_, operation);
     }
   }
 
-  Reg WriteSimple(const Node& node, int copy) {
-    if (node.kind == Kind::kArguments) return arguments_;
-    if (node.kind != Kind::kOperation) return WriteAddress(node);
+  Place WriteSimple(const Node& node, int copy) {
+    if (node.kind == Kind::kArguments) return {arguments_};
+    if (node.kind != Kind::kOperation) return {WriteAddress(node)};
     if (node.IsAccess()) return WriteAccess(node, copy);
     if (node.Is(Op::kFault)) {
-      WriteFault(node);
+      WriteFault(node, copy);
     } else {
       Test(node.operands[0]);
       cc_.jnz(loop_exit_);  // The only other kind is a break.
@@ -180,45 +176,83 @@ class FunctionWriter {
   }
 
   void WriteSpread(const Node& node, Registers& registers) {
+    if (IsWide(node.type)) return registers.fill(BroadcastWide(m_, OperandOf(node, 0)));
     const Vec same = Broadcast(m_, OperandOf(node, 0));
-    registers.fill(same);
+    registers.fill({same});
     const int64_t step = node.immediate;
     for (int copy = 0; step != 0 && copy < iteration_.vectors; ++copy) {
-      registers[copy] = m_.Do(Inst::kIdVpaddd, same, m_.Ramp(same, copy * m_.lanes() * step, step));
+      registers[copy].reg =
+          m_.Do(Inst::kIdVpaddd, same, m_.Ramp(same, copy * m_.lanes() * step, step));
     }
   }
 
-  Reg WriteAccess(const Node& node, int copy) {
+  Mem AddressOf(const Node& node, int copy) {
     const auto size = static_cast<int64_t>(ByteSize(node.dtype));
     const Value index = OperandOf(node, 0, copy);
-    const int64_t offset = node.displacement + copy * m_.lanes() * node.stride * size;
+    const int64_t step = node.repeats > 1 ? m_.lanes() / node.repeats : m_.lanes() * node.stride;
+    const int64_t offset = node.displacement + copy * step * size;
     Mem address = x86::ptr(m_.InGp(OperandOf(node, kPointer)), static_cast<int32_t>(offset));
     if (node.operands[0] != kNone && !index.vector) {
       address.setIndex(m_.InGp(index), std::countr_zero(static_cast<uint64_t>(size)));
     }
-    const Value value = OperandOf(node, 1, copy);
-    if (node.varying) {
-      VectorAccess access{node.dtype, address, node.stride, {}, iteration_.active[copy]};
-      if (index.vector) access.indices = m_.InVec(index);
-      if (node.Is(Op::kLoad)) return LoadVector(m_, access);
-      StoreVector(m_, access, m_.InVec(value));
-      return {};
-    }
-    if (node.Is(Op::kLoad)) return LoadScalar(m_, node.dtype, address);
-    if (!node.Is(Op::kStore)) return Atomic(m_, node.op, address, value, OperandOf(node, 2));
+    return address;
+  }
+
+  Place WriteAccess(const Node& node, int copy) {
+    if (node.varying) return WriteVectorAccess(node, copy);
+    const Mem address = AddressOf(node, copy);
+    const Value value = OperandOf(node, 1);
+    if (node.Is(Op::kLoad)) return {LoadScalar(m_, node.dtype, address)};
+    if (!node.Is(Op::kStore)) return {Atomic(m_, node.op, address, value, OperandOf(node, 2))};
     StoreScalar(m_, node.dtype, address, value);
     return {};
   }
 
+  Place WriteVectorAccess(const Node& node, int copy) {
+    VectorAccess access{
+        node.dtype, AddressOf(node, copy), node.stride, {}, iteration_.active[copy]};
+    if (const Value index = OperandOf(node, 0, copy); index.vector)
+      access.indices = m_.InVec(index);
+    if (node.repeats > 1)
+      return {LoadRepeated(m_, access, node.repeats, m_.InGp(OperandOf(node, 2)))};
+    if (node.Is(Op::kLoad)) {
+      return IsWide(node.type) ? LoadWide(m_, access) : Place{LoadVector(m_, access)};
+    }
+    const Value value = OperandOf(node, 1, copy);
+    IsWide(value) ? StoreWide(m_, access, value) : StoreVector(m_, access, m_.InVec(value));
+    return {};
+  }
+
+  bool StoresBytesTogether(const Node& node) const {
+    return node.Is(Op::kStore) && node.varying && node.stride == 1 && ByteSize(node.dtype) == 1 &&
+           m_.lanes() == kWideLanes && iteration_.vectors > 1 && !iteration_.active[0].mask;
+  }
+
+  void WriteBytes(const Node& store) {
+    std::vector<Vec> vectors(iteration_.vectors / 2 * size_t{2});
+    for (int copy = 0; Vec & vector : vectors) vector = m_.InVec(OperandOf(store, 1, copy++));
+    StoreBytes(m_, store.dtype, AddressOf(store, 0), vectors);
+    if (iteration_.vectors % 2 == 1) WriteAccess(store, iteration_.vectors - 1);
+  }
+
   // Keeps the first fault.
-  void WriteFault(const Node& node) {
+  void WriteFault(const Node& node, int copy) {
     const Gp record = m_.InGp(OperandOf(node, kPointer));
     const Mem check = x86::qword_ptr(record, offsetof(FaultRecord, check));
     const Label done = cc_.newLabel();
     cc_.cmp(check, 0);
     cc_.jge(done);
+    Value value = OperandOf(node, 0, copy);
+    if (node.varying) {
+      const Gp lane = m_.TakeGp({.type = Type::kI64, .constant = 0});
+      if (const std::optional<Reg>& mask = iteration_.active[copy].mask) {
+        JumpIfEmpty(m_, *mask, done);
+        cc_.tzcnt(lane.r32(), MaskBits(m_, *mask));
+      }
+      value = {Type::kI64, false, WideLane(m_, value, lane)};
+    }
     cc_.mov(check, m_.InGp({.type = Type::kI64, .constant = node.immediate}));
-    cc_.mov(x86::qword_ptr(record, offsetof(FaultRecord, value)), m_.InGp(OperandOf(node, 0)));
+    cc_.mov(x86::qword_ptr(record, offsetof(FaultRecord, value)), m_.InGp(value));
     cc_.bind(done);
   }
 
@@ -231,12 +265,12 @@ class FunctionWriter {
     for (NodeId id : owner.variables) {
       const Node& variable = nest_[id];
       for (int copy = 0; copy < CopiesOf(variable); ++copy) {
-        registers_[id][copy] = m_.New(variable.type, variable.varying);
+        registers_[id][copy] = NewPlace(m_, variable.type, variable.varying);
         if (variable.operands[0] != kNone) {
-          m_.Move(registers_[id][copy], ValueOf(variable.operands[0], copy));
+          MoveTo(m_, registers_[id][copy], ValueOf(variable.operands[0], copy));
         } else if (owner.varying) {
           // Either side may be skipped, and the second reads what the first left.
-          m_.Move(registers_[id][copy], Value{variable.type, true, {}, 0});
+          MoveTo(m_, registers_[id][copy], Value{variable.type, true, {}, 0});
         }
       }
     }
@@ -244,30 +278,34 @@ class FunctionWriter {
 
   // All the variables change together.
   void Assign(std::span<const Node* const> nexts) {
-    std::vector<std::pair<Reg, Value>> moves;
+    std::vector<std::pair<Place, Value>> moves;
     for (const Node* next : nexts) {
       const NodeId variable = next->operands[0];
       for (int copy = 0; copy < CopiesOf(nest_[variable]); ++copy) {
         Value value = ValueOf(next->operands[1], copy);
-        if (nest_[next->operands[1]].Is(Op::kCarry)) value.reg = m_.Take(value);
+        if (nest_[next->operands[1]].Is(Op::kCarry)) value = Copy(value);
         moves.emplace_back(registers_[variable][copy], value);
       }
     }
-    for (const auto& [to, value] : moves) m_.Move(to, value);
+    for (const auto& [to, value] : moves) MoveTo(m_, to, value);
+  }
+
+  Value Copy(const Value& value) {
+    const Place copy = NewPlace(m_, value.type, value.vector);
+    MoveTo(m_, copy, value);
+    return ValueAt(copy, value.type, value.vector);
   }
 
   // Changes only the lanes in `mask`, if there is one.
   void Combine(const Node& next, int copy, const std::optional<Reg>& mask) {
     const Node& carry = nest_[next.operands[0]];
-    const Reg& total = registers_[next.operands[0]][copy];
+    const Place& total = registers_[next.operands[0]][copy];
     const Value term = ValueOf(next.operands[1], copy);
-    const Value so_far{carry.type, term.vector, total, {}, !mask};
-    const Reg result = Select(m_, {static_cast<Op>(carry.immediate), carry.type, so_far, term});
-    if (mask) {
-      MoveWhere(m_, *mask, total.as<Vec>(), m_.AsVector(result));
-    } else {
-      m_.Move(total, result);
-    }
+    Value so_far = ValueAt(total, carry.type, term.vector);
+    so_far.expendable = !mask;
+    const Place place = Evaluate(m_, {static_cast<Op>(carry.immediate), carry.type, so_far, term});
+    const Value result = ValueAt(place, carry.type, term.vector);
+    mask ? MoveWhere(m_, *mask, total, result) : MoveTo(m_, total, result);
   }
 
   void WriteIf(const Node& branch) {
@@ -307,12 +345,12 @@ class FunctionWriter {
       JumpIfEmpty(m_, any, skip);
       for (const Node* next : WriteBlock(side)) {
         for (int copy = 0; copy < outer.vectors; ++copy) {
-          const Reg& phi = registers_[next->operands[0]][copy];
+          const Place& phi = registers_[next->operands[0]][copy];
           const Value value = ValueOf(next->operands[1], copy);
           if (first) {
-            m_.Move(phi, value);
+            MoveTo(m_, phi, value);
           } else {
-            MoveWhere(m_, *iteration_.active[copy].mask, phi.as<Vec>(), m_.Source(value));
+            MoveWhere(m_, *iteration_.active[copy].mask, phi, value);
           }
         }
       }
@@ -325,7 +363,7 @@ class FunctionWriter {
     const NodeId begin = nest_[id].operands[1];
     const Gp counter = cc_.newInt64();
     m_.Move(counter, begin == kNone ? Value{Type::kIndex, false, {}, 0} : ValueOf(begin));
-    registers_[id][0] = counter;
+    registers_[id][0] = {counter};
     return counter;
   }
 
@@ -416,9 +454,12 @@ class FunctionWriter {
   void StartTotals(const Node& loop, int vectors) {
     for (NodeId id : loop.variables) {
       const Node& carry = nest_[id];
-      const int64_t identity = Identity(static_cast<Op>(carry.immediate), carry.type);
+      const auto combine = static_cast<Op>(carry.immediate);
+      const int64_t identity = IsWide(carry.type) ? Identity<double, int64_t>(combine, carry.type)
+                                                  : Identity<float, int32_t>(combine, carry.type);
       for (int copy = 0; copy < vectors; ++copy) {
-        registers_[id][copy] = m_.Take({carry.type, true, {}, identity});
+        registers_[id][copy] = NewPlace(m_, carry.type, true);
+        MoveTo(m_, registers_[id][copy], {carry.type, true, {}, identity});
       }
     }
   }
@@ -428,16 +469,17 @@ class FunctionWriter {
       const Type type = nest_[id].type;
       const auto combine = static_cast<Op>(nest_[id].immediate);
       Registers& totals = registers_[id];
+      const auto vector = [&](int copy) { return ValueAt(totals[copy], type, true); };
       for (int left = vectors; left > 1; left -= left / 2) {
         const int half = left - left / 2;
         for (int copy = 0; copy + half < left; ++copy) {
-          totals[copy] = SelectVector(
-              m_, {combine, type, {type, true, totals[copy]}, {type, true, totals[copy + half]}});
+          totals[copy] = Evaluate(m_, {combine, type, vector(copy), vector(copy + half)});
         }
       }
-      const Value total{
-          type, false, CombineLanes(m_, combine, type, totals[0].as<Vec>()), {}, true};
-      totals[0] = SelectScalar(m_, {combine, type, total, ValueOf(nest_[id].operands[0])});
+      const Reg lanes = IsWide(type) ? CombineWideLanes(m_, combine, vector(0))
+                                     : CombineLanes(m_, combine, type, totals[0].reg.as<Vec>());
+      const Value total{type, false, lanes, {}, true};
+      totals[0] = Evaluate(m_, {combine, type, total, ValueOf(nest_[id].operands[0])});
     }
   }
 

@@ -59,6 +59,11 @@ Mem Machine::Bits64(uint64_t bits) {
 Mem Machine::Double(double value) { return Bits64(std::bit_cast<uint64_t>(value)); }
 
 Mem Machine::InMemory(const Value& value) {
+  if (value.vector && IsWide(value.type)) {
+    std::array<int64_t, kWideLanes / 2> elements;
+    elements.fill(*value.constant);
+    return cc.newConst(asmjit::ConstPoolScope::kLocal, elements.data(), sizeof(elements));
+  }
   if (value.type == Type::kF64) return Bits64(*value.constant);
   const int64_t bits = value.type == Type::kBool ? -*value.constant : *value.constant;
   const size_t bytes = (value.vector ? lanes_ : 1) * sizeof(float);

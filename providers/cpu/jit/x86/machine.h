@@ -10,9 +10,10 @@
 #include "providers/cpu/jit/nest.h"
 
 // How values live in registers. A scalar integer is in a general register of its width, a scalar
-// bool in one as 0 or 1, and a scalar float in the low lane of an XMM register. Every lane of a
-// vector has 32 bits, and a true lane has them all set. With AVX-512, a comparison's result stays
-// in its K register, and becomes such a vector wherever one is asked for.
+// bool in one as 0 or 1, and a scalar float in the low lane of an XMM register. Apart from
+// those of wide.h, every lane of a vector has 32 bits, and a true lane has them all set. With
+// AVX-512, a comparison's result stays in its K register, and becomes such a vector wherever one is
+// asked for.
 namespace ferrite::cpu::jit {
 
 using asmjit::Imm;
@@ -53,6 +54,7 @@ struct Value {
   Reg reg;
   std::optional<int64_t> constant;  // Usually instead of a register.
   bool expendable = false;          // The register may be overwritten.
+  Reg upper;                        // The last four lanes, if each has 64 bits.
 };
 
 // The start of a register, as the narrowest one that holds so many bytes.

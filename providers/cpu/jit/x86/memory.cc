@@ -1,6 +1,7 @@
 #include "providers/cpu/jit/x86/memory.h"
 
 #include <algorithm>
+#include <array>
 #include <bit>
 
 #include "providers/cpu/jit/x86/mask.h"
@@ -114,19 +115,6 @@ void StoreFirst(Machine& m, const Mem& address, const Vec& packed, int size, con
   }
 }
 
-void StoreMasked(Machine& m, const Mem& address, const Vec& value, const Vec& mask) {
-  auto& cc = m.cc;
-  const Label partial = cc.newLabel();
-  const Label done = cc.newLabel();
-  cc.vtestps(mask, m.Bits(mask, ~0u));
-  cc.jnc(partial);
-  cc.vmovups(address, value);
-  cc.jmp(done);
-  cc.bind(partial);
-  cc.vmaskmovps(address, mask, value);
-  cc.bind(done);
-}
-
 Mem LaneAddress(const VectorAccess& access, int lane) {
   return access.address.cloneAdjusted(lane * access.stride * SizeOf(access.dtype));
 }
@@ -212,6 +200,38 @@ Vec Gather(Machine& m, const VectorAccess& access) {
   return result;
 }
 
+// Loads the elements from `address` up to number `last`, and gives each lane the one at its offset.
+Vec Permuted(Machine& m, const Mem& address, const Vec& offsets, const Vec& last) {
+  const Vec wanted = m.Do(Inst::kIdVpcmpgtd, last, m.Ramp(last, -1, 1));
+  return m.Do(Inst::kIdVpermps, offsets, m.Do(Inst::kIdVmaskmovps, wanted, address));
+}
+
+// A gather is slow. The indices of a padding, a pool or an enlargement mostly lie between the first
+// lane's and the last's, and less than a vector apart, where one load holds them all.
+Vec GatherNearby(Machine& m, const VectorAccess& access) {
+  auto& cc = m.cc;
+  const Label scattered = cc.newLabel();
+  const Label done = cc.newLabel();
+  const Vec& indices = *access.indices;
+  const Vec first = m.NewVector();
+  const Vec result = m.NewVector();
+  cc.vpbroadcastd(first, indices.xmm());
+  const Vec offsets = m.Do(Inst::kIdVpsubd, indices, first);
+  const Vec last = m.Do(Inst::kIdVpermd, m.Load(first, m.Bits(first, m.lanes() - 1)), offsets);
+  const Vec distances = m.Do(Inst::kIdVpor, m.Do(Inst::kIdVpsubd, last, offsets), offsets);
+  cc.vptest(distances, m.Bits(first, -m.lanes()));
+  cc.jnz(scattered);
+  const Gp start = cc.newInt64();
+  cc.vmovd(start.r32(), indices.xmm());
+  cc.movsxd(start, start.r32());
+  m.Move(result, Permuted(m, x86::ptr(BaseOf(m, access), start, 2), offsets, last));
+  cc.jmp(done);
+  cc.bind(scattered);
+  m.Move(result, Gather(m, access));
+  cc.bind(done);
+  return result;
+}
+
 void Scatter(Machine& m, const VectorAccess& access, const Vec& value) {
   const Vec indices = IndicesOf(m, access);
   const Mem elements = x86::ptr(BaseOf(m, access), indices, 2);
@@ -230,7 +250,6 @@ void CopyLanes(Machine& m, const VectorAccess& access, const Mem& slot, bool to_
   const int size = SizeOf(access.dtype);
   const Mem indices = m.Slot(1);
   const Gp base = BaseOf(m, access);
-  cc.vmovups(indices, IndicesOf(m, access));
   const Gp pending = access.active.mask
                          ? MaskBits(m, *access.active.mask)
                          : m.TakeGp({.type = Type::kI32, .constant = (1 << m.lanes()) - 1});
@@ -245,6 +264,23 @@ void CopyLanes(Machine& m, const VectorAccess& access, const Mem& slot, bool to_
     array.setSize(element_size);
     return array;
   };
+  if (!access.indices && access.stride == 1) {
+    // Neighbours under a full mask are one piece.
+    const Label partial = cc.newLabel();
+    const Mem whole = x86::ptr(base);
+    const int bytes = m.lanes() * size;
+    const Vec piece = m.NewBytes(bytes);
+    cc.cmp(pending, (1 << m.lanes()) - 1);
+    cc.jne(partial);
+    cc.emit(bytes == 4   ? Inst::kIdVmovd
+            : bytes == 8 ? Inst::kIdVmovq
+                         : Inst::kIdVmovups,
+            piece, to_slot ? whole : slot);
+    StorePiece(m, to_slot ? slot : whole, piece, bytes);
+    cc.jmp(done);
+    cc.bind(partial);
+  }
+  cc.vmovups(indices, IndicesOf(m, access));
   cc.test(pending, pending);
   cc.jz(done);
   cc.bind(top);
@@ -262,6 +298,19 @@ void CopyLanes(Machine& m, const VectorAccess& access, const Mem& slot, bool to_
 }
 
 }  // namespace
+
+void StoreMasked(Machine& m, const Mem& address, const Vec& value, const Vec& mask) {
+  auto& cc = m.cc;
+  const Label partial = cc.newLabel();
+  const Label done = cc.newLabel();
+  cc.vtestps(mask, m.Bits(mask, ~0u));
+  cc.jnc(partial);
+  cc.vmovups(address, value);
+  cc.jmp(done);
+  cc.bind(partial);
+  cc.vmaskmovps(address, mask, value);
+  cc.bind(done);
+}
 
 Reg LoadScalar(Machine& m, DType dtype, Mem address) {
   auto& cc = m.cc;
@@ -349,8 +398,41 @@ Reg LoadVector(Machine& m, const VectorAccess& access) {
     CopyLanes(m, access, slot, true);
     return Unpack(m, access.dtype, slot);
   }
-  return contiguous ? m.Do(Inst::kIdVmaskmovps, mask->as<Vec>(), access.address)
-                    : Gather(m, access);
+  if (contiguous) return m.Do(Inst::kIdVmaskmovps, mask->as<Vec>(), access.address);
+  return !mask && m.lanes() == kWideLanes ? GatherNearby(m, access) : Gather(m, access);
+}
+
+Vec LoadRepeated(Machine& m, VectorAccess access, int64_t repeats, const Gp& phase) {
+  std::array<int32_t, 2 * size_t{kWideLanes}> quotients;
+  for (size_t k = 0; k < quotients.size(); ++k) quotients[k] = static_cast<int32_t>(k / repeats);
+  const Gp table = m.cc.newIntPtr();
+  m.cc.lea(table,
+           m.cc.newConst(asmjit::ConstPoolScope::kLocal, quotients.data(), sizeof(quotients)));
+  const Vec last = m.NewVector();
+  access.indices = m.Load(last, x86::ptr(table, phase, 2));
+  if (access.active.mask) return Gather(m, access);
+  m.cc.vpbroadcastd(last, x86::dword_ptr(table, phase, 2, 4 * (kWideLanes - 1)));
+  return Permuted(m, access.address, *access.indices, last);
+}
+
+void StoreBytes(Machine& m, DType dtype, const Mem& address, std::span<const Vec> vectors) {
+  // A true lane is -1, which survives signed saturation.
+  const bool is_bool = dtype == DType::kBool;
+  const auto words = [&](size_t k) {
+    if (is_bool) return m.Do(Inst::kIdVpackssdw, vectors[k], vectors[k + 1]);
+    const auto low = [&](const Vec& x) { return m.Do(Inst::kIdVpand, x, m.Bits(x, 0xFF)); };
+    const Vec first = low(vectors[k]);
+    return m.Do(Inst::kIdVpackusdw, first, low(vectors[k + 1]));
+  };
+  const Vec front = words(0);
+  Vec bytes = m.Do(is_bool ? Inst::kIdVpacksswb : Inst::kIdVpackuswb, front,
+                   vectors.size() == 4 ? words(2) : front);
+  if (is_bool) bytes = m.Do(Inst::kIdVpabsb, bytes);
+  // Packing works within each half of a register.
+  constexpr int32_t kOrder[] = {0, 4, 1, 5, 2, 6, 3, 7};
+  const Mem order = m.cc.newConst(asmjit::ConstPoolScope::kLocal, kOrder, sizeof(kOrder));
+  StorePiece(m, address, m.Do(Inst::kIdVpermd, m.Load(bytes, order), bytes),
+             static_cast<int>(vectors.size()) * m.lanes());
 }
 
 void StoreVector(Machine& m, const VectorAccess& access, const Vec& value) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <span>
 
 #include "providers/cpu/jit/x86/machine.h"
 
@@ -32,5 +33,12 @@ Gp Atomic(Machine& m, Op op, Mem address, const Value& value, const Value& repla
 
 Reg LoadVector(Machine& m, const VectorAccess& access);
 void StoreVector(Machine& m, const VectorAccess& access, const Vec& value);
+
+// The rest are for eight lanes.
+// Lane k is element (phase + k) / repeats, of four bytes. `phase` is less than `repeats`.
+Vec LoadRepeated(Machine& m, VectorAccess access, int64_t repeats, const Gp& phase);
+// Two or four whole vectors of one-byte elements, side by side.
+void StoreBytes(Machine& m, DType dtype, const Mem& address, std::span<const Vec> vectors);
+void StoreMasked(Machine& m, const Mem& address, const Vec& value, const Vec& mask);
 
 }  // namespace ferrite::cpu::jit

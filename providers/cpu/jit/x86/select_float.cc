@@ -8,29 +8,35 @@
 namespace ferrite::cpu::jit {
 namespace {
 
-// One instruction for a vector of floats, a float and a double.
+// One instruction for vectors of floats and of doubles, a float and a double.
 struct Forms {
   InstId packed;
+  InstId packed_wide;
   InstId single;
   InstId wide;
 
   InstId For(const Value& value) const {
-    return value.vector ? packed : value.type == Type::kF32 ? single : wide;
+    if (value.type == Type::kF32) return value.vector ? packed : single;
+    return value.vector ? packed_wide : wide;
   }
 };
 
-constexpr Forms kAdd = {Inst::kIdVaddps, Inst::kIdVaddss, Inst::kIdVaddsd};
-constexpr Forms kSub = {Inst::kIdVsubps, Inst::kIdVsubss, Inst::kIdVsubsd};
-constexpr Forms kMul = {Inst::kIdVmulps, Inst::kIdVmulss, Inst::kIdVmulsd};
-constexpr Forms kDiv = {Inst::kIdVdivps, Inst::kIdVdivss, Inst::kIdVdivsd};
-constexpr Forms kMin = {Inst::kIdVminps, Inst::kIdVminss, Inst::kIdVminsd};
-constexpr Forms kMax = {Inst::kIdVmaxps, Inst::kIdVmaxss, Inst::kIdVmaxsd};
-constexpr Forms kSqrt = {Inst::kIdVsqrtps, Inst::kIdVsqrtss, Inst::kIdVsqrtsd};
-constexpr Forms kRound = {Inst::kIdVroundps, Inst::kIdVroundss, Inst::kIdVroundsd};
-constexpr Forms kCompare = {Inst::kIdVcmpps, Inst::kIdVcmpss, Inst::kIdVcmpsd};
-constexpr Forms kFma132 = {Inst::kIdVfmadd132ps, Inst::kIdVfmadd132ss, Inst::kIdVfmadd132sd};
-constexpr Forms kFma213 = {Inst::kIdVfmadd213ps, Inst::kIdVfmadd213ss, Inst::kIdVfmadd213sd};
-constexpr Forms kFma231 = {Inst::kIdVfmadd231ps, Inst::kIdVfmadd231ss, Inst::kIdVfmadd231sd};
+constexpr Forms kAdd = {Inst::kIdVaddps, Inst::kIdVaddpd, Inst::kIdVaddss, Inst::kIdVaddsd};
+constexpr Forms kSub = {Inst::kIdVsubps, Inst::kIdVsubpd, Inst::kIdVsubss, Inst::kIdVsubsd};
+constexpr Forms kMul = {Inst::kIdVmulps, Inst::kIdVmulpd, Inst::kIdVmulss, Inst::kIdVmulsd};
+constexpr Forms kDiv = {Inst::kIdVdivps, Inst::kIdVdivpd, Inst::kIdVdivss, Inst::kIdVdivsd};
+constexpr Forms kMin = {Inst::kIdVminps, Inst::kIdVminpd, Inst::kIdVminss, Inst::kIdVminsd};
+constexpr Forms kMax = {Inst::kIdVmaxps, Inst::kIdVmaxpd, Inst::kIdVmaxss, Inst::kIdVmaxsd};
+constexpr Forms kSqrt = {Inst::kIdVsqrtps, Inst::kIdVsqrtpd, Inst::kIdVsqrtss, Inst::kIdVsqrtsd};
+constexpr Forms kRound = {Inst::kIdVroundps, Inst::kIdVroundpd, Inst::kIdVroundss,
+                          Inst::kIdVroundsd};
+constexpr Forms kCompare = {Inst::kIdVcmpps, Inst::kIdVcmppd, Inst::kIdVcmpss, Inst::kIdVcmpsd};
+constexpr Forms kFma132 = {Inst::kIdVfmadd132ps, Inst::kIdVfmadd132pd, Inst::kIdVfmadd132ss,
+                           Inst::kIdVfmadd132sd};
+constexpr Forms kFma213 = {Inst::kIdVfmadd213ps, Inst::kIdVfmadd213pd, Inst::kIdVfmadd213ss,
+                           Inst::kIdVfmadd213sd};
+constexpr Forms kFma231 = {Inst::kIdVfmadd231ps, Inst::kIdVfmadd231pd, Inst::kIdVfmadd231ss,
+                           Inst::kIdVfmadd231sd};
 
 // The immediates of vroundps, with the bit that hides inexactness.
 enum class Rounding : uint8_t { kEven = 8, kDown = 9, kUp = 10, kTowardZero = 11 };
@@ -44,8 +50,9 @@ bool IsNumber(const Value& value) {
 
 Reg Compare(Machine& m, const Value& a, Predicate predicate, const Value& b) {
   const Vec left = m.InVec(a);
-  return a.vector ? CompareFloats(m, left, predicate, m.Source(b))
-                  : Reg(m.Do(kCompare.For(a), left, m.Source(b), Imm(predicate)));
+  return a.vector && a.type == Type::kF32
+             ? CompareFloats(m, left, predicate, m.Source(b))
+             : Reg(m.Do(kCompare.For(a), left, m.Source(b), Imm(predicate)));
 }
 
 // The instruction gives its second operand when either is NaN.
@@ -81,7 +88,7 @@ Vec MulAdd(Machine& m, Value a, Value b, const Value& c) {
 template <typename... Rest>
 Vec Unary(Machine& m, const Forms& forms, const Value& a, const Rest&... rest) {
   const Vec x = m.InVec(a);
-  return a.vector ? m.Do(forms.packed, x, rest...) : m.Do(forms.For(a), x, x, rest...);
+  return a.vector ? m.Do(forms.For(a), x, rest...) : m.Do(forms.For(a), x, x, rest...);
 }
 
 Value WithBits(const Value& like, uint64_t bits) {
