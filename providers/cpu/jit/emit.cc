@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "providers/cpu/jit/borders.h"
 #include "providers/cpu/jit/liveness.h"
 #include "providers/cpu/jit/lower.h"
 #include "providers/cpu/jit/nest.h"
@@ -38,6 +39,7 @@ Status EmitKernel(const kernel::Kernel& kernel, int64_t few_columns, const Isa& 
   }
   if (kernel.workgroup_size != 0) return Unsupported("the CPU does not run workgroup kernels");
   FERRITE_ASSIGN(jit::Nest nest, jit::BuildNest(kernel));
+  if (isa.lanes > 1 && few_columns == 0) jit::SplitBorders(nest);
   const Isa chosen = Vectorise(nest, few_columns, isa);
   jit::LowerOperands(nest, chosen.lanes);
   jit::FindLastUses(nest);

@@ -80,7 +80,11 @@ class Lowering {
  private:
   void Lower(Node& node, bool reduces_lanes) {
     if (node.IsAccess()) {
-      if (node.Is(Op::kLoad) && nest_[node.operands[0]].varying) FindRepeats(node);
+      if (node.Is(Op::kLoad) && nest_[node.operands[0]].varying) {
+        int budget = kMaxExpansions;
+        node.nearby = Creeps(node.operands[0], budget);
+        FindRepeats(node);
+      }
       if (!nest_[node.operands[0]].varying) SplitAddress(node);
       if (node.varying) Spread(node.operands[1]);
     } else if (node.Is(Op::kNext)) {
@@ -120,6 +124,19 @@ class Lowering {
     operand = writer_.Constant(scalar.type, bits, true);
   }
 
+  // False for a lowered index that comes from data or takes long steps.
+  bool Creeps(NodeId id, int& budget) const {
+    if (id == kNone || !nest_[id].varying || --budget < 0) return true;
+    const Node& node = nest_[id];
+    if (node.kind == Kind::kSpread) return std::abs(node.immediate) <= 1;
+    if (node.IsAccess() || node.IsVariable()) return false;
+    if (node.Is(Op::kMul) && node.type == Type::kIndex) {
+      const auto is_remainder = [&](int k) { return nest_[node.operands[k]].Is(Op::kRem); };
+      if (!is_remainder(0) && !is_remainder(1)) return false;
+    }
+    return std::ranges::all_of(node.operands, [&](NodeId each) { return Creeps(each, budget); });
+  }
+
   // Sorts the terms of a lowered index into the scalars of those that are uniform, and the others.
   void SortTerms(NodeId id, std::vector<NodeId>& uniform, std::vector<NodeId>& varying) {
     const Node& node = nest_[id];
@@ -140,13 +157,17 @@ class Lowering {
     if (lanes_ != kWideLanes || ByteSize(load.dtype) != 4) return;
     std::vector<NodeId> uniform, varying;
     SortTerms(load.operands[0], uniform, varying);
-    if (varying.size() != 1 || !nest_[varying[0]].Is(Op::kFloorDiv)) return;
-    const Node& counter = nest_[nest_[varying[0]].operands[0]];
-    const Node& divisor = nest_[nest_[varying[0]].operands[1]];
+    if (varying.size() != 1) return;
+    const Node& quotient = nest_[varying[0]];
+    if (!quotient.Is(Op::kFloorDiv) && !quotient.Is(Op::kDiv)) return;
+    const Node& counter = nest_[quotient.operands[0]];
+    const Node& divisor = nest_[quotient.operands[1]];
     if (counter.kind != Kind::kSpread || counter.immediate != 1 || !divisor.Is(Op::kConstant) ||
         divisor.immediate < 2 || lanes_ % divisor.immediate != 0) {
       return;
     }
+    // Only a bare counter is surely not negative, where the two divisions agree.
+    if (quotient.Is(Op::kDiv) && !nest_[counter.operands[0]].Is(Op::kLoop)) return;
     load.repeats = divisor.immediate;
     const NodeId repeats = writer_.Constant(Type::kIndex, load.repeats);
     NodeId index = writer_.IndexOperation(Op::kFloorDiv, counter.operands[0], repeats);

@@ -53,7 +53,8 @@ struct Node {
   Block body;
   Block otherwise;
   std::vector<NodeId> variables;
-  int axis_from_end = -1;  // For a grid loop: 0 for the last axis, 1 for the one before it...
+  int axis_from_end = -1;     // For a grid loop: 0 for the last axis, 1 for the one before it...
+  bool may_be_empty = false;  // For a grid loop: whether it covers only a part of its axis.
 
   DType dtype = DType::kUndefined;
   int64_t displacement = 0;  // In bytes.
@@ -69,6 +70,9 @@ struct Node {
   // Above 1, for a varying load with a scalar index: this many lanes in a row read each element,
   // and the first lane is number c of its run. It is a power of two that divides the lanes.
   int64_t repeats = 1;
+  // For a load with a varying index: whether that may well move by a step or less from lane to
+  // lane.
+  bool nearby = false;
   // For a loop: how many vectors an iteration may handle, or 0 to run it one lane at a time.
   int vectors = 0;
 

@@ -45,7 +45,8 @@ class Vectoriser {
     double as_vector = kImpossible;
     if (!loop.IsLoop(LoopKind::kSerial) && loop.axis_from_end <= (few_columns_ > 0 ? 1 : 0)) {
       ClassifyLoop(loop);
-      as_vector = VectorLoopCost(loop);
+      // Nothing varies along an axis of size 1, whose loop would otherwise seem to gain the most.
+      if (!loop.variables.empty() || Varies(loop.body)) as_vector = VectorLoopCost(loop);
       Clear(loop);
     }
     const double as_scalar = Trips(loop) * (kLoopCost + Choose(loop.body));
@@ -54,6 +55,12 @@ class Vectoriser {
     ClassifyLoop(loop);
     loop.vectors = 1;
     return as_vector;
+  }
+
+  bool Varies(const Block& block) const {
+    return std::ranges::any_of(block, [&](NodeId id) {
+      return nest_[id].varying || Varies(nest_[id].body) || Varies(nest_[id].otherwise);
+    });
   }
 
   double Trips(const Node& loop) const {

@@ -13,6 +13,7 @@
 
 #include "core/kernel/operations.h"
 #include "providers/cpu/jit/liveness.h"
+#include "providers/cpu/jit/x86/bytes.h"
 #include "providers/cpu/jit/x86/mask.h"
 #include "providers/cpu/jit/x86/memory.h"
 #include "providers/cpu/jit/x86/select.h"
@@ -47,6 +48,11 @@ int64_t Identity(Op combine, Type type) {
     default:
       return pick(-kInfinity, std::numeric_limits<Signed>::min(), 0);
   }
+}
+
+bool TakesConstantFromMemory(const Node& node) {
+  constexpr Op kOperations[] = {Op::kAdd, Op::kSub, Op::kMul, Op::kMin, Op::kMax, Op::kAnd};
+  return std::ranges::count(kOperations, node.op) > 0;
 }
 
 // Windows grows a stack only when the page just below it is touched, and AsmJit's prologue would
@@ -135,11 +141,14 @@ class FunctionWriter {
   }
 
   void WriteArithmetic(const Node& node, Registers& registers) {
-    // A float bound cannot be a memory operand, so the interleaved vectors share one load of it.
+    // The interleaved vectors share one load of a constant, where there are enough of them to run
+    // short of loads. A float bound cannot be a memory operand at all.
     std::array<Reg, 2> bounds;
     const bool is_extreme = node.type == Type::kF32 && (node.Is(Op::kMin) || node.Is(Op::kMax));
-    for (int k = 0; is_extreme && k < 2; ++k) {
-      if (const Value value = OperandOf(node, k); value.constant) bounds[k] = m_.Take(value);
+    const bool shares = is_extreme || (CopiesOf(node) > 2 && TakesConstantFromMemory(node));
+    for (int k = 0; shares && k < 2; ++k) {
+      const Value value = OperandOf(node, k);
+      if (value.constant && !IsWide(value)) bounds[k] = m_.Take(value);
     }
     for (int copy = 0; copy < CopiesOf(node); ++copy) {
       Operation operation{node.op, node.type, OperandOf(node, 0, copy), OperandOf(node, 1, copy),
@@ -211,6 +220,7 @@ class FunctionWriter {
   Place WriteVectorAccess(const Node& node, int copy) {
     VectorAccess access{
         node.dtype, AddressOf(node, copy), node.stride, {}, iteration_.active[copy]};
+    access.nearby = node.nearby;
     if (const Value index = OperandOf(node, 0, copy); index.vector)
       access.indices = m_.InVec(index);
     if (node.repeats > 1)
@@ -231,7 +241,9 @@ class FunctionWriter {
   void WriteBytes(const Node& store) {
     std::vector<Vec> vectors(iteration_.vectors / 2 * size_t{2});
     for (int copy = 0; Vec & vector : vectors) vector = m_.InVec(OperandOf(store, 1, copy++));
-    StoreBytes(m_, store.dtype, AddressOf(store, 0), vectors);
+    const Node& value = nest_[store.operands[1]];
+    const bool wrapped = value.Is(Op::kAnd) && ValueOf(value.operands[1]).constant == 0xFF;
+    StoreBytes(m_, store.dtype, AddressOf(store, 0), vectors, wrapped);
     if (iteration_.vectors % 2 == 1) WriteAccess(store, iteration_.vectors - 1);
   }
 
@@ -387,7 +399,7 @@ class FunctionWriter {
   void WriteLoop(NodeId id) {
     const Node& loop = nest_[id];
     const Value end = ValueOf(loop.operands[0]);
-    const bool is_grid_axis = loop.axis_from_end >= 0;
+    const bool is_grid_axis = loop.axis_from_end >= 0 && !loop.may_be_empty;
     NewVariables(loop);
     While(StartCounter(id), end, 1, is_grid_axis || end.constant.value_or(0) > 0, [&] {
       const std::vector<const Node*> nexts = WriteBlock(loop.body);
@@ -420,6 +432,10 @@ class FunctionWriter {
     // With an unknown count, the masked loop takes a last whole vector too, which saves code.
     const int narrowest = end.constant ? 1 : std::min(widest, 2);
     std::optional<int64_t> left = end.constant;
+    if (lanes == kWideLanes && RunsOnBytes(nest_, loop)) {
+      WriteByteLoop(loop, counter, end);
+      if (left) *left %= kByteLanes;
+    }
     for (int vectors = widest; vectors >= narrowest; vectors = std::min(vectors - 1, 2)) {
       const int step = vectors * lanes;
       if (left && *left < step) continue;
@@ -437,6 +453,34 @@ class FunctionWriter {
     }
     iteration_ = {};
     FinishTotals(loop, widest);
+  }
+
+  void WriteByteLoop(const Node& loop, const Gp& counter, const Value& end) {
+    absl::flat_hash_map<NodeId, Vec> bytes;
+    for (const NodeId id : loop.body) {
+      if (!nest_[id].varying) continue;
+      bytes.try_emplace(id);
+      for (const NodeId operand : nest_[id].operands) {
+        if (operand == kNone || !nest_[operand].varying || bytes.contains(operand)) continue;
+        bytes[operand] = SpreadByte(m_, ValueOf(operand));
+      }
+    }
+    While(counter, Minus(end, kByteLanes - 1), kByteLanes, false, [&] {
+      for (const NodeId id : loop.body) {
+        const Node& node = nest_[id];
+        const std::array operands = {bytes[node.operands[0]], bytes[node.operands[1]],
+                                     bytes[node.operands[2]]};
+        if (!node.varying) {
+          WriteBlock({id});
+        } else if (node.Is(Op::kLoad)) {
+          bytes[id] = LoadByteLanes(m_, node.dtype, AddressOf(node, 0));
+        } else if (node.Is(Op::kStore)) {
+          StoreByteLanes(m_, node.dtype, AddressOf(node, 0), operands[1]);
+        } else {
+          bytes[id] = SelectBytes(m_, nest_, node, operands);
+        }
+      }
+    });
   }
 
   Value Minus(Value index, int amount) {

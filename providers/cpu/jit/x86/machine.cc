@@ -99,6 +99,7 @@ Reg Machine::InRegister(const Value& value) {
 
 Operand Machine::Source(const Value& value) {
   if (!value.constant) return InRegister(value);
+  if (value.reg.isValid()) return value.reg;
   if (value.vector || IsReal(value.type)) return InMemory(value);
   if (std::in_range<int32_t>(ScalarInteger(value))) return Imm(ScalarInteger(value));
   return Take(value);

@@ -14,6 +14,7 @@ namespace x86 = asmjit::x86;
 
 constexpr int kXmmBytes = 16;
 constexpr int kRoundToEven = 0;
+constexpr int kOtherOfPair = 0xB1;
 
 int SizeOf(DType dtype) { return static_cast<int>(ByteSize(dtype)); }
 int Log2(int size) { return std::countr_zero(static_cast<unsigned>(size)); }
@@ -206,8 +207,9 @@ Vec Permuted(Machine& m, const Mem& address, const Vec& offsets, const Vec& last
   return m.Do(Inst::kIdVpermps, offsets, m.Do(Inst::kIdVmaskmovps, wanted, address));
 }
 
-// A gather is slow. The indices of a padding, a pool or an enlargement mostly lie between the first
-// lane's and the last's, and less than a vector apart, where one load holds them all.
+// A gather is slow. The indices of an enlargement or of swapped neighbours mostly lie between those
+// of the first two lanes and the last two, and less than a vector apart, so one load holds them
+// all.
 Vec GatherNearby(Machine& m, const VectorAccess& access) {
   auto& cc = m.cc;
   const Label scattered = cc.newLabel();
@@ -215,14 +217,16 @@ Vec GatherNearby(Machine& m, const VectorAccess& access) {
   const Vec& indices = *access.indices;
   const Vec first = m.NewVector();
   const Vec result = m.NewVector();
-  cc.vpbroadcastd(first, indices.xmm());
+  const Vec neighbours = m.Do(Inst::kIdVpshufd, indices, Imm(kOtherOfPair));
+  cc.vpbroadcastd(first, m.Do(Inst::kIdVpminsd, indices, neighbours).xmm());
   const Vec offsets = m.Do(Inst::kIdVpsubd, indices, first);
-  const Vec last = m.Do(Inst::kIdVpermd, m.Load(first, m.Bits(first, m.lanes() - 1)), offsets);
+  const Vec larger = m.Do(Inst::kIdVpsubd, m.Do(Inst::kIdVpmaxsd, indices, neighbours), first);
+  const Vec last = m.Do(Inst::kIdVpermd, m.Load(first, m.Bits(first, m.lanes() - 1)), larger);
   const Vec distances = m.Do(Inst::kIdVpor, m.Do(Inst::kIdVpsubd, last, offsets), offsets);
   cc.vptest(distances, m.Bits(first, -m.lanes()));
   cc.jnz(scattered);
   const Gp start = cc.newInt64();
-  cc.vmovd(start.r32(), indices.xmm());
+  cc.vmovd(start.r32(), first.xmm());
   cc.movsxd(start, start.r32());
   m.Move(result, Permuted(m, x86::ptr(BaseOf(m, access), start, 2), offsets, last));
   cc.jmp(done);
@@ -399,7 +403,8 @@ Reg LoadVector(Machine& m, const VectorAccess& access) {
     return Unpack(m, access.dtype, slot);
   }
   if (contiguous) return m.Do(Inst::kIdVmaskmovps, mask->as<Vec>(), access.address);
-  return !mask && m.lanes() == kWideLanes ? GatherNearby(m, access) : Gather(m, access);
+  return access.nearby && !mask && m.lanes() == kWideLanes ? GatherNearby(m, access)
+                                                           : Gather(m, access);
 }
 
 Vec LoadRepeated(Machine& m, VectorAccess access, int64_t repeats, const Gp& phase) {
@@ -415,12 +420,15 @@ Vec LoadRepeated(Machine& m, VectorAccess access, int64_t repeats, const Gp& pha
   return Permuted(m, access.address, *access.indices, last);
 }
 
-void StoreBytes(Machine& m, DType dtype, const Mem& address, std::span<const Vec> vectors) {
+void StoreBytes(Machine& m, DType dtype, const Mem& address, std::span<const Vec> vectors,
+                bool wrapped) {
   // A true lane is -1, which survives signed saturation.
   const bool is_bool = dtype == DType::kBool;
   const auto words = [&](size_t k) {
     if (is_bool) return m.Do(Inst::kIdVpackssdw, vectors[k], vectors[k + 1]);
-    const auto low = [&](const Vec& x) { return m.Do(Inst::kIdVpand, x, m.Bits(x, 0xFF)); };
+    const auto low = [&](const Vec& x) {
+      return wrapped ? x : m.Do(Inst::kIdVpand, x, m.Bits(x, 0xFF));
+    };
     const Vec first = low(vectors[k]);
     return m.Do(Inst::kIdVpackusdw, first, low(vectors[k + 1]));
   };
