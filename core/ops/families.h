@@ -59,7 +59,7 @@ std::span<const Operator> ScatterOperators();
 std::span<const Operator> SelectionOperators();
 std::span<const Operator> SignalOperators();
 std::span<const Operator> SliceOperators();
-std::span<const Operator> SortingOperators();
+std::span<const Operator> TopKOperators();
 std::span<const Operator> SuppressionOperators();
 std::span<const Operator> UnaryOperators();
 std::span<const Operator> UnfoldingOperators();

@@ -60,7 +60,7 @@ constexpr std::span<const Operator> (*kFamilies[])() = {
     SelectionOperators,
     SignalOperators,
     SliceOperators,
-    SortingOperators,
+    TopKOperators,
     SuppressionOperators,
     UnaryOperators,
     UnfoldingOperators,

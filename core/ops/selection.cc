@@ -4,9 +4,9 @@
 #include <algorithm>
 #include <utility>
 
+#include "core/ops/compaction.h"
 #include "core/ops/expansion.h"
 #include "core/ops/indexing.h"
-#include "core/ops/reducing.h"
 #include "core/ops/registry.h"
 
 namespace ferrite::ops {
@@ -14,10 +14,13 @@ namespace {
 
 using kernel::Type;
 
-Expr IsNonZero(const Operand& x, const Index& i) { return Convert(x[i], Type::kBool); }
+// The non-zero elements of `x`, in row-major order.
+Compaction NonZeros(const Operand& x) {
+  const Operand flat = x.Reshaped({ElementCount(x.shape())});
+  return {flat.shape(), 0, [=](const Index& i) { return Convert(flat[i], Type::kBool); }};
+}
 
-// ferrite.CountNonZero(X) gives the number of non-zero elements before each one in row-major
-// order, in X's shape, and their total.
+// ferrite.CountNonZero(X) gives the counts of that compaction, and their total.
 Status LowerCountNonZero(Lowering& op) {
   FERRITE_TRY(RequireInputs(op, 1));
   Operand x = op.Input(0);
@@ -25,17 +28,11 @@ Status LowerCountNonZero(Lowering& op) {
   if (op.shapes().Less(ShapeContext::kMaxSymbol, size)) {
     return Unsupported("cannot select from ", op.shapes().Sample(size), " elements");
   }
-  Operand flags = Stored(op, DType::kInt32, x.shape(), [=](const Index& i) {
-                    return IsNonZero(x, i);
-                  }).Reshaped({size});
-  Operand before = Scanned(op, flags, {.exclusive = true});
-  FERRITE_TRY(op.SetOutput(0, before.Reshaped(x.shape())));
-  return op.Define(1, DType::kInt64, {1}, [=](const Index& i) {
-    Index last = i.At({size - 1});
-    return i.body().Choose(
-        Expr(size) > 0, [&] { return before[last] + flags[last]; },
-        [] { return Convert(Expr(0), Type::kI32); });
-  });
+  const Compaction non_zeros = NonZeros(x);
+  const Operand before = non_zeros.CountsBefore(op);
+  FERRITE_TRY(op.SetOutput(0, before));
+  return op.Define(1, DType::kInt64, {1},
+                   [=](const Index& i) { return non_zeros.Total(before, i); });
 }
 
 // ferrite.ListNonZero(X, before, total) is NonZero, given the outputs of ferrite.CountNonZero.
@@ -44,18 +41,20 @@ Status LowerListNonZero(Lowering& op) {
   FERRITE_TRY(RequireScalar(op, 2));
   FERRITE_ASSIGN(std::vector<Dim> total, op.InputDims(2));
   Operand x = op.Input(0);
-  Operand before = op.Input(1).BroadcastTo(x.shape());
   if (x.rank() == 0)
     return op.Define(0, DType::kInt64, {0, total[0]}, [](const Index&) { return Expr(0); });
   Operand list = op.Scratch(DType::kInt64, {x.rank(), total[0]});
-  op.Launch(x.shape(), [=](const Index& i) {
-    Expr column = Convert(before[i], Type::kIndex);
-    i.body().If(IsNonZero(x, i) && column >= 0 && column < total[0], [&] {
-      for (int axis = 0; axis < x.rank(); ++axis) {
-        list.Store(i.At({axis, column}), Convert(i[axis], Type::kI64));
-      }
-    });
+  const Compaction non_zeros = NonZeros(x);
+  const Operand before = op.Input(1).BroadcastTo(non_zeros.CountsShape());
+  const Operand places = op.Scratch(DType::kInt32, total);
+  non_zeros.ForEach(op, before, [=](const Index& i, const Expr& column) {
+    i.body().If(column >= 0 && column < total[0], [&] { places.Store(i.At({column}), i[0]); });
   });
+  for (int axis = 0; axis < x.rank(); ++axis) {
+    op.Fill(list, {axis, 0}, {1, total[0]}, [=](const Index& i) {
+      return Unflatten(Convert(places[i.At({i[1]})], Type::kIndex), x.shape())[axis];
+    });
+  }
   return op.SetOutput(0, list);
 }
 

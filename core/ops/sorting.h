@@ -2,8 +2,10 @@
 
 #include <functional>
 
+#include "core/ops/compaction.h"
 #include "core/ops/lowering.h"
 
+// A stable merge sort along an axis that is at most kMaxSymbol long.
 namespace ferrite::ops {
 
 // Whether key `a` goes strictly before key `b`.
@@ -14,10 +16,14 @@ Expr Ascends(const Expr& a, const Expr& b);
 
 struct SortedKeys {
   Operand keys;
-  Operand origins;  // Where each key was, as int64.
+  Operand origins;  // Where each key was, as int32.
 };
 
-// The first `wanted` places of a stable sort along `axis`, which is at most kMaxSymbol long.
+// The first `wanted` places of the sorted `x`.
 SortedKeys Sorted(Lowering& op, const Operand& x, int axis, const Dim& wanted, Order order);
+
+// The same for the keys at the positions that `subset` chooses: at least `wanted` in each line.
+SortedKeys SortedSubset(Lowering& op, const Compaction& subset, DType dtype,
+                        const ElementFunction& key, const Dim& wanted, Order order);
 
 }  // namespace ferrite::ops
