@@ -33,6 +33,10 @@ Status LowerCast(Lowering& op) {
   // Import sets this for the opsets in which infinity did not saturate to these types.
   const bool infinity_is_nan = op.attributes().Has("fnuz_infinity_is_nan") && IsFloat(x.dtype()) &&
                                (to == DType::kFloat8E4M3Fnuz || to == DType::kFloat8E5M2Fnuz);
+  // A result is always stored, which rounds it.
+  if (op.IsResult(0) && x.dtype() == DType::kFloat32 && IsFloat(to) && !IsCoded(to)) {
+    return op.Define(0, to, x.shape(), [=](const Index& i) { return x[i]; });
+  }
   return op.Define(0, to, x.shape(), [=](const Index& i) {
     Expr value = x[i];
     if (infinity_is_nan)

@@ -4,10 +4,13 @@
 #include <optional>
 
 #include "core/ops/indexing.h"
+#include "core/ops/reducing.h"
 #include "core/ops/registry.h"
 
 namespace ferrite::ops {
 namespace {
+
+constexpr int64_t kManyRows = 8;
 
 // Reads `data` at checked positions. A bad one reads element 0 instead of branching, so that a
 // gathered row stays one plain vector load; only an empty tensor has no such element.
@@ -62,13 +65,22 @@ Status LowerGather(Lowering& op) {
 
   const std::optional<Progression> known = KnownProgression(op, data.size(axis));
   const SafeReader reader(op, data, axis, known ? 0 : 1);
+  // Columns that many rows share are checked once.
+  Operand columns;
+  const Dim rows = ElementCount(SubShape(data.shape(), 0, axis));
+  if (!known && axis == data.rank() - 1 && op.shapes().Sample(rows) >= kManyRows &&
+      data.size(axis).UpperBound() <= INT32_MAX) {
+    columns = Stored(op, DType::kInt32, indices.shape(),
+                     [=](const Index& i) { return reader.Position(i.body(), indices[i], axis); });
+  }
   return op.Define(0, data.dtype(), shape, [=](const Index& i) {
     const auto begin = i.begin() + axis;
     const auto end = begin + indices.rank();
     const Index which = i.At({begin, end});
     Index at = i.At({i.begin(), begin});
-    at.push_back(known ? Flatten(which, indices.shape()) * known->step + known->first
-                       : reader.Position(i.body(), indices[which], axis));
+    at.push_back(known               ? Flatten(which, indices.shape()) * known->step + known->first
+                 : columns.defined() ? Convert(columns[which], kernel::Type::kIndex)
+                                     : reader.Position(i.body(), indices[which], axis));
     at.insert(at.end(), end, i.end());
     return reader[at];
   });

@@ -71,7 +71,9 @@ Status LowerEyeLike(Lowering& op) {
   FERRITE_ASSIGN(const DType dtype,
                  ElementType(op.attributes().Int("dtype", static_cast<int64_t>(like.dtype))));
   const Expr diagonal = AsNumber(op.attributes().Int("k"));
-  return op.Define(0, dtype, like.shape, [=](const Index& i) { return i[1] - i[0] == diagonal; });
+  return op.Define(0, dtype, like.shape, [=, shape = like.shape](const Index& i) {
+    return i[1] == i[0] + Convert(Clamp(diagonal, -shape[0], shape[1]), Type::kIndex);
+  });
 }
 
 Status CheckRangeInputs(const OpContext& op) {

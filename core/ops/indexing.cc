@@ -64,6 +64,12 @@ Expr ReadScalar(const Operand& scalar, Body& body) {
 }
 
 DataIndex WrapIndex(const Expr& value, const Dim& size) {
+  if (value.type() == Type::kI64) {
+    // One comparison covers both ends, and the rest needs only an index.
+    const Expr valid = Convert(value + size, Type::kU64) < Convert(size, Type::kU64) * 2;
+    const Expr index = Select(valid, Convert(value, Type::kIndex), 0);
+    return {index + Select(index < 0, size, 0), valid};
+  }
   // The checks use a type that holds both the value and the size.
   Expr wide = value;
   if (value.type() == Type::kI32) {

@@ -130,8 +130,17 @@ Status NormaliseGroups(Lowering& op, const Dim& groups, const Dim& group_size) {
       return by_group[i.At({i[0], i[1] / group_size})];
     });
   };
-  Operand mean = group_average(Mean(op, x, axes));
-  Operand variance = group_average(Variance(op, x, mean, axes));
+  // A convolution leaves its channels innermost, and the one axis of a signal may be long.
+  auto average = [&, count = ElementCount(SubShape(x.shape(), 2, x.rank()))](ElementFunction term) {
+    return group_average(Reduced(op, {Op::kAdd, WorkingType(x.dtype()), x.shape(), axes,
+                                      std::move(term), [=](const Expr& sum) { return sum / count; },
+                                      /*fine_blocks=*/axes.size() == 1}));
+  };
+  Operand mean = average([=](const Index& i) { return x[i]; });
+  Operand variance = average([=](const Index& i) {
+    Expr deviation = x[i] - mean[Collapsed(i, axes)];
+    return deviation * deviation;
+  });
   Operand factor =
       Stored(op, mean.dtype(), mean.shape(), [=, epsilon = Epsilon(op)](const Index& i) {
         return scale[i.At({i[1]})] / Sqrt(variance[i] + epsilon);

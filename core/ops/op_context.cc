@@ -5,6 +5,10 @@
 
 namespace ferrite::ops {
 
+bool OpContext::IsResult(int k) const {
+  return HasOutput(k) && std::ranges::count(graph_.outputs, node_.outputs[k]) > 0;
+}
+
 std::optional<std::vector<Dim>> OpContext::KnownDims(int k) const {
   if (!HasInput(k) || IsFloat(InputType(k).dtype)) return std::nullopt;
   const ValueInfo& info = InputInfo(k);

@@ -26,6 +26,8 @@ class OpContext {
   int output_count() const { return static_cast<int>(node_.outputs.size()); }
   bool HasInput(int k) const { return node_.input(k).valid(); }
   bool HasOutput(int k) const { return k < output_count() && node_.outputs[k].valid(); }
+  // Whether output k leaves the graph, and so will be wanted in row-major order.
+  bool IsResult(int k) const;
   const ValueInfo& InputInfo(int k) const { return graph_[node_.inputs[k]]; }
   const TensorType& InputType(int k) const { return InputInfo(k).type; }
 

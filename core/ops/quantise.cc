@@ -85,6 +85,21 @@ Expr Saturated(const Expr& whole, DType dtype) {
   return Clamp(number, least, least + values - 1);
 }
 
+// Saturated(RoundEven(x) + zero_point, dtype), for an integer `zero_point` that `dtype` holds.
+Expr RoundedSteps(const Expr& x, const Expr& zero_point, DType dtype) {
+  if (x.type() != Type::kF32 || BitWidth(dtype) > 16) {
+    return Saturated(RoundEven(x) + Convert(zero_point, x.type()), dtype);
+  }
+  // Floats near the rounder are the integers, and their bits count them. Bits further off are in
+  // order too, or else negative.
+  const Expr rounder = Convert(0x1.8p23, Type::kF32);
+  const Expr zero = Bitcast(rounder, Type::kI32) - Convert(zero_point, Type::kI32);
+  const int values = 1 << BitWidth(dtype);
+  const Expr least = zero + (IsSigned(dtype) ? -values / 2 : 0);
+  const Expr bits = Clamp(Bitcast(x + rounder, Type::kI32), least, least + (values - 1));
+  return Select(IsNan(x), 0, bits - zero);
+}
+
 StatusOr<DType> QuantisedType(const OpContext& op) {
   const DType implied = op.HasInput(2) ? op.InputType(2).dtype : DType::kUint8;
   FERRITE_ASSIGN(const DType dtype, TypeAttribute(op, "output_dtype", implied));
@@ -108,10 +123,10 @@ Status LowerQuantizeLinear(Lowering& op) {
   const bool saturate = op.attributes().Int("saturate", 1) != 0;
   const Operand y = op.Compute(dtype, q.x.shape(), [=](const Index& i) {
     Expr value = CastTo(CastTo(q.x[i], precision) / CastTo(q.scale[i], precision), precision);
-    if (IsInteger(dtype)) value = RoundEven(value);
-    if (q.zero_point.defined()) value = value + Convert(q.zero_point[i], value.type());
-    return IsInteger(dtype) ? Saturated(value, dtype)
-                            : Decode(Encode(value, dtype, saturate), dtype);
+    const bool shifts = q.zero_point.defined();
+    if (IsInteger(dtype)) return RoundedSteps(value, shifts ? q.zero_point[i] : 0, dtype);
+    if (shifts) value = value + Convert(q.zero_point[i], value.type());
+    return Decode(Encode(value, dtype, saturate), dtype);
   });
   return op.SetOutput(0, y.Reshaped(op.InputType(0).shape));
 }
@@ -134,18 +149,18 @@ Status LowerDynamicQuantizeLinear(Lowering& op) {
   const Operand x = op.Input(0);
   const Operand least = Extreme(op, Op::kMin, x, AxisRange(0, x.rank()));
   const Operand most = Extreme(op, Op::kMax, x, AxisRange(0, x.rank()));
-  const Operand scale = Stored(op, x.dtype(), {}, [=](const Index& i) {
-    const Expr range = Max(ReadScalar(most, i.body()), 0) - Min(ReadScalar(least, i.body()), 0);
-    return Select(range == 0, 1, range / 255);
-  });
-  const Operand zero_point = Stored(op, DType::kUint8, {}, [=](const Index& i) {
-    return Saturated(RoundEven(-Min(ReadScalar(least, i.body()), 0) / scale[i]), DType::kUint8);
+  const Operand scale = op.Scratch(x.dtype(), {}), zero_point = op.Scratch(DType::kUint8, {});
+  op.Launch({}, [=](const Index& i) {
+    const Expr low = Min(ReadScalar(least, i.body()), 0);
+    const Expr range = Max(ReadScalar(most, i.body()), 0) - low;
+    const Expr step = CastTo(Select(range == 0, 1, range / 255), x.dtype());
+    scale.Store(i, step);
+    zero_point.Store(i, RoundedSteps(-low / step, 0, DType::kUint8));
   });
   FERRITE_TRY(op.SetOutput(1, scale));
   FERRITE_TRY(op.SetOutput(2, zero_point));
   return op.Define(0, DType::kUint8, x.shape(), [=](const Index& i) {
-    const Expr steps = RoundEven(x[i] / scale[i.At({})]);
-    return Saturated(steps + Convert(zero_point[i.At({})], steps.type()), DType::kUint8);
+    return RoundedSteps(x[i] / scale[i.At({})], zero_point[i.At({})], DType::kUint8);
   });
 }
 

@@ -16,6 +16,7 @@ using kernel::Type;
 // of ordinary length pay nothing for blocking.
 constexpr int64_t kLongestPlainAxis = 16384;
 constexpr int64_t kBlock = 2048;
+constexpr int64_t kFineBlock = 128;
 
 bool IsLong(Lowering& op, const Dim& size) { return op.shapes().Less(kLongestPlainAxis, size); }
 
@@ -32,27 +33,28 @@ Expr ReduceRun(Op combine, const ElementFunction& term, const Index& i, int axis
 
 // The total of each whole block of an axis that starts at `begin`.
 Operand BlockTotals(Lowering& op, Op combine, DType dtype, Shape shape, int axis, const Dim& begin,
-                    const ElementFunction& term) {
-  shape[axis] = shape[axis] / kBlock;
+                    const ElementFunction& term, int64_t block = kBlock) {
+  shape[axis] = shape[axis] / block;
   return Stored(op, dtype, shape, [=](const Index& i) {
-    return ReduceRun(combine, term, i, axis, i[axis] * kBlock + begin, kBlock);
+    return ReduceRun(combine, term, i, axis, i[axis] * block + begin, block);
   });
 }
 
 // The function that combines `term` along one axis of `shape`.
 ElementFunction ReduceAxis(Lowering& op, Op combine, DType dtype, const Shape& shape, int axis,
-                           const ElementFunction& term) {
+                           const ElementFunction& term, bool fine = false) {
   Dim size = shape[axis];
-  if (!IsLong(op, size)) {
+  const int64_t block = fine ? kFineBlock : kBlock;
+  if (fine ? ProvablyAtMost(size, 2 * block) : !IsLong(op, size)) {
     return [=](const Index& i) { return ReduceRun(combine, term, i, axis, 0, size); };
   }
-  Operand totals = BlockTotals(op, combine, dtype, shape, axis, 0, term);
+  Operand totals = BlockTotals(op, combine, dtype, shape, axis, 0, term, block);
   ElementFunction blocks = ReduceAxis(op, combine, dtype, totals.shape(), axis, Reader(totals));
-  Dim rest = size % kBlock;
+  Dim rest = size % block;
   if (rest == 0) return blocks;
   return [=](const Index& i) {
     return Combine(combine, blocks(i),
-                   ReduceRun(combine, term, i, axis, size / kBlock * kBlock, rest));
+                   ReduceRun(combine, term, i, axis, size / block * block, rest));
   };
 }
 
@@ -92,7 +94,8 @@ Operand Reduced(Lowering& op, Reduction reduction) {
   };
   for (size_t k = 0; k < axes.size(); ++k) {
     if (k > 0) total = Reader(op.Compute(reduction.dtype, shape, total));
-    total = ReduceAxis(op, reduction.combine, reduction.dtype, shape, axes[k], total);
+    total = ReduceAxis(op, reduction.combine, reduction.dtype, shape, axes[k], total,
+                       reduction.fine_blocks);
     shape[axes[k]] = 1;
   }
   if (!reduction.finish) return op.Compute(reduction.dtype, shape, total);

@@ -30,6 +30,9 @@ struct Reduction {
   std::vector<int> axes;
   ElementFunction term;
   std::function<Expr(const Expr& total)> finish;  // Optional.
+  // Blocks even an axis of ordinary length, and finely. Memory in which another axis is innermost
+  // is then read almost in order.
+  bool fine_blocks = false;
 };
 
 // Long axes are reduced in blocks, which keeps sums accurate and gives every thread work.

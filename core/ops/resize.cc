@@ -209,6 +209,29 @@ Expr Multilinear(const Sampler& sampler, const Operand& x, const Index& i, size_
   return MulAdd(high, share, low * (1 - share));
 }
 
+// Interpolates in two passes when the last axis is among several that change. In row-major memory
+// only that axis needs gathers, so its pass comes where there are fewer rows.
+ElementFunction Interpolation(Lowering& op, const Sampler& sampler, const Operand& x, DType dtype) {
+  const auto pass = [](const Sampler& along, const Operand& source) {
+    return [=](const Index& i) { return Multilinear(along, source, i, 0); };
+  };
+  Sampler first = sampler, second = sampler;
+  std::erase_if(first.axes, [&](const ResizedAxis& axis) { return axis.axis != x.rank() - 1; });
+  std::erase_if(second.axes, [&](const ResizedAxis& axis) { return axis.axis == x.rank() - 1; });
+  if (first.axes.empty() || second.axes.empty()) return pass(sampler, x);
+  const auto sample = [&](const Dim& size) { return op.shapes().Sample(size); };
+  if (sample(second.axes[0].output) < sample(second.axes[0].input)) std::swap(first, second);
+
+  Shape shape = x.shape();
+  for (const ResizedAxis& axis : first.axes) shape[axis.axis] = axis.output;
+  if (!op.IsResult(0)) return pass(second, Stored(op, dtype, shape, pass(first, x)));
+  // What a launch writes is row-major, so a change of layout falls on the smaller tensor.
+  const Operand between = op.Scratch(dtype, shape);
+  op.Launch(shape,
+            [between, element = pass(first, x)](const Index& i) { between.Store(i, element(i)); });
+  return pass(second, between);
+}
+
 struct Filter {
   bool cubic = false;
   double a = 0;  // The cubic's slope at distance 1.
@@ -286,11 +309,11 @@ StatusOr<ElementFunction> Resampling(Lowering& op, Mode mode, const Sampler& sam
   const Attributes& attributes = op.attributes();
   Filter filter = {mode == Mode::kCubic, attributes.Float("cubic_coeff_a", -0.75f),
                    attributes.Int("antialias") != 0, attributes.Int("exclude_outside") != 0};
-  if (!filter.cubic && !filter.antialias && sampler.axes.size() <= kMostAxesAtOnce) {
-    return ElementFunction(
-        [=](const Index& i) { return Rounded(Multilinear(sampler, x, i, 0), x.dtype()); });
-  }
   DType dtype = sampler.type == Type::kF64 ? DType::kFloat64 : DType::kFloat32;
+  if (!filter.cubic && !filter.antialias && sampler.axes.size() <= kMostAxesAtOnce) {
+    ElementFunction linear = Interpolation(op, sampler, x, dtype);
+    return ElementFunction([=](const Index& i) { return Rounded(linear(i), x.dtype()); });
+  }
   Operand y = x;
   for (const ResizedAxis& axis : sampler.axes) y = Filtered(op, sampler, filter, axis, y, dtype);
   return ElementFunction([=](const Index& i) { return Rounded(sampler.Real(y[i]), x.dtype()); });

@@ -340,12 +340,37 @@ Status LowerMaxRoiPool(Lowering& op) {
   });
 }
 
+// Each position is theta times the pixel's coordinates from -1 to 1, with x first, and then a 1.
+Status LowerAffineGrid(Lowering& op) {
+  FERRITE_TRY(RequireFloat(op, 0));
+  FERRITE_ASSIGN(const Shape size, ShapeFromInput(op, 1, "size"));
+  const int axes = static_cast<int>(size.size()) - 2;
+  if (axes != 2 && axes != 3) {
+    return Invalid("size ", op.shapes().Describe(size), " must have 4 or 5 values");
+  }
+  FERRITE_TRY(RequireShape(op, 0, "theta", {size[0], axes, axes + 1}));
+  const bool corners = op.attributes().Int("align_corners") != 0;
+  const Operand theta = op.Input(0);
+  Shape shape = size;
+  shape.erase(shape.begin() + 1);
+  shape.emplace_back(axes);
+  return op.Define(0, theta.dtype(), shape, [=](const Index& i) {
+    const auto real = [&](const Expr& x) { return Convert(x, theta.compute_type()); };
+    const auto weight = [&](int k) { return theta[i.At({i[0], i.back(), Dim(k)})]; };
+    Expr sum = weight(axes);
+    for (int axis = 1; axis <= axes; ++axis) {
+      const Dim& count = shape[axis];
+      const Expr centred = real(i[axis]) * 2 - real(count - 1);
+      sum = MulAdd(centred / real(corners ? Max(count - 1, 1) : count), weight(axes - axis), sum);
+    }
+    return sum;
+  });
+}
+
 constexpr Operator kSamplingOperators[] = {
-    {"DeformConv", nullptr, ExpandDeformConv},
-    {"GridSample", LowerGridSample},
-    {"MaxRoiPool", LowerMaxRoiPool},
-    {"RoiAlign", LowerRoiAlign},
-    {"ferrite.DeformedPatches", LowerDeformedPatches},
+    {"AffineGrid", LowerAffineGrid}, {"DeformConv", nullptr, ExpandDeformConv},
+    {"GridSample", LowerGridSample}, {"MaxRoiPool", LowerMaxRoiPool},
+    {"RoiAlign", LowerRoiAlign},     {"ferrite.DeformedPatches", LowerDeformedPatches},
 };
 
 }  // namespace

@@ -15,7 +15,12 @@ using kernel::Expr;
 struct LoopNest {
   std::vector<AxisOrder> levels;
   size_t grid_rank = 0;
+  // When present, the last level is two axes of the grid, and this is the extent of the inner one.
+  std::optional<Dim> run;
 };
+
+// A shorter run would leave vectors partly empty.
+constexpr int64_t kShortestRun = 32;
 
 Dim Extent(const AxisOrder& axes, const Shape& shape) {
   Dim extent = 1;
@@ -49,6 +54,10 @@ class NestWriter {
   static Shape Grid(const LoopNest& nest, const Shape& shape) {
     Shape grid;
     for (size_t k = 0; k < nest.grid_rank; ++k) grid.push_back(Extent(nest.levels[k], shape));
+    if (nest.run) {
+      grid.back() = grid.back() / *nest.run;
+      grid.push_back(*nest.run);
+    }
     return grid;
   }
 
@@ -64,7 +73,11 @@ class NestWriter {
       }
       Enter(level + 1);
     };
-    if (level < nest_.grid_rank) return with_counter(body_.GridIndex(static_cast<int>(level)));
+    const auto axis = static_cast<int>(level);
+    if (nest_.run && level + 1 == nest_.levels.size()) {
+      return with_counter(body_.GridIndex(axis) * *nest_.run + body_.GridIndex(axis + 1));
+    }
+    if (level < nest_.grid_rank) return with_counter(body_.GridIndex(axis));
     body_.ParallelFor(Extent(axes, shape_), with_counter);
   }
 
@@ -94,6 +107,26 @@ LoopNest Merged(const LoopNest& nest, const Shape& shape, NestWriter& written) {
   return merged;
 }
 
+// A divisor of the last axis at which some index of the written kernel starts over, as in a Tile.
+// Within such a run, that index needs no division.
+std::optional<Dim> RunLength(const LoopNest& nest, const Dataflow& flow, const Shape& shape,
+                             NestWriter& written) {
+  if (nest.levels.empty() || nest.grid_rank < nest.levels.size()) return std::nullopt;
+  const Dim& size = shape[nest.levels.back().back()];
+  const Dim counter = Dim::Counter(static_cast<int>(nest.levels.size()) - 1, size);
+  for (const Dim& index : written.body().emitted_indices()) {
+    for (const Term& term : index.terms()) {
+      for (const Atom& atom : term.factors) {
+        if (atom.kind == Atom::Kind::kMod && atom.a == counter && !atom.b.HasCounters() &&
+            size / atom.b * atom.b == size && flow.shapes.Sample(atom.b) >= kShortestRun) {
+          return atom.b;
+        }
+      }
+    }
+  }
+  return std::nullopt;
+}
+
 // The task's axes as the [rows, columns] of `result`, if they divide that way.
 std::optional<LoopNest> EpilogueNest(const Dataflow& flow, const Task& task, TensorId result) {
   const TensorInfo& info = flow[result];
@@ -120,8 +153,9 @@ StatusOr<FusedKernel> WriteElements(const Dataflow& flow, const Task& task, cons
   nest.grid_rank = group.row_axes.value_or(nest.levels.size());
   const size_t first_check = checks.size();
   NestWriter separate(flow, task, nest, checks);
-  const LoopNest merged = Merged(nest, task.shape, separate);
-  if (merged.levels.size() == nest.levels.size()) return separate.body().Conclude();
+  LoopNest merged = Merged(nest, task.shape, separate);
+  merged.run = RunLength(nest, flow, task.shape, separate);
+  if (!merged.run && merged.levels.size() == nest.levels.size()) return separate.body().Conclude();
   checks.resize(first_check);
   return NestWriter(flow, task, merged, checks).body().Conclude();
 }
