@@ -8,6 +8,7 @@
 ./x exec CMD...        run a command that can see the build and the Python environment
 ./x lint [PATH...]     check format, lint, types and the direction of includes
 ./x bench [ARG...]     race other runtimes; see ./x bench --help
+./x bench-operators    race ONNX Runtime on each generic operator, or on those named
 ./x start-up [ARG...]  race ONNX Runtime on start-up and peak memory
 ./x gpu-race [ARG...]  on a real GPU: test the Vulkan provider, and race other runtimes
 ./x gpu-bundle FILE    pack gpu-race into a .tar.gz, for a machine that is offline

@@ -69,6 +69,8 @@ def main(usage: str, arguments: Sequence[str]) -> int:
                 return 0 if lint.check([Path(path) for path in paths]) else 1
             case ["bench", *rest]:
                 bench("race", rest)
+            case ["bench-operators", *rest]:
+                bench("operators", rest)
             case ["start-up", *rest]:
                 bench("start_up", rest)
             case ["gpu-race", *rest]:
