@@ -129,7 +129,7 @@ def main() -> int:
         for threads in arguments.threads:
             try:
                 timings.append(race(case, threads, arguments.seconds))
-            except Exception as error:  # noqa: BLE001 (ONNX Runtime's errors share no other base.)
+            except Exception as error:  # ONNX Runtime's errors share no other base.
                 failures.append(f"{case.name} failed: {error}")
                 break
     print(f"{'Case':<48}{'Threads':>8}{'Ours, ms':>10}{'ORT, ms':>10}{'Ratio':>8}")

@@ -182,12 +182,20 @@ Status LowerTriangles(Lowering& op) {
   const Operand edges = op.Input(0);
   FERRITE_ASSIGN(const DType dtype, ElementType(op.attributes().Int("dtype")));
   const kernel::Type type = dtype == DType::kFloat64 ? kernel::Type::kF64 : kernel::Type::kF32;
-  return op.Define(0, dtype, {op.attributes().Int("rows"), edges.size(0) - 2}, [=](const Index& i) {
-    const auto edge = [&](int k) { return Convert(edges[i.At({i[1] + k})], type); };
-    const Expr row = Convert(i[0], type), peak = edge(1);
-    const Expr foot = Select(row < peak, edge(0), edge(2));
-    return Select(row == peak, 1, Select(foot == peak, 0, Max((row - foot) / (peak - foot), 0)));
+  const Operand y = Stored(op, dtype, {op.attributes().Int("rows"), edges.size(0) - 2},
+                           [](const Index&) { return Expr(0); });
+  op.Launch({y.size(1)}, [=](const Index& i) {
+    const auto edge = [&](int k, kernel::Type as) { return Convert(edges[i.At({i[0] + k})], as); };
+    const Expr first = Max(edge(0, kernel::Type::kIndex), 0);
+    const Expr last = Min(edge(2, kernel::Type::kIndex), y.size(0) - 1);
+    i.body().For(Max(last - first + 1, 0), [&](const Expr& k) {
+      const Expr row = Convert(first + k, type), peak = edge(1, type);
+      const Expr foot = Select(row < peak, edge(0, type), edge(2, type));
+      y.Store(i.At({first + k, i[0]}),
+              Select(row == peak, 1, Max((row - foot) / (peak - foot), 0)));
+    });
   });
+  return op.SetOutput(0, y);
 }
 
 constexpr Operator kSignalOperators[] = {

@@ -98,17 +98,23 @@ struct Sort {
 
     const Expr left_last = left.first + left.count - 1;
     const Expr right_last = Select(right.count > 0, right.first + right.count - 1, left_last);
-    const auto step = [&](const Expr& k, const Body::Values& next) {
-      const Expr &a = next[0], &b = next[1];
-      const Expr left_key = key(Min(a, left_last)), right_key = key(Min(b, right_last));
+    const auto left_at = [&](const Expr& position) { return key(Min(position, left_last)); };
+    const auto right_at = [&](const Expr& position) { return key(Min(position, right_last)); };
+    // The state holds the keys in front too, so that no comparison waits for a load.
+    const auto step = [&](const Expr& k, const Body::Values& state) {
+      const Expr &a = state[0], &b = state[1], &left_key = state[2], &right_key = state[3];
+      const Expr left_next = left_at(a + 1), right_next = right_at(b + 1);
       const Expr goes_right =
           (a > left_last || precedes(body, right_key, left_key)) && b <= right_last;
       const Index place = Slot(i, to, left.first + done + k);
       origins.Store(place, origins[Slot(i, from, Select(goes_right, b, a))]);
       keys.Store(place, Select(goes_right, right_key, left_key));
-      return Body::Values{Select(goes_right, a, a + 1), Select(goes_right, b + 1, b)};
+      return Body::Values{Select(goes_right, a, a + 1), Select(goes_right, b + 1, b),
+                          Select(goes_right, left_key, left_next),
+                          Select(goes_right, right_next, right_key)};
     };
-    body.Fold(count, {left.first + taken, right.first + done - taken}, step);
+    const Expr a = left.first + taken, b = right.first + done - taken;
+    body.Fold(count, {a, b, left_at(a), right_at(b)}, step);
   }
 };
 

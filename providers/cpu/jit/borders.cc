@@ -36,6 +36,8 @@ class BorderSplitter {
     high_ = Before(Op::kMax, high_, low_);
     const Block loops = {Copy(begin, low_, false), Copy(low_, high_, true),
                          Copy(high_, end, false)};
+    // Borders are usually alike, and only the first one's width can be known here.
+    nest_[loops[0]].likely_trips = nest_[loops[2]].likely_trips = first_border_;
     before_.insert(before_.end(), loops.begin(), loops.end());
     return before_;
   }
@@ -46,7 +48,18 @@ class BorderSplitter {
   NodeId Constant(int64_t value, Type type = Type::kIndex) {
     return nest_.Add({.op = Op::kConstant, .type = type, .immediate = value});
   }
+  bool IsSmall(NodeId id) const {
+    const Node& node = nest_[id];
+    return node.Is(Op::kConstant) && -kSteepestLine < node.immediate &&
+           node.immediate < kSteepestLine;
+  }
   NodeId Before(Op op, NodeId a, NodeId b) {
+    if (IsSmall(a) && IsSmall(b)) {
+      const int64_t x = nest_[a].immediate, y = nest_[b].immediate;
+      if (op == Op::kAdd) return Constant(x + y);
+      if (op == Op::kSub) return Constant(x - y);
+      if (op == Op::kMul) return Constant(x * y);
+    }
     before_.push_back(
         nest_.Add({.op = op, .type = Type::kIndex, .operands = {a, b, kNone, kNone}}));
     return before_.back();
@@ -65,6 +78,8 @@ class BorderSplitter {
     const NodeId slack = Before(Op::kSub, Before(Op::kSub, b.start, a.start), Constant(gap));
     const NodeId steps = Before(Op::kFloorDiv, slack, Constant(std::abs(slope)));
     if (slope > 0) {
+      if (IsSmall(slack))
+        first_border_ = std::max(first_border_, (slope - 1 - nest_[slack].immediate) / slope);
       low_ = Before(Op::kMax, low_, Before(Op::kSub, Constant(0), steps));
     } else {
       high_ = Before(Op::kMin, high_, Before(Op::kAdd, steps, Constant(1)));
@@ -105,6 +120,16 @@ class BorderSplitter {
     if (node.Is(Op::kLess) || node.Is(Op::kLessEqual)) {
       Require(*a, *b, node.Is(Op::kLess) ? 1 : 0);
       in_middle_[id] = Constant(1, Type::kBool);
+      return true;
+    }
+    // A position that wraps round from below arrives with the divisor already added.
+    if (node.Is(Op::kRem) && a->slope > 0 && b->slope == 0 && IsSmall(a->start) &&
+        IsSmall(b->start) && nest_[b->start].immediate > 0 &&
+        2 * nest_[a->start].immediate > nest_[b->start].immediate) {
+      const Line rest = lines_[id] = {a->slope, Before(Op::kSub, a->start, b->start)};
+      Require({0, Constant(0)}, rest);
+      Require(rest, *b, 1);
+      differences_.insert(id);
       return true;
     }
     // Of a clamp or a reflection, the middle takes the side that rises.
@@ -161,7 +186,8 @@ class BorderSplitter {
         continue;
       }
       const NodeId id = CopyNode(original, is_middle, copies);
-      const Node& node = nest_[id];
+      Node& node = nest_[id];
+      if (is_middle && differences_.contains(original)) node.op = Op::kSub;
       const bool leaves =
           node.kind == Kind::kOperation && kernel::IsArithmetic(node.op) &&
           std::ranges::none_of(node.operands, [&](NodeId each) { return inside_.contains(each); });
@@ -175,11 +201,13 @@ class BorderSplitter {
   NodeId loop_;
   NodeId low_;  // The ends of the middle.
   NodeId high_;
+  int64_t first_border_ = 0;
   Block before_;
   absl::flat_hash_set<NodeId> inside_;
   absl::flat_hash_set<NodeId> simplified_;  // With all that depends on them.
   absl::flat_hash_map<NodeId, Line> lines_;
   Copies in_middle_;
+  absl::flat_hash_set<NodeId> differences_;  // Remainders that only subtract in the middle.
   bool gains_ = false;
 };
 

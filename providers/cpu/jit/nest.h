@@ -55,6 +55,7 @@ struct Node {
   std::vector<NodeId> variables;
   int axis_from_end = -1;     // For a grid loop: 0 for the last axis, 1 for the one before it...
   bool may_be_empty = false;  // For a grid loop: whether it covers only a part of its axis.
+  int64_t likely_trips = 0;   // Of such a part, if there is a guess.
 
   DType dtype = DType::kUndefined;
   int64_t displacement = 0;  // In bytes.

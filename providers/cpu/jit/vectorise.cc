@@ -64,6 +64,7 @@ class Vectoriser {
   }
 
   double Trips(const Node& loop) const {
+    if (loop.likely_trips > 0) return static_cast<double>(loop.likely_trips);
     if (loop.axis_from_end == 0 && few_columns_ > 0) return static_cast<double>(few_columns_);
     const Node& end = nest_[loop.operands[0]];
     return end.Is(Op::kConstant) ? std::max<double>(end.immediate, 1) : kUnknownTrips;
