@@ -234,8 +234,8 @@ def normalisations() -> Iterator[Case]:
     for op in ("BiasGelu", "FastGelu"):
         yield case(op, "", tokens, feature, domain=MICROSOFT)
     words, table = whole(8, 128, high=128, dtype="int32"), Constant(real(128, 1024))
-    inputs = (words, None, table, table, None, feature, feature)
-    yield case("EmbedLayerNormalization", "", *inputs, domain=MICROSOFT, outputs=2)
+    embedded = (words, None, table, table, None, feature, feature)
+    yield case("EmbedLayerNormalization", "", *embedded, domain=MICROSOFT, outputs=2)
 
 
 def movements() -> Iterator[Case]:
@@ -281,7 +281,9 @@ def movements() -> Iterator[Case]:
     yield case("ConstantOfShape", "", np.array(SQUARE))
     yield case("Range", "float32", *(np.array(n, np.float32) for n in (0, 1 << 20, 1)))
     yield case("Range", "int64", *(np.array(n) for n in (0, 1 << 20, 1)))
-    yield case("OneHot", "", whole(1024, high=1024), np.int64(1024), Constant(np.float32([0, 1])))
+    yield case(
+        "OneHot", "", whole(1024, high=1024), np.int64(1024), Constant(np.array([0, 1], np.float32))
+    )
     yield case("Col2Im", "", real(1, 72, 128 * 128), [128, 128], [3, 3], pads=[1] * 4)
     cache = (real(2, 8, 1024, 64), real(2, 8, 1, 64), whole(2))
     yield case("TensorScatter", "", *cache, version=24)
@@ -341,7 +343,7 @@ def images() -> Iterator[Case]:
         if mode != "nearest":
             inputs = (image, None, None, [1, 64, 50, 50])
             yield case("Resize", f"{mode} antialias", *inputs, mode=mode, antialias=1)
-    twice = Constant(np.float32([1, 1, 2, 2]))
+    twice = Constant(np.array([1, 1, 2, 2], np.float32))
     legacy = {"coordinate_transformation_mode": "asymmetric", "nearest_mode": "floor"}
     yield case("Resize", "nearest floor", small, None, twice, **legacy)
     yield case("Upsample", "", small, twice, version=9)
