@@ -209,22 +209,25 @@ Expr Multilinear(const Sampler& sampler, const Operand& x, const Index& i, size_
   return MulAdd(high, share, low * (1 - share));
 }
 
-// Interpolates in two passes when the last axis is among several that change. In row-major memory
-// only that axis needs gathers, so its pass comes where there are fewer rows.
+// In row-major memory only the last axis needs gathers, so it gets a pass of its own, where there
+// are fewer rows. Channels-last memory, which is likely between convolutions, needs none.
 ElementFunction Interpolation(Lowering& op, const Sampler& sampler, const Operand& x, DType dtype) {
+  constexpr int64_t kManyChannels = 8;
   const auto pass = [](const Sampler& along, const Operand& source) {
     return [=](const Index& i) { return Multilinear(along, source, i, 0); };
   };
   Sampler first = sampler, second = sampler;
   std::erase_if(first.axes, [&](const ResizedAxis& axis) { return axis.axis != x.rank() - 1; });
   std::erase_if(second.axes, [&](const ResizedAxis& axis) { return axis.axis == x.rank() - 1; });
-  if (first.axes.empty() || second.axes.empty()) return pass(sampler, x);
   const auto sample = [&](const Dim& size) { return op.shapes().Sample(size); };
+  if (first.axes.empty() || second.axes.empty() ||
+      (!op.IsResult(0) && x.rank() > 2 && sample(x.size(1)) >= kManyChannels)) {
+    return pass(sampler, x);
+  }
   if (sample(second.axes[0].output) < sample(second.axes[0].input)) std::swap(first, second);
 
   Shape shape = x.shape();
   for (const ResizedAxis& axis : first.axes) shape[axis.axis] = axis.output;
-  if (!op.IsResult(0)) return pass(second, Stored(op, dtype, shape, pass(first, x)));
   // What a launch writes is row-major, so a change of layout falls on the smaller tensor.
   const Operand between = op.Scratch(dtype, shape);
   op.Launch(shape,

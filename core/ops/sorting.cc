@@ -166,6 +166,7 @@ SortedKeys SortedSubset(Lowering& op, const Compaction& subset, DType dtype,
                         const ElementFunction& key, const Dim& wanted, Order order) {
   const Operand counts = subset.CountsBefore(op);
   Sort sort = PrepareSort(op, dtype, subset.shape, subset.axis, wanted, std::move(order));
+  sort.chunk_bits = kLongChunkBits;  // Most chunks are empty, and each costs a test in every pass.
   sort.length = [=](const Index& i) { return subset.Total(counts, i); };
   subset.ForEach(op, counts, [=](const Index& at, const Expr& number) {
     sort.keys.Store(sort.Slot(at, 1, number), key(at));

@@ -1,6 +1,7 @@
 #include "providers/cpu/jit/lower.h"
 
 #include <algorithm>
+#include <bit>
 #include <cstdlib>
 #include <limits>
 #include <map>
@@ -79,6 +80,7 @@ class Lowering {
 
  private:
   void Lower(Node& node, bool reduces_lanes) {
+    if (node.Is(Op::kDiv) || node.Is(Op::kRem)) RoundDown(node);
     if (node.IsAccess()) {
       if (node.Is(Op::kLoad) && nest_[node.operands[0]].varying) {
         int budget = kMaxExpansions;
@@ -101,6 +103,15 @@ class Lowering {
       LowerBlock(node.otherwise, false);
     } else if (node.varying && !node.Is(Op::kFault)) {
       for (NodeId& operand : node.operands) Spread(operand);
+    }
+  }
+
+  // A counter is never negative, so a shift or a mask alone divides it by a power of two.
+  void RoundDown(Node& division) const {
+    const Node& divisor = nest_[division.operands[1]];
+    if (nest_[division.operands[0]].Is(Op::kLoop) && divisor.Is(Op::kConstant) &&
+        divisor.immediate > 0 && std::has_single_bit(static_cast<uint64_t>(divisor.immediate))) {
+      division.op = division.Is(Op::kDiv) ? Op::kFloorDiv : Op::kFloorMod;
     }
   }
 
@@ -131,7 +142,7 @@ class Lowering {
     if (node.kind == Kind::kSpread) return std::abs(node.immediate) <= 1;
     if (node.IsAccess() || node.IsVariable()) return false;
     if (node.Is(Op::kMul) && node.type == Type::kIndex) {
-      const auto is_remainder = [&](int k) { return nest_[node.operands[k]].Is(Op::kRem); };
+      const auto is_remainder = [&](int k) { return nest_[node.operands[k]].Is(Op::kFloorMod); };
       if (!is_remainder(0) && !is_remainder(1)) return false;
     }
     return std::ranges::all_of(node.operands, [&](NodeId each) { return Creeps(each, budget); });
@@ -159,15 +170,13 @@ class Lowering {
     SortTerms(load.operands[0], uniform, varying);
     if (varying.size() != 1) return;
     const Node& quotient = nest_[varying[0]];
-    if (!quotient.Is(Op::kFloorDiv) && !quotient.Is(Op::kDiv)) return;
+    if (!quotient.Is(Op::kFloorDiv)) return;
     const Node& counter = nest_[quotient.operands[0]];
     const Node& divisor = nest_[quotient.operands[1]];
     if (counter.kind != Kind::kSpread || counter.immediate != 1 || !divisor.Is(Op::kConstant) ||
         divisor.immediate < 2 || lanes_ % divisor.immediate != 0) {
       return;
     }
-    // Only a bare counter is surely not negative, where the two divisions agree.
-    if (quotient.Is(Op::kDiv) && !nest_[counter.operands[0]].Is(Op::kLoop)) return;
     load.repeats = divisor.immediate;
     const NodeId repeats = writer_.Constant(Type::kIndex, load.repeats);
     NodeId index = writer_.IndexOperation(Op::kFloorDiv, counter.operands[0], repeats);
