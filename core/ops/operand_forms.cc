@@ -49,8 +49,8 @@ constexpr OperatorsOfForm kOperandForms[] = {
      "com.microsoft.FastGelu"},
     {"RO>V", "Split"},
     {"RR>R",
-     "Add And BitShift BitwiseAnd BitwiseOr BitwiseXor CastLike CenterCropPad Compress CumProd "
-     "CumSum Div Equal Expand Gather GatherElements GatherND GeGLU Greater GreaterOrEqual "
+     "Add AffineGrid And BitShift BitwiseAnd BitwiseOr BitwiseXor CastLike CenterCropPad Compress "
+     "CumProd CumSum Div Equal Expand Gather GatherElements GatherND GeGLU Greater GreaterOrEqual "
      "GridSample Less LessOrEqual MatMul MaxRoiPool Mod Mul Or PRelu Pow RMSNormalization "
      "Reshape ReverseSequence SequenceAt StringConcat Sub Tile Unpack Unsqueeze Xor "
      "ai.ferrite.Atan2 ai.ferrite.AveragePoolGrad ai.ferrite.EltwiseGrad ai.ferrite.FloorMod "
