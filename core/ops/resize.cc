@@ -209,6 +209,32 @@ Expr Multilinear(const Sampler& sampler, const Operand& x, const Index& i, size_
   return MulAdd(high, share, low * (1 - share));
 }
 
+// In row-major memory only the last axis needs gathers, so it gets a pass of its own, where there
+// are fewer rows. Channels-last memory, which is likely between convolutions, needs none.
+ElementFunction Interpolation(Lowering& op, const Sampler& sampler, const Operand& x, DType dtype) {
+  constexpr int64_t kManyChannels = 8;
+  const auto pass = [](const Sampler& along, const Operand& source) {
+    return [=](const Index& i) { return Multilinear(along, source, i, 0); };
+  };
+  Sampler first = sampler, second = sampler;
+  std::erase_if(first.axes, [&](const ResizedAxis& axis) { return axis.axis != x.rank() - 1; });
+  std::erase_if(second.axes, [&](const ResizedAxis& axis) { return axis.axis == x.rank() - 1; });
+  const auto sample = [&](const Dim& size) { return op.shapes().Sample(size); };
+  if (first.axes.empty() || second.axes.empty() ||
+      (!op.IsResult(0) && x.rank() > 2 && sample(x.size(1)) >= kManyChannels)) {
+    return pass(sampler, x);
+  }
+  if (sample(second.axes[0].output) < sample(second.axes[0].input)) std::swap(first, second);
+
+  Shape shape = x.shape();
+  for (const ResizedAxis& axis : first.axes) shape[axis.axis] = axis.output;
+  // What a launch writes is row-major, so a change of layout falls on the smaller tensor.
+  const Operand between = op.Scratch(dtype, shape);
+  op.Launch(shape,
+            [between, element = pass(first, x)](const Index& i) { between.Store(i, element(i)); });
+  return pass(second, between);
+}
+
 struct Filter {
   bool cubic = false;
   double a = 0;  // The cubic's slope at distance 1.
@@ -286,11 +312,11 @@ StatusOr<ElementFunction> Resampling(Lowering& op, Mode mode, const Sampler& sam
   const Attributes& attributes = op.attributes();
   Filter filter = {mode == Mode::kCubic, attributes.Float("cubic_coeff_a", -0.75f),
                    attributes.Int("antialias") != 0, attributes.Int("exclude_outside") != 0};
-  if (!filter.cubic && !filter.antialias && sampler.axes.size() <= kMostAxesAtOnce) {
-    return ElementFunction(
-        [=](const Index& i) { return Rounded(Multilinear(sampler, x, i, 0), x.dtype()); });
-  }
   DType dtype = sampler.type == Type::kF64 ? DType::kFloat64 : DType::kFloat32;
+  if (!filter.cubic && !filter.antialias && sampler.axes.size() <= kMostAxesAtOnce) {
+    ElementFunction linear = Interpolation(op, sampler, x, dtype);
+    return ElementFunction([=](const Index& i) { return Rounded(linear(i), x.dtype()); });
+  }
   Operand y = x;
   for (const ResizedAxis& axis : sampler.axes) y = Filtered(op, sampler, filter, axis, y, dtype);
   return ElementFunction([=](const Index& i) { return Rounded(sampler.Real(y[i]), x.dtype()); });
