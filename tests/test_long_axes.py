@@ -172,3 +172,13 @@ def test_a_cast_that_is_a_result_rounds_for_its_other_readers_too(target):
     x = floats(50)
     expected = [x.astype(np.float16), x.astype(np.float16).astype(np.float32)]
     check(target, graph(nodes, {"x": x}, ["half", "y"]), expected, rtol=0, atol=0)
+
+
+@every_target
+@pytest.mark.parametrize(("exclusive", "reverse"), [(0, 0), (1, 1)])
+def test_sums_and_scans_down_long_rows(target, exclusive, reverse):
+    x = np.rint(floats(131, 515) * 9)
+    axis = Constant(np.int64([0]))
+    check(target, one_node("ReduceSum", [x, axis]))
+    scan = one_node("CumSum", [x, Constant(np.int64(0))], exclusive=exclusive, reverse=reverse)
+    check(target, scan)

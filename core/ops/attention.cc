@@ -267,8 +267,16 @@ Status LowerRotaryEmbedding(Lowering& op) {
     op.Fill(y, {0, 0, 0, begin}, {x.size(0), x.size(1), x.size(2), count}, std::move(element));
   };
   if (op.attributes().Int("interleaved") != 0) {
-    fill(0, turned, [=](const Index& i) {
-      return rotated(i, i[3] / 2, i[3], i[3] + 1 - i[3] % 2 * 2, i[3] % 2 == 0);
+    // The heads share tables that have an entry for each element.
+    const auto spread = [&](const Operand& halves, bool negates_first) {
+      return Stored(op, WorkingType(x.dtype()), {table[0], table[1], turned}, [=](const Index& i) {
+        const Expr value = halves[i.With(2, i[2] / 2)];
+        return negates_first ? Select(i[2] % 2 == 0, -value, value) : value;
+      });
+    };
+    fill(0, turned, [=, own = spread(cosines, false), cross = spread(sines, true)](const Index& i) {
+      const Index angle = i.At({i[0], i[token_axis], i[3]});
+      return x[i] * own[angle] + x[i.With(3, i[3] + 1 - i[3] % 2 * 2)] * cross[angle];
     });
   } else {
     fill(0, pairs, [=](const Index& i) { return rotated(i, i[3], i[3], i[3] + pairs, true); });

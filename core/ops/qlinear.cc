@@ -1,5 +1,6 @@
 // The operators of com.microsoft that are a float operator on dequantised inputs.
 
+#include <numeric>
 #include <string_view>
 
 #include "core/ops/indexing.h"
@@ -9,9 +10,10 @@
 namespace ferrite::ops {
 namespace {
 
-// Input `k`, which its scale and zero point follow.
-ValueId Real(Expansion& op, int k) {
-  return op.Emit("DequantizeLinear", {op.Input(k), op.Input(k + 1), op.Input(k + 2)});
+// Input `k`, which its scale and zero point follow. With a `unit`, it is counted in those.
+ValueId Real(Expansion& op, int k, ValueId unit = {}) {
+  const ValueId scale = unit.valid() ? op.Emit("Div", {op.Input(k + 1), unit}) : op.Input(k + 1);
+  return op.Emit("DequantizeLinear", {op.Input(k), scale, op.Input(k + 2)});
 }
 
 // Makes `real` the output, by the scale and zero point at `k`, in the type of input `like`.
@@ -33,8 +35,47 @@ Status ExpandUnary(Expansion& op) {
   return SetQuantised(op, EmitChannelsLast(op, op.Emit(FloatName(op), {x}, attributes)), 3);
 }
 
+// Works in steps of the output, as ONNX Runtime does, which spares each element a division.
 Status ExpandBinary(Expansion& op) {
-  return SetQuantised(op, op.Emit(FloatName(op), {Real(op, 0), Real(op, 3)}), 6);
+  const ValueId step = op.Input(6);
+  const bool adds = FloatName(op) == "Add";
+  const ValueId steps =
+      op.Emit(FloatName(op), {Real(op, 0, step), Real(op, 3, adds ? step : ValueId())});
+  const auto dtype = static_cast<int64_t>(op.InputType(0).dtype);
+  op.SetOutput(0, op.Emit("QuantizeLinear", {steps, op.Scalar(DType::kFloat32, 1), op.Input(7)},
+                          {{"output_dtype", dtype}}));
+  return OkStatus();
+}
+
+// Computes the function for each of the 256 codes, and looks the elements up.
+Status ExpandByTable(Expansion& op) {
+  FERRITE_TRY(RequireByteIntegers(op, 0));
+  const DType dtype = op.InputType(0).dtype;
+  std::vector<int64_t> bytes(256);
+  std::iota(bytes.begin(), bytes.end(), 0);
+  const ValueId codes = EmitCast(op, op.Ints(bytes), dtype);
+  const ValueId reals = op.Emit("DequantizeLinear", {codes, op.Input(1), op.Input(2)});
+  const ValueId table =
+      op.Emit("QuantizeLinear",
+              {op.Emit(FloatName(op), {reals}, op.attributes()), op.Input(3), op.Input(4)},
+              {{"output_dtype", static_cast<int64_t>(dtype)}});
+  op.SetOutput(0, op.Emit("ferrite.LookUpBytes", {table, op.Input(0)}));
+  return OkStatus();
+}
+
+Status LowerLookUpBytes(Lowering& op) {
+  const Operand table = op.Input(0), codes = op.Input(1);
+  return op.Define(0, table.dtype(), codes.shape(), [=](const Index& i) {
+    return table[i.At({Convert(codes[i] & 0xFF, kernel::Type::kIndex)})];
+  });
+}
+
+// The mean of the codes stands for the mean of the reals.
+Status ExpandGlobalAveragePool(Expansion& op) {
+  const ValueId codes = EmitCast(op, EmitChannelsFirst(op, op.Input(0)), DType::kFloat32);
+  const ValueId mean =
+      EmitDequantised(op, op.Emit("GlobalAveragePool", {codes}), op.Input(1), op.Input(2));
+  return SetQuantised(op, EmitChannelsLast(op, mean), 3);
 }
 
 Status ExpandWhere(Expansion& op) {
@@ -75,13 +116,14 @@ constexpr Operator kQLinearOperators[] = {
     {"com.microsoft.QLinearAdd", nullptr, ExpandBinary},
     {"com.microsoft.QLinearAveragePool", nullptr, ExpandUnary},
     {"com.microsoft.QLinearConcat", nullptr, ExpandConcat},
-    {"com.microsoft.QLinearGlobalAveragePool", nullptr, ExpandUnary},
+    {"com.microsoft.QLinearGlobalAveragePool", nullptr, ExpandGlobalAveragePool},
     {"com.microsoft.QLinearLeakyRelu", nullptr, ExpandUnary},
     {"com.microsoft.QLinearMul", nullptr, ExpandBinary},
     {"com.microsoft.QLinearReduceMean", nullptr, ExpandReduceMean},
-    {"com.microsoft.QLinearSigmoid", nullptr, ExpandUnary},
+    {"com.microsoft.QLinearSigmoid", nullptr, ExpandByTable},
     {"com.microsoft.QLinearSoftmax", nullptr, ExpandSoftmax},
     {"com.microsoft.QLinearWhere", nullptr, ExpandWhere},
+    {"ferrite.LookUpBytes", LowerLookUpBytes},
 };
 
 }  // namespace

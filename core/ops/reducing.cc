@@ -17,6 +17,16 @@ using kernel::Type;
 constexpr int64_t kLongestPlainAxis = 16384;
 constexpr int64_t kBlock = 2048;
 constexpr int64_t kFineBlock = 128;
+// Walking down long rows, one column after another, misses the cache at every step. So they are
+// taken this many at a time.
+constexpr int64_t kBandRows = 16;
+constexpr int64_t kLongRow = 512;
+
+// Only the first axis is outermost in every layout.
+bool CrossesLongRows(const Shape& shape, int axis) {
+  return axis == 0 && ProvablyAtMost(8 * kBandRows, shape[0]) &&
+         ProvablyAtMost(kLongRow, ElementCount(Shape(shape.begin() + 1, shape.end())));
+}
 
 bool IsLong(Lowering& op, const Dim& size) { return op.shapes().Less(kLongestPlainAxis, size); }
 
@@ -44,8 +54,9 @@ Operand BlockTotals(Lowering& op, Op combine, DType dtype, Shape shape, int axis
 ElementFunction ReduceAxis(Lowering& op, Op combine, DType dtype, const Shape& shape, int axis,
                            const ElementFunction& term, bool fine = false) {
   Dim size = shape[axis];
-  const int64_t block = fine ? kFineBlock : kBlock;
-  if (fine ? ProvablyAtMost(size, 2 * block) : !IsLong(op, size)) {
+  const bool banded = CrossesLongRows(shape, axis);
+  const int64_t block = banded ? kBandRows : fine ? kFineBlock : kBlock;
+  if (!banded && (fine ? ProvablyAtMost(size, 2 * block) : !IsLong(op, size))) {
     return [=](const Index& i) { return ReduceRun(combine, term, i, axis, 0, size); };
   }
   Operand totals = BlockTotals(op, combine, dtype, shape, axis, 0, term, block);
@@ -158,8 +169,28 @@ Operand Scanned(Lowering& op, const Operand& x, const Scan& scan) {
   }
 
   Operand result = op.Scratch(dtype, x.shape());
+  const Expr identity = Convert(scan.combine == Op::kMul ? 1 : 0, x.compute_type());
+  // Scans `count` steps from `first`, and returns their total with `start`.
+  const auto run = [=](const Index& i, const Expr& first, const Expr& count, const Expr& start,
+                       const Expr& earlier) {
+    return i.body().Fold(count, {start}, [&](const Expr& step, const Body::Values& state) {
+      Index at = i.With(axis, reached(first + step, size));
+      Expr next = Combine(scan.combine, state[0], x[at]);
+      Expr value = scan.exclusive ? state[0] : next;
+      result.Store(at, earlier.defined() ? Combine(scan.combine, earlier, value) : value);
+      return Body::Values{next};
+    })[0];
+  };
+  if (!running_totals.defined() && CrossesLongRows(x.shape(), axis)) {
+    const Operand carried = Stored(op, dtype, grid, [=](const Index&) { return identity; });
+    const auto band = [=](const Index& i) {
+      const Expr first = i.body().Iteration() * kBandRows;
+      carried.Store(i, run(i, first, Min(Expr(size) - first, kBandRows), carried[i], {}));
+    };
+    op.Repeat(CeilDiv(size, kBandRows), {{grid, band}});
+    return result;
+  }
   op.Launch(grid, [=](const Index& i) {
-    Expr identity = Convert(scan.combine == Op::kMul ? 1 : 0, x.compute_type());
     Expr first = i[axis] * kBlock;
     Expr count = size;
     Expr earlier;
@@ -168,13 +199,7 @@ Operand Scanned(Lowering& op, const Operand& x, const Scan& scan) {
       Expr previous = reached(Max(i[axis] - 1, 0), running_totals.size(axis));
       earlier = Select(i[axis] > 0, running_totals[i.With(axis, previous)], identity);
     }
-    i.body().Fold(count, {identity}, [&](const Expr& step, const Body::Values& state) {
-      Index at = i.With(axis, reached(first + step, size));
-      Expr next = Combine(scan.combine, state[0], x[at]);
-      Expr value = scan.exclusive ? state[0] : next;
-      result.Store(at, earlier.defined() ? Combine(scan.combine, earlier, value) : value);
-      return Body::Values{next};
-    });
+    run(i, first, count, identity, earlier);
   });
   return result;
 }

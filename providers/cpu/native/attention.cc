@@ -30,6 +30,25 @@ Dim KernelSize(const abi::Size* size, int index) {
   return IsFixed(size) ? Dim(size->value()) : RowKernel::Size(index);
 }
 
+// Scores a few queries against keys that are read where they lie.
+// Sizes: keys, queries, features, and the strides of the keys, the queries and the scores.
+StatusOr<RowKernel> CompileDots(Jit& jit, const abi::Node& node) {
+  Builder b({RowKernel::Size(0)});
+  const int keys = b.AddBuffer(DType::kFloat32, false);
+  const int queries = b.AddBuffer(DType::kFloat32, false);
+  const int scores = b.AddBuffer(DType::kFloat32, true);
+  const Expr key = b.GridIndex(0);
+  b.For(RowKernel::Size(1), [&](const Expr& query) {
+    const Expr score =
+        b.Sum(KernelSize(Input(node, kKey).shape()->Get(kFeatureAxis), 2), [&](const Expr& k) {
+          return b.Load(keys, key * RowKernel::Size(3) + k) *
+                 b.Load(queries, query * RowKernel::Size(4) + k);
+        });
+    b.Store(scores, query * RowKernel::Size(5) + key, score);
+  });
+  return RowKernel::Compile(jit, b);
+}
+
 // Turns a block of scores into weights in place, and brings the running state up to date.
 // Sizes: rows, keys, the scores' stride, the mask's two strides, features, the sums' stride.
 StatusOr<RowKernel> CompileWeigh(Jit& jit, const abi::Node& node, float scale) {
@@ -86,6 +105,7 @@ StatusOr<RowKernel> CompileNormalise(Jit& jit, const abi::Node& node) {
 struct Kernels {
   Gemm gemm;
   std::optional<Gemm> unpacked_values;  // When the values can serve as panels where they lie.
+  RowKernel dots;
   RowKernel weigh;
   RowKernel normalise;
 };
@@ -127,11 +147,10 @@ class Pass {
     sum_stride_ = gemm_.TileStride(features_);
 
     const int width = gemm_.width();
-    panels_ = workspace_.Add<float>(PackedFloats(width, depth_, few_ ? rows : keys_), workers);
+    panels_ = workspace_.Add<float>(few_ ? 0 : PackedFloats(width, depth_, keys_), workers);
     values_ =
         workspace_.Add<float>(pack_values_ ? PackedFloats(width, keys_, features_) : 0, workers);
     scores_ = workspace_.Add<float>(block_rows * score_stride_, workers);
-    flipped_ = workspace_.Add<float>(few_ ? block_keys_ * width : 0, workers);
     sums_ = workspace_.Add<float>(block_rows * sum_stride_, workers);
     peaks_ = workspace_.Add<float>(block_rows, workers);
     totals_ = workspace_.Add<float>(block_rows, workers);
@@ -187,24 +206,14 @@ class Pass {
   void Score(const Block& block, int worker, int64_t first_key, int64_t keys,
              const Tile& scores) const {
     const Rows queries{Data(kQuery) + RowOffset(q_, block), q_.strides[row_axis_]};
-    float* panels = workspace_(panels_, worker);
     if (!few_) {
-      return gemm_.Multiply(queries, gemm_.PanelsAt(panels, depth_, first_key), scores,
-                            {block.rows, keys, depth_});
+      return gemm_.Multiply(queries, gemm_.PanelsAt(workspace_(panels_, worker), depth_, first_key),
+                            scores, {block.rows, keys, depth_});
     }
-    // The keys are the rows, read in place, and the queries make the one panel.
-    if (first_key == 0)
-      PackPanels<float>({queries.data, depth_, block.rows, 1, queries.stride}, gemm_.width(),
-                        panels, 0);
-    const Rows all_keys{Data(kKey) + HeadOffset(k_, block), k_.strides[kTokenAxis]};
-    const Tile flipped{workspace_(flipped_, worker), gemm_.width()};
-    gemm_.Multiply(all_keys.From(first_key), gemm_.PanelsAt(panels, depth_), flipped,
-                   {keys, block.rows, depth_});
-    for (int64_t row = 0; row < block.rows; ++row) {
-      for (int64_t key = 0; key < keys; ++key) {
-        scores.data[row * scores.stride + key] = flipped.data[key * flipped.stride + row];
-      }
-    }
+    const int64_t step = k_.strides[kTokenAxis];
+    kernels_.dots.Run(
+        {Data(kKey) + HeadOffset(k_, block) + first_key * step, queries.data, scores.data},
+        {keys, block.rows, depth_, step, queries.stride, scores.stride});
   }
 
   void Gather(const Block& block, int worker, int64_t first_key, int64_t keys, const Rows& weights,
@@ -263,7 +272,7 @@ class Pass {
   int64_t score_stride_ = 0;
   int64_t sum_stride_ = 0;
   Workspace workspace_;
-  Workspace::Array<float> panels_{}, values_{}, scores_{}, flipped_{}, sums_{}, peaks_{}, totals_{};
+  Workspace::Array<float> panels_{}, values_{}, scores_{}, sums_{}, peaks_{}, totals_{};
 };
 
 class Attention final : public NativeOp {
@@ -299,6 +308,7 @@ StatusOr<std::unique_ptr<NativeOp>> CompileAttention(Jit& jit, const abi::Node& 
                    Gemm::Compile(jit, Gemm::Addressing::kDense, Arithmetic::kFloats,
                                  static_cast<int>(step->value())));
   }
+  FERRITE_ASSIGN(kernels.dots, CompileDots(jit, node));
   FERRITE_ASSIGN(kernels.weigh, CompileWeigh(jit, node, FloatsAttribute(node, "scale")[0]));
   FERRITE_ASSIGN(kernels.normalise, CompileNormalise(jit, node));
   return std::make_unique<Attention>(node, std::move(kernels));

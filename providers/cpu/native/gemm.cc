@@ -23,6 +23,7 @@ constexpr int64_t kMaxColumns = 256;
 constexpr int64_t kMaxStreamedColumns = 1536;
 constexpr int64_t kMinDepth = 256;
 constexpr int64_t kMaxDepth = 1024;
+constexpr double kLongProduct = 16e6;  // In multiply-adds for each worker.
 
 // Points the kernel at the top of A from depth `k`, and of C and its start from `column`.
 void Aim(GemmArguments& arguments, const Rows& a, int64_t k, const Tile& c, const Start& start,
@@ -84,7 +85,9 @@ int64_t Gemm::TileStride(int64_t columns) const {
 
 Blocking Gemm::Block(const ProductSize& size, int workers, int64_t products) const {
   const bool panels_stay = size.columns * size.depth <= level2_floats_ / 4;
-  const int64_t parts = DivideUp(TasksFor(workers), products);
+  // The last task leaves the other workers waiting, so a long product has more.
+  const bool is_long = workers > 1 && size.Cost() * products > kLongProduct * workers;
+  const int64_t parts = DivideUp(TasksFor(workers) * (is_long ? 3 : 1), products);
   const auto share = [&](int64_t shares, int64_t limit) {
     return EvenPart(size.columns, std::min(limit, DivideUp(size.columns, shares)), width_);
   };
@@ -125,7 +128,7 @@ void Gemm::MultiplyFewRows(const Rows& a, const Panels& b, const Tile& c, const 
   }
 }
 
-Tiling Gemm::TilingFor(int64_t rows, int64_t columns) const {
+PanelKernels Gemm::KernelsFor(int64_t rows, int64_t columns) const {
   // Tiles of even height: a last one of one or two rows would wait on its own sums.
   const int64_t tiles = DivideUp(rows, tile_rows_);
   const int64_t height = DivideUp(rows, tiles);
@@ -140,8 +143,8 @@ void Gemm::Multiply(const Rows& a, const Panels& b, const Tile& c, const Product
   if (size.rows <= wide_rows_) return MultiplyFewRows(a, b, c, size, start);
   const int64_t panels = DivideUp(size.columns, width_);
   if (panels == 0) return;
-  const Tiling last = TilingFor(size.rows, size.columns - (panels - 1) * width_);
-  const Tiling whole = panels == 1 ? last : TilingFor(size.rows, width_);
+  const PanelKernels last = KernelsFor(size.rows, size.columns - (panels - 1) * width_);
+  const PanelKernels whole = panels == 1 ? last : KernelsFor(size.rows, width_);
   const int64_t tiles = last.tall_tiles + last.short_tiles;
   // A piece of the rows stays in the second cache while all panels pass.
   const int64_t fitting = std::clamp(level2_floats_ / 2 / size.rows, kMinDepth, kMaxDepth);

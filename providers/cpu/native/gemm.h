@@ -74,7 +74,7 @@ struct Blocking {
 };
 
 // The kernels that take some rows through one panel.
-struct Tiling {
+struct PanelKernels {
   GemmKernel tall;
   GemmKernel shorter;
   int64_t tall_tiles;
@@ -121,7 +121,7 @@ class Gemm {
   void Multiply(const Rows& a, const Panels& b, const Tile& c, const ProductSize& size,
                 const Start& start = {}, const Upcoming& upcoming = {}) const;
   // For many small products of one size. `columns` fit one panel.
-  Tiling TilingFor(int64_t rows, int64_t columns) const;
+  PanelKernels KernelsFor(int64_t rows, int64_t columns) const;
 
  private:
   static constexpr int kMaxVectors = 4;

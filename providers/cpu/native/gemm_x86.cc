@@ -1,4 +1,5 @@
 #include <bit>
+#include <optional>
 
 #include "providers/cpu/native/microkernel_x86.h"
 
@@ -15,7 +16,6 @@ class GemmFunction : Microkernel {
     mov(kTiles, Field(offsetof(Arguments, tiles)));
     mov(kPrefetch, Field(offsetof(Arguments, prefetch)));
     mov(kPrefetchStep, Field(offsetof(Arguments, prefetch_step)));
-    if (graded()) vmovups(Ones(), x86::ptr(ones_));
 
     const Label tile = Here();
     if (spec_.panels == 1) PrefetchStreams();
@@ -70,7 +70,7 @@ class GemmFunction : Microkernel {
   x86::Vec Sum(int row, int column) const { return Vector(row * columns_ + column); }
   x86::Vec Spare(int index) const { return Vector(spec_.rows * columns_ + index); }
   bool graded() const { return spec_.arithmetic == Arithmetic::kGradedBytes; }
-  x86::Vec Ones() const { return Spare(3 * columns_ + 1); }
+  x86::Vec Ones() const { return Spare(columns_ + 2); }  // Only while taking pairs.
 
   // Visits each sum with its place in a matrix, and moves `cursor` past the tile.
   template <typename Visit>
@@ -160,7 +160,7 @@ class GemmFunction : Microkernel {
     } else {
       cmp(x86::byte_ptr(kGrades), Grade::kQuads);
       jne(careful_);
-      for (int step = 0; step < steps; step += 2) QuadSteps(step);
+      QuadSteps();
       bind(after_careful_);
       inc(kGrades);
       for (int step = 0; step < steps; ++step) PrefetchAfter(step);
@@ -254,30 +254,43 @@ class GemmFunction : Microkernel {
     TallStep(step, Way::kOddBytes);
   }
 
-  // Two steps, whose products are added in 16 bits before they are widened.
-  void QuadSteps(int step) {
+  x86::Vec Quad(int column) const { return Spare(2 * columns_ + column); }
+
+  // The unrolled steps, two at a time, whose products are added in 16 bits. Each row's are widened
+  // during the next row's, which is the fastest of some hundred orders that were timed on Zen 3.
+  void QuadSteps() {
+    std::optional<int> pending;
+    const auto widen = [&](int column) {
+      if (!pending) return;
+      vpmaddwd(Quad(column), Quad(column), x86::ptr(ones_));
+      vpaddd(Sum(*pending, column), Sum(*pending, column), Quad(column));
+    };
+    const x86::Vec first = Quad(columns_);
+    const x86::Vec second = Quad(columns_ + 1);
+    for (int step = 0; step < kDepthUnroll; step += 2) {
+      LoadTwoRowsOfB(step);
+      for (int row = 0; row < spec_.rows; pending = row++) {
+        vbroadcastss(first, A(row, step));
+        vbroadcastss(second, A(row, step + 1, spec_.listed ? kNextIndex : kIndex));
+        widen(0);
+        for (int column = 0; column < columns_; ++column) {
+          vpmaddubsw(Quad(column), second, Spare(columns_ + column));
+          if (column + 1 < columns_) widen(column + 1);
+          vpmaddubsw(Quad(column + 1), first, Spare(column));
+          vpaddw(Quad(column), Quad(column), Quad(column + 1));
+        }
+      }
+    }
+    for (int column = 0; column < columns_; ++column) widen(column);
+  }
+
+  void LoadTwoRowsOfB(int step) {
     ListStep(step);
     if (spec_.listed) mov(kNextIndex, x86::qword_ptr(kOffsets, (step + 1) * 8));
     for (int k = 0; k < 2 * columns_; ++k) vmovups(Spare(k), B(k % columns_, step + k / columns_));
     // One or two rows outrun what the processor fetches by itself.
     for (int offset = 0; spec_.rows <= 2 && offset < 2 * spec_.b_stride * kFloat; offset += kLine) {
       prefetcht0(B(0, step).cloneAdjusted(kFewRowsLookAhead + offset));
-    }
-    const auto quad = [&](int column) { return Spare(2 * columns_ + column); };
-    const x86::Vec first = quad(columns_ - 1);
-    const x86::Vec second = Spare(3 * columns_);
-    for (int row = 0; row < spec_.rows; ++row) {
-      vbroadcastss(first, A(row, step));
-      for (int column = 0; column < columns_; ++column) {
-        vpmaddubsw(quad(column), first, Spare(column));
-      }
-      for (int column = 0; column < columns_; ++column) {
-        vbroadcastss(second, A(row, step + 1, spec_.listed ? kNextIndex : kIndex));
-        vpmaddubsw(second, second, Spare(columns_ + column));
-        vpaddw(quad(column), quad(column), second);
-        vpmaddwd(quad(column), quad(column), Ones());
-        vpaddd(Sum(row, column), Sum(row, column), quad(column));
-      }
     }
   }
 
@@ -287,6 +300,7 @@ class GemmFunction : Microkernel {
     bind(careful_);
     cmp(x86::byte_ptr(kGrades), Grade::kPairs);
     jne(widened);
+    vmovups(Ones(), x86::ptr(ones_));
     for (int step = 0; step < kDepthUnroll; ++step) {
       ListStep(step);
       TallStep(step, Way::kPairs);

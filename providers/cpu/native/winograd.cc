@@ -289,8 +289,8 @@ class WinogradPass {
   }
 
   void Multiply(const Block& block) const {
-    const Tiling tiling =
-        code_.gemm.TilingFor((block.end - block.begin) * form_.width.dilation, ColumnsIn(block));
+    const PanelKernels kernels =
+        code_.gemm.KernelsFor((block.end - block.begin) * form_.width.dilation, ColumnsIn(block));
     const int64_t channel_bytes =
         int64_t{form_.taps()} * form_.panel_width * code_.filter_element_bytes;
     const char* taps = static_cast<const char*>(call_.inputs[1]) +
@@ -299,7 +299,7 @@ class WinogradPass {
     const FlushedDenormals flushed;
     float* const filter = workspace_(filters_, block.worker);
     // The products of each slice fetch the taps of the next.
-    const int64_t prefetches = form_.points() * (tiling.tall_tiles + tiling.short_tiles);
+    const int64_t prefetches = form_.points() * (kernels.tall_tiles + kernels.short_tiles);
     GemmArguments arguments{
         .a_stride = form_.slice,
         .c_stride = form_.panel_width,
@@ -319,7 +319,7 @@ class WinogradPass {
           arguments.b = filter + point * planes_.filter;
           arguments.c = sums;
           arguments.start = step == 0 ? nullptr : sums;
-          tiling.Run(arguments);
+          kernels.Run(arguments);
           inputs += planes_.input;
           sums += planes_.sums;
         }
