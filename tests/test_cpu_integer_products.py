@@ -144,3 +144,22 @@ def test_weights_at_the_edge_of_sixteen_bits_are_exact(isa, sign, total, rows):
     a = np.full((5, len(b)), 255, np.uint8)
     case = one_node("MatMulInteger", [a, Constant(b)])
     assert_same(run("cpu", case, max_isa=isa), [np.full((5, 9), sign * total * 255, np.int32)])
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.int8])
+@pytest.mark.parametrize(
+    ("scale", "zero", "on_bytes"), [(0.1, 3, True), (0.2, 3, False), (0.1, 4, False)]
+)
+def test_pooling_between_equal_quantisations_stays_in_bytes(dtype, scale, zero, on_bytes):
+    nodes = [
+        helper.make_node("DequantizeLinear", ["x", "x_scale", "x_zero"], ["real"]),
+        helper.make_node("MaxPool", ["real"], ["pooled"], kernel_shape=[3, 3], pads=[1] * 4),
+        helper.make_node("QuantizeLinear", ["pooled", "y_scale", "y_zero"], ["y"]),
+    ]
+    numbers = [np.float32(0.1), dtype(3), np.float32(scale), dtype(zero)]
+    inputs = dict(zip(["x_scale", "x_zero", "y_scale", "y_zero"], map(Constant, numbers)))
+    case = graph(
+        nodes, {"x": draw(np.random.default_rng(0), dtype, (1, 40, 6, 5)), **inputs}, ["y"]
+    )
+    assert (list(planned_nodes("cpu", case)) == ["MaxPool"]) == on_bytes
+    check("cpu", case)

@@ -30,6 +30,7 @@ constexpr Pass kPasses[] = {
     {"recognise-attention", Everywhere<RecogniseAttention>},
     {"fold-pad-into-conv", Everywhere<FoldPadIntoConv>},
     {"recognise-integer-products", Everywhere<RecogniseIntegerProduct>},
+    {"shorten-requantising", Everywhere<ShortenRequantising>},
     {"fold-depthwise-filters", Everywhere<FoldDepthwiseFilter>},
     {"fold-affine-chains", Everywhere<FoldAffineChain>},
     {"narrow-to-float16", NarrowToFloat16},

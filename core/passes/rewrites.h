@@ -22,5 +22,6 @@ ValueId RecogniseIntegerProduct(Rewriter& graph, const Node& node);
 ValueId RecogniseLayerNormalisation(Rewriter& graph, const Node& node);
 ValueId RecogniseSoftmax(Rewriter& graph, const Node& node);
 ValueId RemoveNoOp(Rewriter& graph, const Node& node);
+ValueId ShortenRequantising(Rewriter& graph, const Node& node);
 
 }  // namespace ferrite::passes

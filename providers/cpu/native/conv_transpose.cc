@@ -132,12 +132,12 @@ class ConvTranspose final : public NativeOp {
       grid.extent[axis] = DivideUp(y.extent[axis], window.stride[axis]);
     }
     const int64_t total = Volume(grid.extent);
-    const int workers =
-        WorkersFor(call.threads, static_cast<double>(total) * parts_.group_floats * window.groups);
+    const double cost = static_cast<double>(total) * parts_.group_floats * window.groups;
+    const int workers = WorkersFor(call.threads, cost);
     const int64_t fitting = kOutputBandFloats / (Volume(window.stride) * y.channels);
-    const Bands bands(
-        x, grid,
-        std::min(std::max<int64_t>(fitting, 8 * kTileRows), DivideUp(total, TasksFor(workers))));
+    const Bands bands(x, grid,
+                      std::min(std::max<int64_t>(fitting, 8 * kTileRows),
+                               DivideUp(total, TasksFor(workers, cost))));
     const int64_t windows = Volume(bands.largest());
     const int64_t tile_stride = gemm_.TileStride(parts_.widest);
 

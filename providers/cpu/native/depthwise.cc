@@ -49,8 +49,8 @@ class Depthwise final : public NativeOp {
     if (Volume(output) == 0) return OkStatus();
     const int64_t channels = spec_.channels;
     // Moving the data costs about as much as sixteen more taps.
-    const int workers = WorkersFor(
-        call.threads, static_cast<double>(Volume(output)) * channels * (spec_.taps + 16));
+    const double cost = static_cast<double>(Volume(output)) * channels * (spec_.taps + 16);
+    const int workers = WorkersFor(call.threads, cost);
 
     Workspace workspace;
     const Filter filter(node_, FilterFloats(spec_.lanes, window_), workspace);
@@ -67,7 +67,7 @@ class Depthwise final : public NativeOp {
     const int64_t segment_width = kSegmentPasses * spec_.pixels;
     const int64_t line_segments = DivideUp(width, segment_width);
     const int64_t segments = Volume(output) / width * line_segments;
-    const int64_t tasks = std::min(segments, TasksFor(workers));
+    const int64_t tasks = std::min(segments, TasksFor(workers, cost));
     const int64_t reach = (spec_.pixels - 1) * spec_.stride + window_.Span()[kWidthAxis];
     const int64_t passed = spec_.InputsPerPixel() * channels;
 

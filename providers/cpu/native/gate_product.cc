@@ -137,13 +137,15 @@ void GateProduct::Prepare() const {
   const int scales = ScalesInput(matrix_.input);
   const View scale_view = ViewOf(Input(matrix_.node, scales), call_.sizes);
   const View zero_view = ViewOf(Input(matrix_.node, scales + 1), call_.sizes);
+  const InputBytes zeros(matrix_.node, call_, scales + 1);
+  const int64_t gate_columns = matrix_.gate_columns();
   for (int64_t direction = 0; direction < matrix_.directions; ++direction) {
     const void* const weights = WeightsOf(direction);
     const int32_t* const sums = matrix_.bytes->SumsOf(weights);
     for (int gate = 0; gate < matrix_.gates; ++gate) {
-      for (int64_t j = 0; j < matrix_.gate_columns(); ++j) {
-        const int64_t column = gate * matrix_.gate_columns() + j;
-        const int64_t place = direction * matrix_.columns() + column;
+      for (int64_t j = 0; j < gate_columns; ++j) {
+        const int64_t column = gate * gate_columns + j;
+        const int64_t place = direction * matrix_.gates * gate_columns + column;
         const auto own = [&](const View& view) {
           return direction * view.strides[0] +
                  (gate * matrix_.units + std::min(j, matrix_.units - 1)) * view.strides[1];
@@ -152,8 +154,7 @@ void GateProduct::Prepare() const {
         workspace_(scales_)[place] =
             static_cast<const float*>(call_.inputs[scales])[own(scale_view)];
         workspace_(zeros_)[place] =
-            static_cast<float>(ByteAt(matrix_.node, call_, scales + 1, own(zero_view)) -
-                               BytePanels::HeaderOf(weights).offset);
+            static_cast<float>(zeros[own(zero_view)] - BytePanels::HeaderOf(weights).offset);
       }
     }
   }

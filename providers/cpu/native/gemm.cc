@@ -23,7 +23,6 @@ constexpr int64_t kMaxColumns = 256;
 constexpr int64_t kMaxStreamedColumns = 1536;
 constexpr int64_t kMinDepth = 256;
 constexpr int64_t kMaxDepth = 1024;
-constexpr double kLongProduct = 16e6;  // In multiply-adds for each worker.
 
 // Points the kernel at the top of A from depth `k`, and of C and its start from `column`.
 void Aim(GemmArguments& arguments, const Rows& a, int64_t k, const Tile& c, const Start& start,
@@ -85,9 +84,7 @@ int64_t Gemm::TileStride(int64_t columns) const {
 
 Blocking Gemm::Block(const ProductSize& size, int workers, int64_t products) const {
   const bool panels_stay = size.columns * size.depth <= level2_floats_ / 4;
-  // The last task leaves the other workers waiting, so a long product has more.
-  const bool is_long = workers > 1 && size.Cost() * products > kLongProduct * workers;
-  const int64_t parts = DivideUp(TasksFor(workers) * (is_long ? 3 : 1), products);
+  const int64_t parts = DivideUp(TasksFor(workers, size.Cost() * products), products);
   const auto share = [&](int64_t shares, int64_t limit) {
     return EvenPart(size.columns, std::min(limit, DivideUp(size.columns, shares)), width_);
   };

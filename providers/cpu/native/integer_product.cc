@@ -100,7 +100,7 @@ class IntegerProduct final : public NativeOp {
     const bool in_place = !is_signed && form_.filter.channels % kWordBytes == 0 &&
                           std::bit_cast<uintptr_t>(call.inputs[kActivations]) % kWordBytes == 0;
     const int64_t group_rows = Volume(geometry.input.extent) * panels_.groups();
-    const uint32_t zero = ByteAt(node_, call, kActivationZero, 0) + (is_signed ? 128 : 0);
+    const uint32_t zero = InputBytes(node_, call, kActivationZero)[0] + (is_signed ? 128 : 0);
 
     Workspace workspace;
     const WindowProduct product(gemm, geometry, call, workspace);
@@ -167,10 +167,11 @@ class IntegerProduct final : public NativeOp {
     const int64_t columns = panels_.columns();
     const int64_t count = panels_.groups() * columns;
     const int32_t offset = BytePanels::HeaderOf(call.inputs[kWeights]).offset;
+    const InputBytes given(node_, call, kWeightZeros);
     if (HasInput(node_, kWeightZeros) && ElementCount(ViewOf(Input(node_, kWeightZeros))) > 1) {
-      for (int64_t j = 0; j < count; ++j) zeros[j] = ByteAt(node_, call, kWeightZeros, j) - offset;
+      for (int64_t j = 0; j < count; ++j) zeros[j] = given[j] - offset;
     } else {
-      std::fill_n(zeros, count, ByteAt(node_, call, kWeightZeros, 0) - offset);
+      std::fill_n(zeros, count, given[0] - offset);
     }
     const int32_t* sums = panels_.SumsOf(call.inputs[kWeights]);
     const auto depth = static_cast<uint32_t>(panels_.depth() * kWordBytes);

@@ -69,10 +69,11 @@ class NibbleProduct final : public NativeOp {
   Status Run(const NativeCall& call) const override {
     const int64_t rows = ElementCount(ViewOf(Input(node_, kRealRows), call.sizes)) / depth_;
     if (rows == 0) return OkStatus();
-    const int workers = WorkersFor(call.threads, ProductSize{rows, columns_, depth_}.Cost() / 2);
+    const double cost = ProductSize{rows, columns_, depth_}.Cost() / 2;
+    const int workers = WorkersFor(call.threads, cost);
     const int64_t block_rows = EvenPart(rows, kNibbleRows, kTileRows);
     const int64_t row_blocks = DivideUp(rows, block_rows);
-    const int64_t share = DivideUp(columns_, DivideUp(TasksFor(workers), row_blocks));
+    const int64_t share = DivideUp(columns_, DivideUp(TasksFor(workers, cost), row_blocks));
     const int64_t block_columns = EvenPart(columns_, std::min(share, kNibbleColumns), 16);
     const int64_t column_blocks = DivideUp(columns_, block_columns);
     const int64_t tile_stride = block_columns + kCacheLine / kFloatBytes;

@@ -72,12 +72,23 @@ inline int64_t ElementCount(const View& view) {
                          std::multiplies<>());
 }
 
-// An element of an input of bytes, or 0 if the input is omitted.
-inline int32_t ByteAt(const abi::Node& node, const NativeCall& call, int input, int64_t index) {
-  if (!HasInput(node, input)) return 0;
-  const int32_t byte = static_cast<const uint8_t*>(call.inputs[input])[index];
-  return InputType(node, input) == DType::kInt8 ? (byte ^ 0x80) - 0x80 : byte;
-}
+// The elements of an input of signed or unsigned bytes. An omitted one is a single 0.
+class InputBytes {
+ public:
+  InputBytes(const abi::Node& node, const NativeCall& call, int input) {
+    if (!HasInput(node, input)) return;
+    data_ = static_cast<const uint8_t*>(call.inputs[input]);
+    sign_ = InputType(node, input) == DType::kInt8 ? 0x80 : 0;
+  }
+
+  int32_t operator[](int64_t index) const { return (data_[index] ^ sign_) - sign_; }
+
+ private:
+  static constexpr uint8_t kOmitted = 0;
+
+  const uint8_t* data_ = &kOmitted;
+  int32_t sign_ = 0;
+};
 
 // Passes a product of floats, whose weights may also be a float16 constant.
 Status CheckWeightType(const abi::Node& node);

@@ -50,7 +50,8 @@ Bands WindowProduct::CutBands() const {
   const auto& [window, pointwise, x, output, columns] = geometry_;
   // A band larger than a block copies fewer of its neighbours' pixels.
   const int64_t fitting = kBandFloats / (x.channels * Volume(window.stride));
-  const int64_t blocks = std::min(fitting, size_.rows / TasksFor(workers_)) / block_.rows;
+  const int64_t blocks =
+      std::min(fitting, size_.rows / TasksFor(workers_, size_.Cost())) / block_.rows;
   return {x,
           {output, window.Origin(x.extent, output), window.stride, window.kernel, window.dilation},
           std::max<int64_t>(blocks, 1) * block_.rows};

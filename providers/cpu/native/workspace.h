@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <utility>
@@ -80,8 +81,13 @@ inline int WorkersFor(const Threads& threads, double multiply_adds) {
   return multiply_adds < 200e3 ? 1 : threads.count();
 }
 
-// Enough tasks that workers who run at different speeds still end together.
-inline int64_t TasksFor(int workers) { return workers == 1 ? 1 : 4 * workers; }
+// Enough tasks that workers who run at different speeds still end together. The last task leaves
+// the others waiting, so longer work has more.
+inline int64_t TasksFor(int workers, double multiply_adds) {
+  constexpr double kLongTask = 500e3;  // About ten microseconds.
+  if (workers == 1) return 1;
+  return workers * static_cast<int64_t>(std::clamp(multiply_adds / workers / kLongTask, 4.0, 16.0));
+}
 
 // Like Threads::ForEach, where `workers` came from WorkersFor.
 inline void RunTasks(const Threads& threads, int workers, int64_t tasks,
