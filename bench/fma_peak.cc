@@ -1,12 +1,13 @@
 // The fastest possible contestant of a race: it does nothing but float32 multiply-adds in
 // registers.
 //
-// Usage: fma_peak OPERATIONS. It takes turns as bench/worker.py does, and answers with the seconds
-// that OPERATIONS floating-point operations take.
+// Usage: fma_peak OPERATIONS THREADS. It takes turns as bench/worker.py does, and answers with the
+// seconds that OPERATIONS floating-point operations take.
 
 #include <asmjit/core.h>
 #include <immintrin.h>
 
+#include <atomic>
 #include <cstdlib>
 #include <iostream>
 
@@ -16,10 +17,10 @@ namespace {
 
 // Enough independent sums to hide the latency of two FMA units.
 constexpr int kChains = 12;
-constexpr int kRounds = 1 << 16;
+constexpr int kRounds = 1 << 24;
 
 // The compiler can neither know nor drop what passes through this.
-volatile float opaque = 0.5f;
+thread_local volatile float opaque = 0.5f;
 
 // Each of these returns the number of floating-point operations that it did.
 
@@ -50,8 +51,8 @@ volatile float opaque = 0.5f;
 }  // namespace
 
 int main(int argc, char** argv) {
-  if (argc != 2) {
-    std::cerr << "usage: fma_peak OPERATIONS\n";
+  if (argc != 3) {
+    std::cerr << "usage: fma_peak OPERATIONS THREADS\n";
     return 2;
   }
   const asmjit::CpuFeatures::X86& features = asmjit::CpuInfo::host().features().x86();
@@ -61,5 +62,10 @@ int main(int argc, char** argv) {
   }
   const auto burn = features.hasAVX512_F() ? BurnAvx512 : BurnAvx2;
   const double operations = std::strtod(argv[1], nullptr);
-  return ferrite::bench::TakeTurns([&] { return burn() / operations; });
+  const size_t threads = std::strtoull(argv[2], nullptr, 10);
+  return ferrite::bench::TakeTurns([&] {
+    std::atomic<double> done = 0;
+    ferrite::bench::OnThreads(threads, [&](size_t) { done += burn(); });
+    return done / operations;
+  });
 }

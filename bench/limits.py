@@ -12,6 +12,7 @@ SUBJECT = "ferrite"
 LENGTH = 128
 NEW_LENGTHS = range(LENGTH - 7, LENGTH + 8)
 BATCH = 10
+TOKENS = 16
 
 Limit = Callable[[Path, int], list[Entrant]]
 """From a scratch folder and a thread count to Ferrite, followed by what it is measured against."""
@@ -23,15 +24,15 @@ def zoo_folder(name: str) -> Path:
 
 def matmul(scratch: Path, threads: int) -> list[Entrant]:
     subject = python(SUBJECT, cases.matmul(scratch), scratch, threads)
-    return [subject, program("the FMA peak", "fma_peak", cases.MATMUL_OPERATIONS / threads)]
+    return [subject, program("the FMA peak", "fma_peak", cases.MATMUL_OPERATIONS, threads)]
 
 
 def bandwidth(scratch: Path, threads: int) -> list[Entrant]:
     """One token reads each weight once, and the past."""
-    case = cases.from_folder(zoo_folder("llama_decode"))
+    case = scenarios.decode_loop(zoo_folder("llama_decode"), LENGTH, TOKENS)
     size = cases.weight_bytes(case.model) + sum(array.nbytes for array in case.inputs.values())
     subject = python(SUBJECT, case, scratch, threads)
-    return [subject, program("only reading", "read_peak", size, threads)]
+    return [subject, program("only reading", "read_peak", size, TOKENS, threads)]
 
 
 def c_api(scratch: Path, threads: int) -> list[Entrant]:

@@ -16,10 +16,10 @@ from bench.worker import Case
 from tools import data
 
 SCENARIOS: dict[str, Callable[[], Case]] = {
-    "prompt_512": lambda: scenarios.prompt(zoo_folder("llama_decode")),
-    "decode_64": lambda: scenarios.decode_loop(zoo_folder("llama_decode")),
-    "prompt_512_int4": lambda: scenarios.prompt(zoo_folder("llama_decode_int4")),
-    "decode_64_int4": lambda: scenarios.decode_loop(zoo_folder("llama_decode_int4")),
+    "prompt_512": lambda: scenarios.prompt(zoo_folder("llama_decode"), 512),
+    "decode_64": lambda: scenarios.decode_loop(zoo_folder("llama_decode"), 512, 64),
+    "prompt_512_int4": lambda: scenarios.prompt(zoo_folder("llama_decode_int4"), 512),
+    "decode_64_int4": lambda: scenarios.decode_loop(zoo_folder("llama_decode_int4"), 512, 64),
 }
 SETS: dict[str, Sequence[str]] = {
     "float": [name for name in data.FLOAT_ZOO_MODELS if name not in report.OUT_OF_THE_MEAN],

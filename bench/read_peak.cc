@@ -1,6 +1,7 @@
 // The fastest possible decoder: it does nothing but read as many bytes as a model has.
 //
-// Usage: read_peak BYTES THREADS. It answers each turn with the seconds that one pass takes.
+// Usage: read_peak BYTES PASSES THREADS. It answers each turn with the seconds that the passes
+// take.
 
 #include <immintrin.h>
 
@@ -9,7 +10,6 @@
 #include <cstdlib>
 #include <cstring>
 #include <iostream>
-#include <thread>
 #include <vector>
 
 #include "bench/turns.h"
@@ -21,7 +21,7 @@ constexpr size_t kLine = 64;
 constexpr size_t kMostStreams = 8;
 
 // The compiler cannot drop what passes through this.
-volatile int opaque = 0;
+thread_local volatile int opaque = 0;
 
 // Reads each cache line once, in several places side by side.
 [[gnu::target("avx2")]] void Read(const char* data, size_t bytes, size_t streams) {
@@ -39,24 +39,20 @@ volatile int opaque = 0;
 std::chrono::duration<double> Pass(const char* data, size_t bytes, size_t threads, size_t streams) {
   const auto start = std::chrono::steady_clock::now();
   const size_t share = bytes / threads / kLine * kLine;
-  {
-    std::vector<std::jthread> helpers;
-    for (size_t k = 1; k < threads; ++k)
-      helpers.emplace_back(Read, data + k * share, share, streams);
-    Read(data, share, streams);
-  }
+  ferrite::bench::OnThreads(threads, [&](size_t k) { Read(data + k * share, share, streams); });
   return std::chrono::steady_clock::now() - start;
 }
 
 }  // namespace
 
 int main(int argc, char** argv) {
-  if (argc != 3) {
-    std::cerr << "usage: read_peak BYTES THREADS\n";
+  if (argc != 4) {
+    std::cerr << "usage: read_peak BYTES PASSES THREADS\n";
     return 2;
   }
   const size_t bytes = std::strtoull(argv[1], nullptr, 10);
-  const size_t threads = std::strtoull(argv[2], nullptr, 10);
+  const double passes = std::strtod(argv[2], nullptr);
+  const size_t threads = std::strtoull(argv[3], nullptr, 10);
   const auto memory = ferrite::AllocateHost(bytes).value();
   const char* data = static_cast<char*>(std::memset(memory->data, 1, bytes));
 
@@ -68,6 +64,6 @@ int main(int argc, char** argv) {
   const size_t streams = std::ranges::min_element(best) - best.begin() + 1;
   return ferrite::bench::TakeTurns([&] {
     Pass(data, bytes, threads, streams);
-    return 1;
+    return 1 / passes;
   });
 }

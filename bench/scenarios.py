@@ -13,8 +13,6 @@ from bench import cases
 from bench.runtimes import PAST, Feed, Run
 from bench.worker import Case
 
-PROMPT_TOKENS = 512
-DECODED_TOKENS = 64
 # Below the vocabulary of every text model.
 TOKEN_IDS = 8000
 
@@ -46,20 +44,20 @@ def decoder_feed(ids: np.ndarray, past: int) -> dict[str, np.ndarray]:
     }
 
 
-def prompt(folder: Path) -> Case:
-    """Return a long prompt for a decoder, from an empty cache."""
+def prompt(folder: Path, length: int) -> Case:
+    """Return a prompt for a decoder, from an empty cache."""
     case = cases.from_folder(folder)
     empty = {name: past[:, :, :0] for name, past in case.inputs.items() if name.startswith(PAST)}
-    feed = decoder_feed(token_ids(1, PROMPT_TOKENS), 0) | empty
+    feed = decoder_feed(token_ids(1, length), 0) | empty
     return solved(dataclasses.replace(case, inputs=feed))
 
 
-def decode_loop(folder: Path) -> Case:
-    """Return the tokens after that prompt, which are given, so that all take one path."""
-    first = prompt(folder)
+def decode_loop(folder: Path, past: int, count: int) -> Case:
+    """Return the tokens after such a prompt, which are given, so that all take one path."""
+    first = prompt(folder, past)
     names = [name for name in first.inputs if name.startswith(PAST)]
-    ids = token_ids(1, DECODED_TOKENS)
-    start, *later = (decoder_feed(ids[:, [k]], PROMPT_TOKENS + k) for k in range(DECODED_TOKENS))
+    ids = token_ids(1, count)
+    start, *later = (decoder_feed(ids[:, [k]], past + k) for k in range(count))
     inputs = start | dict(zip(names, first.outputs[1:]))
     return solved(dataclasses.replace(first, inputs=inputs, later=later, carried=names))
 

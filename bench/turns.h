@@ -2,8 +2,18 @@
 
 #include <chrono>
 #include <iostream>
+#include <thread>
+#include <vector>
 
 namespace ferrite::bench {
+
+// Calls work(0) to work(count - 1) side by side.
+template <typename Work>
+void OnThreads(size_t count, const Work& work) {
+  std::vector<std::jthread> helpers;
+  for (size_t k = 1; k < count; ++k) helpers.emplace_back(work, k);
+  work(0);
+}
 
 // Takes turns as bench/worker.py does. Each call of `work` returns how many runs it amounts to.
 template <typename Work>

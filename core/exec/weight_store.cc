@@ -9,7 +9,8 @@ StatusOr<std::shared_ptr<Storage>> Upload(plugin::Device& device, const void* da
   return storage;
 }
 
-StatusOr<std::shared_ptr<Storage>> Pack(plugin::Device& device, const plan::Weight& weight) {
+StatusOr<std::shared_ptr<Storage>> Pack(plugin::Device& device, const plan::Weight& weight,
+                                        WeightSlabs& slabs) {
   const plan::Weight::Packing& packing = *weight.packing;
   const bool stays = device.memory_space() == nullptr;
   WeightStorage* holder =
@@ -19,7 +20,7 @@ StatusOr<std::shared_ptr<Storage>> Pack(plugin::Device& device, const plan::Weig
   if (holder != nullptr) copy.packed = holder->Find(copy, packing.bytes);
   if (copy.packed != nullptr) return copy.packed;
 
-  FERRITE_ASSIGN(copy.packed, AllocateHost(packing.bytes));
+  FERRITE_ASSIGN(copy.packed, stays ? slabs.Allocate(packing.bytes) : AllocateHost(packing.bytes));
   FERRITE_TRY(device.Pack(packing.node, packing.input, weight.tensor.data(), copy.packed->data));
   if (holder != nullptr) holder->Add(copy);
   return stays ? copy.packed : Upload(device, copy.packed->data, packing.bytes);
@@ -42,7 +43,7 @@ StatusOr<LoadedWeight> WeightStore::Load(plugin::Device& device, const plan::Wei
   Entry& entry = entries_[{&device, tensor.storage().get(), TensorView::Of(tensor), form}];
   std::shared_ptr<Storage> loaded = entry.loaded.lock();
   if (loaded == nullptr || entry.source.lock() != tensor.storage()) {
-    FERRITE_ASSIGN(loaded, weight.packing ? Pack(device, weight)
+    FERRITE_ASSIGN(loaded, weight.packing ? Pack(device, weight, slabs_)
                                           : Upload(device, tensor.data(), weight.ByteCount()));
     entry = {tensor.storage(), loaded};
   }

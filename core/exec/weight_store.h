@@ -5,6 +5,7 @@
 #include <string>
 #include <tuple>
 
+#include "core/exec/weight_slabs.h"
 #include "core/plan/region.h"
 #include "core/plugin/device.h"
 
@@ -32,6 +33,7 @@ class WeightStore {
 
   std::map<Key, Entry> entries_;
   size_t sweep_at_ = 0;
+  WeightSlabs slabs_;
 };
 
 }  // namespace ferrite::exec

@@ -7,7 +7,7 @@ import ctypes
 import functools
 import importlib
 import struct
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -16,7 +16,9 @@ from ferrite import _library
 from ferrite._library import STRING, check, decode, tensor_borrow, tensor_describe
 
 _pack_tensor_info = struct.Struct("NiiPPP").pack
-_first_byte: Callable[[Any], ctypes.c_char] = ctypes.c_char.from_buffer
+_pointer_at = ctypes.c_size_t.from_address
+# NumPy's C ABI has an array's address right after the object's header. Asking takes far longer.
+_DATA_OFFSET = object.__basicsize__
 _INFO_SIZE = ctypes.sizeof(_library.TensorInfo)
 _NUMBERS = {
     np.dtype(_library.dtype_name(number).decode()): number
@@ -61,6 +63,11 @@ def _integers(values: tuple[int, ...]) -> tuple[object, int]:
     return array, ctypes.addressof(array)
 
 
+@functools.lru_cache(maxsize=256)
+def _steps(byte_strides: tuple[int, ...], itemsize: int) -> tuple[object, int]:
+    return _integers(tuple(stride // itemsize for stride in byte_strides))
+
+
 def _copy_strings(name: str, array: np.ndarray, slot: int) -> None:
     texts = array.ravel().tolist()
     for text in texts:
@@ -99,10 +106,8 @@ def borrow(name: str, array: np.ndarray, slot: int) -> np.ndarray:
     _shape, shape_address = _integers(array.shape)
     strides_address = 0
     if not flags.c_contiguous:
-        _strides, strides_address = _integers(tuple(s // array.itemsize for s in array.strides))
-    # A buffer gives the address four times as fast, but not every array can be one.
-    is_buffer = flags.carray and array.size and number not in _EXTRA_NAMES
-    data = ctypes.addressof(_first_byte(array)) if is_buffer else array.ctypes.data
+        _strides, strides_address = _steps(array.strides, array.itemsize)
+    data = _pointer_at(id(array) + _DATA_OFFSET).value
     info = _pack_tensor_info(_INFO_SIZE, number, array.ndim, shape_address, strides_address, data)
     if error := tensor_borrow(info, slot):
         check(error)
