@@ -39,6 +39,9 @@ Status LowerCast(Lowering& op) {
   }
   return op.Define(0, to, x.shape(), [=](const Index& i) {
     Expr value = x[i];
+    // Processors convert signed integers faster, and these fit one.
+    if (value.type() == Type::kU32 && ByteSize(x.dtype()) < 4 && IsFloat(to))
+      value = Convert(value, Type::kI32);
     if (infinity_is_nan)
       value = Select(IsInf(value), std::numeric_limits<double>::quiet_NaN(), value);
     return IsCoded(to) ? Decode(Encode(value, to, saturate, rounding), to) : CastTo(value, to);

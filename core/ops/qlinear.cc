@@ -59,7 +59,9 @@ Status ExpandByTable(Expansion& op) {
       op.Emit("QuantizeLinear",
               {op.Emit(FloatName(op), {reals}, op.attributes()), op.Input(3), op.Input(4)},
               {{"output_dtype", static_cast<int64_t>(dtype)}});
-  op.SetOutput(0, op.Emit("ferrite.LookUpBytes", {table, op.Input(0)}));
+  // Processors gather words, but not bytes.
+  const ValueId words = EmitCast(op, table, DType::kInt32);
+  op.SetOutput(0, EmitCast(op, op.Emit("ferrite.LookUpBytes", {words, op.Input(0)}), dtype));
   return OkStatus();
 }
 

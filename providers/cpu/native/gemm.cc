@@ -18,7 +18,7 @@ int64_t CacheFloats(int level) {
 // Bounds on a block, chosen by timing convolutional networks and transformers.
 constexpr int64_t kFewestRows = 2 * kTileRows;  // For the sake of more threads.
 constexpr int64_t kShortRows = 8 * kTileRows;
-constexpr int64_t kTallRows = 16 * kTileRows;
+constexpr int64_t kTallRows = 11 * kTileRows;
 constexpr int64_t kMaxColumns = 256;
 constexpr int64_t kMaxStreamedColumns = 1536;
 constexpr int64_t kMinDepth = 256;
