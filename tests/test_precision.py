@@ -101,7 +101,7 @@ def between_convolutions(name):
 def test_the_work_between_products_is_narrowed(target, name, tmp_path):
     case = between_convolutions(name)
     assert 1e-5 < narrowed_error(target, case) < SMALL_BOUND
-    assert report("cpu", case, tmp_path)["operators"]["Cast"] == 2
+    assert report("reference", case, tmp_path)["operators"]["Cast"] == 2
 
 
 def masked_attention(mask, fed):
@@ -202,7 +202,7 @@ def test_each_hazard_is_real(name):
 
 
 def test_products_are_narrowed_again_after_a_spelled_out_normalisation(tmp_path):
-    assert report("cpu", HAZARDS["variance"], tmp_path)["operators"]["Cast"] == 4
+    assert report("reference", HAZARDS["variance"], tmp_path)["operators"]["Cast"] == 4
 
 
 @every_target_if_full

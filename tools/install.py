@@ -29,6 +29,7 @@ BUILD_PACKAGES = (
     "nlohmann-json3-dev",
     "protobuf-compiler",
     "python3-venv",
+    "qemu-user",
     "spirv-headers",
 )
 LINT_PACKAGES = ("clang-format", "clang-tidy", "git")

@@ -33,9 +33,10 @@ ValueId AsWinograd(Rewriter& graph, const Node& node, bool forced) {
   native.op = "ferrite.WinogradConv";
   native.attributes.Set("forced", int64_t{forced});
   if (graph.IsNative(native)) return graph.Emit(native.op, node.inputs, native.attributes);
+  if (!forced) return {};
 
   const std::vector<int64_t> tiles = TilesFor(node.attributes, graph.shape(node.outputs[0]));
-  if (!forced || std::ranges::max(tiles) == 1) return {};
+  if (std::ranges::max(tiles) == 1) return {};
   Attributes attributes = node.attributes;
   attributes.Set("tiles", tiles);
   const ValueId input = graph.Emit("ferrite.WinogradInput", {node.inputs[0]}, attributes);

@@ -9,6 +9,8 @@
 namespace ferrite {
 namespace {
 
+constexpr char kInterpreter[] = "reference";
+
 struct Services {
   static Services& From(void* self) { return *static_cast<Services*>(self); }
 
@@ -42,6 +44,12 @@ ProviderChoice ChooseAutomatically(const Environment& environment) {
   return {kCpuProvider};
 }
 
+StatusOr<DeviceChoice> Describe(const Environment& environment, const ProviderChoice& choice) {
+  FERRITE_ASSIGN(const ferrite_provider table, environment.LoadProvider(choice.name_or_path));
+  FERRITE_ASSIGN(const ferrite_device_info info, plugin::DescribeDevice(table, choice.device));
+  return DeviceChoice{table, choice.device, info};
+}
+
 void CollectNames(const Graph& graph, std::set<std::string>& names) {
   for (const Node& node : graph.nodes) names.insert({node.name, node.source_op});
   ForEachSubgraph(graph, [&](const auto& inner) { CollectNames(*inner, names); });
@@ -69,10 +77,22 @@ Status SplitLists(std::set<std::string>& lists, const std::set<std::string>& kno
 StatusOr<std::vector<DeviceChoice>> ChooseDevices(const Environment& environment,
                                                   const SessionOptions& options) {
   std::vector<DeviceChoice> choices;
+  const auto has = [&](std::string_view name) {
+    return std::ranges::any_of(choices, [&](const auto& one) { return one.table.name == name; });
+  };
   const auto add = [&](const ProviderChoice& choice) -> Status {
-    FERRITE_ASSIGN(const ferrite_provider table, environment.LoadProvider(choice.name_or_path));
-    FERRITE_ASSIGN(const ferrite_device_info info, plugin::DescribeDevice(table, choice.device));
-    choices.push_back({table, choice.device, info});
+    StatusOr<DeviceChoice> found = Describe(environment, choice);
+    const bool processor_is_too_old =
+        choice.name_or_path == kCpuProvider && absl::IsUnavailable(found.status());
+    if (processor_is_too_old && !options.no_fallback) {
+      if (has(kInterpreter)) return OkStatus();
+      environment.Log(Severity::kWarning,
+                      absl::StrCat(found.status().message(), "; the interpreter '", kInterpreter,
+                                   "' takes its place, and is far slower"));
+      found = Describe(environment, {kInterpreter});
+    }
+    FERRITE_ASSIGN(DeviceChoice device, std::move(found));
+    choices.push_back(device);
     return OkStatus();
   };
 
@@ -80,10 +100,7 @@ StatusOr<std::vector<DeviceChoice>> ChooseDevices(const Environment& environment
   for (const ProviderChoice& choice : options.providers) {
     FERRITE_TRY(add(choice.name_or_path == "auto" ? ChooseAutomatically(environment) : choice));
   }
-  const auto is_cpu = [](const DeviceChoice& choice) {
-    return std::string_view(choice.table.name) == kCpuProvider;
-  };
-  if (!options.no_fallback && std::ranges::none_of(choices, is_cpu)) {
+  if (!options.no_fallback && !has(kCpuProvider)) {
     if (const Status status = add({kCpuProvider}); !status.ok()) {
       environment.Log(Severity::kWarning, absl::StrCat("no fallback: ", status.message()));
     }

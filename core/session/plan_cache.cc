@@ -50,7 +50,8 @@ std::optional<plan::Plan> CacheEntry::Read(const Source& source, SessionOptions 
   const Source file = Source::File(PathToUtf8(path_));
   if (!file.IsPlan().value_or(false)) return std::nullopt;
   StatusOr<plan::Plan> plan = file.Read(options);
-  Warn(plan.status());
+  // Another process may have evicted it meanwhile.
+  if (!absl::IsNotFound(plan.status())) Warn(plan.status());
   if (!plan.ok() || !source.HasExternalData(plan->model)) return std::nullopt;
   std::error_code ignored;
   fs::last_write_time(path_, fs::file_time_type::clock::now(), ignored);

@@ -39,7 +39,7 @@ StatusOr<Isa> ChooseIsa(const char* max_isa) {
   if (best != kIsas.rend()) return *best;
   return absl::UnavailableError(
       absl::StrCat("the CPU provider needs AVX2, FMA and F16C, which this processor (",
-                   ProcessorName(), ") lacks; the provider 'reference' runs anywhere, slowly"));
+                   ProcessorName(), ") lacks"));
 }
 
 }  // namespace ferrite::cpu

@@ -43,7 +43,9 @@ class Passes : public ops::NodeTest {
   }
   ValueId Conv(ValueId x) {
     return Op("Conv", {x, Weights({3, 2, 3, 3})},
-              {{"kernel_shape", Numbers{3, 3}}, {"pads", Numbers{0, 1, 0, 0}}});
+              {{"kernel_shape", Numbers{3, 3}},
+               {"strides", Numbers{1, 1}},
+               {"pads", Numbers{0, 1, 0, 0}}});
   }
 
   // The operators that are left.

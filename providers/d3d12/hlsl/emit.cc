@@ -260,7 +260,9 @@ class Emitter {
   // A flattened branch would run its loads whatever the condition.
   void StartIf(ValueIndex at) {
     for (const ValueIndex phi : Following(facts_[at].end, Op::kPhi)) Line(Declare(phi), ";");
-    Open("[branch] if (", Steering(at, at), ")");
+    // The compiler drops a constant condition, and moves its attribute onto a statement within.
+    const bool is_constant = code_[code_[at].operands[0]].op == Op::kConstant;
+    Open(is_constant ? "" : "[branch] ", "if (", Steering(at, at), ")");
     blocks_.push_back({at});
   }
 
