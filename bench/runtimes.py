@@ -93,7 +93,7 @@ RUNTIMES: dict[str, Callable[[Path, int], Run]] = {
     "onnxruntime": load_onnxruntime,
     "openvino": load_openvino,
 }
-DECODERS = RUNTIMES | {
+DECODERS: dict[str, Callable[[Path, int], Run]] = RUNTIMES | {
     "ferrite": load_ferrite_decoder,
     "openvino": functools.partial(load_openvino, request_count=2),
 }

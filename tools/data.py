@@ -99,7 +99,7 @@ def zoo(names: Sequence[str] = ZOO_MODELS) -> Path:
         if absent := missing(ZOO, names):
             python = zoo_python()
             say(f"exporting {', '.join(absent)} into {ZOO}")
-            prepare(python, SCRIPTS / "make_wider_zoo.py", ZOO, *absent)
+            prepare(python, "-m", "tests.data.make_wider_zoo", ZOO, *absent)
     return ZOO
 
 

@@ -23,6 +23,11 @@ Status WrongShape(const OpContext& op, int input, const Parts&... wanted) {
                  op.shapes().Describe(op.InputType(input).shape));
 }
 
+void FailOutside(Body& body, const Expr& value, int axis, const Dim& size) {
+  body.Fail(absl::StrCat("index {value} is outside axis ", axis, " of size {limit}"),
+            Convert(value, Type::kI64), size);
+}
+
 }  // namespace
 
 Expr Flatten(std::span<const Expr> at, std::span<const Dim> shape) {
@@ -84,11 +89,22 @@ DataIndex WrapIndex(const Expr& value, const Dim& size) {
 
 DataIndex CheckedIndex(Body& body, const Expr& value, int axis, const Dim& size) {
   DataIndex index = WrapIndex(value, size);
-  body.If(!index.valid, [&] {
-    body.Fail(absl::StrCat("index {value} is outside axis ", axis, " of size {limit}"),
-              Convert(value, Type::kI64), size);
-  });
+  body.If(!index.valid, [&] { FailOutside(body, value, axis, size); });
   return index;
+}
+
+void AtCheckedIndex(Body& body, const Expr& value, int axis, const Dim& size,
+                    const std::function<void(const Expr& position)>& use) {
+  const auto fail = [&] { FailOutside(body, value, axis, size); };
+  if (value.type() != Type::kI64) {
+    const DataIndex index = WrapIndex(value, size);
+    return body.If(
+        index.valid, [&] { use(index.position); }, fail);
+  }
+  const Expr wrapped = value + ((value >> 63) & Convert(size, Type::kI64));
+  body.If(
+      Convert(wrapped, Type::kU64) < Convert(size, Type::kU64),
+      [&] { use(Convert(wrapped, Type::kIndex)); }, fail);
 }
 
 Status RequireFloat(const OpContext& op, int input) {

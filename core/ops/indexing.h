@@ -33,6 +33,9 @@ struct DataIndex {
 DataIndex WrapIndex(const Expr& value, const Dim& size);
 // As above, and fails the run when the value is outside the axis.
 DataIndex CheckedIndex(Body& body, const Expr& value, int axis, const Dim& size);
+// The same for code that runs only at a valid position, in fewer instructions.
+void AtCheckedIndex(Body& body, const Expr& value, int axis, const Dim& size,
+                    const std::function<void(const Expr& position)>& use);
 
 // Each of these passes when the input is omitted.
 Status RequireFloat(const OpContext& op, int input);

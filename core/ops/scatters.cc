@@ -99,8 +99,8 @@ Status LowerScatterElements(Lowering& op) {
     Body& body = line.body();
     body.For(indices.size(axis), [&](const Expr& k) {
       const Index from = line.With(axis, k);
-      const DataIndex to = CheckedIndex(body, indices[from], axis, data.size(axis));
-      body.If(to.valid, [&] { target.Update(line.With(axis, to.position), updates[from]); });
+      AtCheckedIndex(body, indices[from], axis, data.size(axis),
+                     [&](const Expr& to) { target.Update(line.With(axis, to), updates[from]); });
     });
   });
   return target.SetOutput(op);

@@ -1,7 +1,6 @@
-#!/usr/bin/env python3
 """Export more models as make_zoo.py does, to show that speed carries over to other architectures.
 
-Usage: make_wider_zoo.py OUT_DIR [NAME...]
+Usage: python -m tests.data.make_wider_zoo OUT_DIR [NAME...]
 """
 
 from __future__ import annotations
@@ -11,15 +10,25 @@ import itertools
 from collections.abc import Callable
 from pathlib import Path
 
-import make_zoo
 import onnx
 import torch
 import torchvision
 import transformers
-from make_zoo import Adapter, Builder, Feed, Network, classifier, images, randomise, tokens
 from onnxruntime import quantization
 from onnxruntime.transformers import float16
 from torch import Tensor, nn
+
+from tests.data import make_zoo
+from tests.data.make_zoo import (
+    Adapter,
+    Builder,
+    Feed,
+    Network,
+    classifier,
+    images,
+    randomise,
+    tokens,
+)
 
 
 def deeplab_v3() -> Network:
@@ -187,7 +196,7 @@ WIDER_ZOO: dict[str, Builder] = {
     ),
     "mobilenet_v2_int8": lambda path: make_zoo.statically_quantised("mobilenet_v2", path, ZOO),
 }
-ZOO = make_zoo.ZOO | WIDER_ZOO
+ZOO: dict[str, Builder] = make_zoo.ZOO | WIDER_ZOO
 
 if __name__ == "__main__":
     make_zoo.main(ZOO)
