@@ -16,11 +16,15 @@ ValueId Real(Expansion& op, int k, ValueId unit = {}) {
   return op.Emit("DequantizeLinear", {op.Input(k), scale, op.Input(k + 2)});
 }
 
-// Makes `real` the output, by the scale and zero point at `k`, in the type of input `like`.
-Status SetQuantised(Expansion& op, ValueId real, int k, int like = 0) {
+// `real` in the type of input `like`.
+ValueId Codes(Expansion& op, ValueId real, ValueId scale, ValueId zero_point, int like = 0) {
   const auto dtype = static_cast<int64_t>(op.InputType(like).dtype);
-  op.SetOutput(0, op.Emit("QuantizeLinear", {real, op.Input(k), op.Input(k + 1)},
-                          {{"output_dtype", dtype}}));
+  return op.Emit("QuantizeLinear", {real, scale, zero_point}, {{"output_dtype", dtype}});
+}
+
+// Makes `real` the output, by the scale and zero point at `k`.
+Status SetQuantised(Expansion& op, ValueId real, int k, int like = 0) {
+  op.SetOutput(0, Codes(op, real, op.Input(k), op.Input(k + 1), like));
   return OkStatus();
 }
 
@@ -41,9 +45,7 @@ Status ExpandBinary(Expansion& op) {
   const bool adds = FloatName(op) == "Add";
   const ValueId steps =
       op.Emit(FloatName(op), {Real(op, 0, step), Real(op, 3, adds ? step : ValueId())});
-  const auto dtype = static_cast<int64_t>(op.InputType(0).dtype);
-  op.SetOutput(0, op.Emit("QuantizeLinear", {steps, op.Scalar(DType::kFloat32, 1), op.Input(7)},
-                          {{"output_dtype", dtype}}));
+  op.SetOutput(0, Codes(op, steps, op.Scalar(DType::kFloat32, 1), op.Input(7)));
   return OkStatus();
 }
 
@@ -56,9 +58,7 @@ Status ExpandByTable(Expansion& op) {
   const ValueId codes = EmitCast(op, op.Ints(bytes), dtype);
   const ValueId reals = op.Emit("DequantizeLinear", {codes, op.Input(1), op.Input(2)});
   const ValueId table =
-      op.Emit("QuantizeLinear",
-              {op.Emit(FloatName(op), {reals}, op.attributes()), op.Input(3), op.Input(4)},
-              {{"output_dtype", static_cast<int64_t>(dtype)}});
+      Codes(op, op.Emit(FloatName(op), {reals}, op.attributes()), op.Input(3), op.Input(4));
   // Processors gather words, but not bytes.
   const ValueId words = EmitCast(op, table, DType::kInt32);
   op.SetOutput(0, EmitCast(op, op.Emit("ferrite.LookUpBytes", {words, op.Input(0)}), dtype));

@@ -1,13 +1,17 @@
 // Where a cache's present is its past and some new rows, only those are written, straight into the
 // caller's buffer. See core/ops/shared_caches.cc.
 
+#include <algorithm>
 #include <optional>
+#include <string_view>
 
 #include "core/ops/registry.h"
 #include "core/passes/rewrites.h"
 
 namespace ferrite::passes {
 namespace {
+
+constexpr std::string_view kPresent = "ferrite.CachePresent";
 
 // What could stand for `grower`, without its outputs.
 std::optional<Node> InPlace(const Graph& graph, const Uses& uses, const Node& grower,
@@ -38,10 +42,11 @@ std::optional<Node> InPlace(const Graph& graph, const Uses& uses, const Node& gr
 }  // namespace
 
 Status AppendInPlace(Graph& graph, PassContext& context) {
+  if (std::ranges::count(graph.nodes, kPresent, &Node::op) == 0) return OkStatus();
   const Uses uses(graph);
   Patch patch;
   for (const Node& present : graph.nodes) {
-    if (present.op != "ferrite.CachePresent") continue;
+    if (present.op != kPresent) continue;
     const NodeId grower = uses.producer(present.inputs.back());
     std::optional<Node> node =
         grower.valid() ? InPlace(graph, uses, graph[grower], present) : std::nullopt;

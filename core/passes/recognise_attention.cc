@@ -51,6 +51,12 @@ ValueId Restacked(const Rewriter& graph, ValueId value) {
                                                                                  : ValueId();
 }
 
+// What `value` is, behind any number of those.
+ValueId BehindRestacking(const Rewriter& graph, ValueId value) {
+  const ValueId inner = Restacked(graph, value);
+  return inner.valid() ? BehindRestacking(graph, inner) : value;
+}
+
 // The matrices of `matrices`, stacked as those of `stack` are.
 Shape StackedLike(Shape stack, const Shape& matrices) {
   std::copy(matrices.end() - 2, matrices.end(), stack.end() - 2);
@@ -81,7 +87,7 @@ std::optional<Scores> MatchScores(const Rewriter& graph, ValueId value,
   unmasked.product = graph.PrivateProducer(inner, "MatMul");
   if (unmasked.product != nullptr) return unmasked;
 
-  while (Restacked(graph, value).valid()) value = Restacked(graph, value);
+  value = BehindRestacking(graph, value);
   const Node* sum = graph.PrivateProducer(value, "Add");
   const Node* masking = sum != nullptr ? sum : graph.PrivateProducer(value, "Where");
   if (masking == nullptr || maskings_left == 0) return std::nullopt;
@@ -229,8 +235,7 @@ ValueId WithFourAxes(Rewriter& graph, ValueId value, int rank) {
 
 ValueId RecogniseAttention(Rewriter& graph, const Node& node) {
   if (node.op != "MatMul" || !GivesNarrowFloats(graph, node)) return {};
-  ValueId weights = node.inputs[0];
-  while (Restacked(graph, weights).valid()) weights = Restacked(graph, weights);
+  const ValueId weights = BehindRestacking(graph, node.inputs[0]);
   const ValueId guarded = BehindNanGuard(graph, weights);
   const Node* softmax = guarded.valid() ? graph.Producer(guarded, "Softmax")
                                         : graph.PrivateProducer(weights, "Softmax");

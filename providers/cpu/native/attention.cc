@@ -305,7 +305,7 @@ StatusOr<std::unique_ptr<NativeOp>> CompileAttention(Jit& jit, const abi::Node& 
       features->value() % kernels.gemm.width() == 0 && IsFixed(step) && step->value() > 0 &&
       step->value() <= kMaxInPlaceStride) {
     FERRITE_ASSIGN(kernels.unpacked_values,
-                   Gemm::Compile(jit, Gemm::Addressing::kDense, Arithmetic::kFloats,
+                   Gemm::Compile(jit, Gemm::Addressing::kDense, DType::kFloat32,
                                  static_cast<int>(step->value())));
   }
   FERRITE_ASSIGN(kernels.dots, CompileDots(jit, node));

@@ -103,7 +103,7 @@ StatusOr<std::unique_ptr<NativeOp>> CompileConv(Jit& jit, const abi::Node& node)
       const Gemm gemm,
       Gemm::Compile(
           jit, IsPointwise(node, window) ? Gemm::Addressing::kDense : Gemm::Addressing::kListed,
-          Gemm::ArithmeticFor(jit.isa(), InputType(node, 1))));
+          InputType(node, 1)));
   return std::make_unique<Conv>(node, window, gemm);
 }
 

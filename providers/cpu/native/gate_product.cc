@@ -107,8 +107,7 @@ void GateMatrix::Pack(const Threads& threads, const void* source, void* packed) 
 
 StatusOr<GateCode> GateCode::Compile(Jit& jit, const abi::Node& node, int input) {
   GateCode code{GateMatrix(jit.isa(), node, input)};
-  FERRITE_ASSIGN(code.gemm, Gemm::Compile(jit, Gemm::Addressing::kDense,
-                                          Gemm::ArithmeticFor(jit.isa(), InputType(node, input))));
+  FERRITE_ASSIGN(code.gemm, Gemm::Compile(jit, Gemm::Addressing::kDense, InputType(node, input)));
   if (!code.matrix.bytes) return code;
   FERRITE_ASSIGN(code.quantise, CompileQuantise(jit, code.matrix.depth));
   FERRITE_ASSIGN(code.dequantise, CompileDequantise(jit));

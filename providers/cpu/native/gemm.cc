@@ -38,15 +38,16 @@ void Aim(GemmArguments& arguments, const Rows& a, int64_t k, const Tile& c, cons
   arguments.start_stride = start.stride;
 }
 
-}  // namespace
-
-Arithmetic Gemm::ArithmeticFor(const Isa& isa, DType dtype) {
+Arithmetic ArithmeticFor(const Isa& isa, DType dtype) {
   if (dtype == DType::kFloat32) return Arithmetic::kFloats;
   if (dtype == DType::kFloat16) return Arithmetic::kHalves;
   return isa.vnni ? Arithmetic::kByteDots : Arithmetic::kGradedBytes;
 }
 
-StatusOr<Gemm> Gemm::Compile(Jit& jit, Addressing addressing, Arithmetic arithmetic, int b_stride) {
+}  // namespace
+
+StatusOr<Gemm> Gemm::Compile(Jit& jit, Addressing addressing, DType weights, int b_stride) {
+  const Arithmetic arithmetic = ArithmeticFor(jit.isa(), weights);
   Gemm gemm;
   gemm.lanes_ = jit.isa().lanes;
   gemm.width_ = PanelWidth(jit.isa());

@@ -95,12 +95,10 @@ class Gemm {
  public:
   enum class Addressing : uint8_t { kDense, kListed };
 
-  // For weights of `dtype`, which is float32, float16 or a byte.
-  static Arithmetic ArithmeticFor(const Isa& isa, DType dtype);
-
+  // `weights` is float32, float16 or a byte.
   // `b_stride` is the step between the rows of a panel, for a matrix that is read unpacked.
-  static StatusOr<Gemm> Compile(Jit& jit, Addressing addressing,
-                                Arithmetic arithmetic = Arithmetic::kFloats, int b_stride = 0);
+  static StatusOr<Gemm> Compile(Jit& jit, Addressing addressing, DType weights = DType::kFloat32,
+                                int b_stride = 0);
 
   int width() const { return width_; }
   int steps_per_prefetch() const { return StepsPerPrefetch(lanes_); }

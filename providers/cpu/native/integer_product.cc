@@ -241,7 +241,7 @@ StatusOr<std::unique_ptr<NativeOp>> CompileInteger(Jit& jit, const abi::Node& no
   FERRITE_ASSIGN(
       kernels.gemm,
       Gemm::Compile(jit, form.pointwise ? Gemm::Addressing::kDense : Gemm::Addressing::kListed,
-                    Gemm::ArithmeticFor(jit.isa(), DType::kInt8)));
+                    DType::kInt8));
   FERRITE_ASSIGN(kernels.word_copy, CompileWordCopy(jit, form.filter.channels,
                                                     InputType(node, kActivations) == DType::kInt8));
   FERRITE_ASSIGN(kernels.subtraction, CompileSubtraction(jit));

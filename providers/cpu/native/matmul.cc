@@ -224,9 +224,7 @@ void PackMatMul(const Isa& isa, const Threads& threads, const abi::Node& node, c
 }
 
 StatusOr<std::unique_ptr<NativeOp>> CompileMatMul(Jit& jit, const abi::Node& node) {
-  FERRITE_ASSIGN(const Gemm gemm,
-                 Gemm::Compile(jit, Gemm::Addressing::kDense,
-                               Gemm::ArithmeticFor(jit.isa(), InputType(node, 1))));
+  FERRITE_ASSIGN(const Gemm gemm, Gemm::Compile(jit, Gemm::Addressing::kDense, InputType(node, 1)));
   return std::make_unique<MatMul>(node, gemm);
 }
 
