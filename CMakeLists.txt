@@ -38,6 +38,7 @@ set(modules
   providers/d3d12
   providers/reference
   api
+  apps/onnx-run/conform
   apps/onnx-run
   examples
   bench

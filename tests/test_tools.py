@@ -32,6 +32,9 @@ from tools import includes, vulkan
         ("providers/reference/plugin.cc", "providers/cpu/gemm.h", False),
         ("apps/onnx-run/main.cc", "api/ferrite.h", True),
         ("apps/onnx-run/main.cc", "core/base/status.h", False),
+        ("apps/onnx-run/main.cc", "apps/onnx-run/conform/conform.h", True),
+        ("apps/onnx-run/main.cc", "apps/onnx-run/conform/subject.h", False),
+        ("apps/onnx-run/conform/rules.cc", "core/plugin/device.h", True),
         ("elsewhere/file.cc", "vector", False),
     ],
 )

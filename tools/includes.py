@@ -9,6 +9,8 @@ from tools.host import ROOT
 PUBLIC_HEADERS = ("api/ferrite.h", "api/ferrite.hpp")
 TOOLCHAIN_HEADERS = "cmake/mingw/include"
 USERS_OF_THE_PUBLIC_API = ("apps/", "examples")
+# It runs bare kernels, which the public API cannot. The rest of the tool sees one header of it.
+CONFORM = "apps/onnx-run/conform"
 OPEN_TO_PROVIDERS = (
     "api/abi",
     "core/base",
@@ -50,6 +52,8 @@ def objection(file: str, header: str, modules: Sequence[str]) -> str | None:
         return None
     if modules.index(used) > modules.index(user):
         return f"{used} comes after {user}"
+    if user == CONFORM or header == f"{CONFORM}/conform.h":
+        return None
     if user.startswith(USERS_OF_THE_PUBLIC_API) and header not in PUBLIC_HEADERS:
         return f"{user} uses only the public API"
     is_provider = user.startswith("providers/") and "/tests/" not in file

@@ -5,6 +5,7 @@ set(unoptimised command_line.cc print.cc tolerance.cc)
 list(REMOVE_ITEM sources ${unoptimised})
 ferrite_batch_sources(onnx-run sources)
 add_executable(onnx-run ${sources} ${unoptimised})
+target_link_libraries(onnx-run PRIVATE ferrite_conform)
 target_link_libraries(onnx-run PRIVATE
   ferrite absl::statusor absl::str_format absl::strings CLI11::CLI11 nlohmann_json::nlohmann_json)
 if(MINGW)

@@ -9,7 +9,7 @@
 namespace onnx_run {
 
 enum class ExitStatus { kSuccess = 0, kFailure = 1, kUsage = 2 };
-enum class Command { kRun, kBench, kCompile, kTest, kInspect, kProviders };
+enum class Command { kRun, kBench, kCompile, kTest, kInspect, kProviders, kConform };
 
 using Pairs = std::vector<std::pair<std::string, std::string>>;
 

@@ -122,6 +122,16 @@ void AddCommands(CLI::App& app, Arguments& arguments) {
       ->needs(html);
 
   add(Command::kProviders, "providers", "List the providers and their devices");
+
+  CLI::App& conform = add(Command::kConform, "conform", "Check that a provider keeps the rules");
+  conform
+      .add_option_function<std::string>(
+          "-p,--provider",
+          [&](const std::string& word) { arguments.options.emplace_back("provider", word); },
+          "The provider to check")
+      ->type_name("NAME_OR_PATH[:DEVICE]")
+      ->required();
+  AddPairs(conform, "--option", "KEY=VALUE", "A session option", arguments.options);
 }
 
 // Whether the words are those of `onnx-run MODEL`, which means `run`.

@@ -2,6 +2,7 @@
 #include <new>
 
 #include "apps/onnx-run/commands.h"
+#include "apps/onnx-run/conform/conform.h"
 #include "apps/onnx-run/results.h"
 #include "apps/onnx-run/system.h"
 
@@ -34,6 +35,11 @@ ExitStatus Execute(const Arguments& arguments) {
       return Conclude(Inspect(arguments));
     case Command::kProviders:
       return Conclude(Providers(arguments));
+    case Command::kConform:
+      return ferrite::conform::Run(
+                 {arguments.options, arguments.provider_folders, arguments.json, arguments.verbose})
+                 ? ExitStatus::kSuccess
+                 : ExitStatus::kFailure;
   }
   return ExitStatus::kUsage;
 }
