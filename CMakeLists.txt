@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(ferrite VERSION 0.1.0 LANGUAGES C CXX)
+project(ferrite VERSION 0.1.0 DESCRIPTION "An ONNX inference runtime" LANGUAGES C CXX)
 
 option(FERRITE_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(FERRITE_WARNINGS_AS_ERRORS "Fail on compiler warnings" OFF)
@@ -43,15 +43,34 @@ set(modules
   examples
   bench
 )
+if(FERRITE_BUILD_TESTS)
+  # The examples' find_package(ferrite) is answered by the targets of this build.
+  file(CONFIGURE OUTPUT ${CMAKE_FIND_PACKAGE_REDIRECTS_DIR}/ferrite-config.cmake CONTENT "")
+  file(CONFIGURE OUTPUT ${CMAKE_FIND_PACKAGE_REDIRECTS_DIR}/ferrite-config-version.cmake
+    CONTENT "set(PACKAGE_VERSION_COMPATIBLE TRUE)")
+else()
+  list(REMOVE_ITEM modules examples bench)
+endif()
 foreach(module IN LISTS modules)
   add_subdirectory(${module})
 endforeach()
 
-# What a user runs, without the tests.
-add_custom_target(ferrite_product)
-add_dependencies(ferrite_product ferrite onnx-run ferrite_provider_cpu ferrite_provider_reference)
-foreach(provider vulkan d3d12)
-  if(TARGET ferrite_provider_${provider})
-    add_dependencies(ferrite_product ferrite_provider_${provider})
+set(providers "")
+foreach(name cpu reference vulkan d3d12)
+  if(TARGET ferrite_provider_${name})
+    list(APPEND providers ferrite_provider_${name})
+    add_library(ferrite::provider_${name} ALIAS ferrite_provider_${name})
+    set_target_properties(ferrite_provider_${name} PROPERTIES EXPORT_NAME provider_${name})
   endif()
 endforeach()
+add_executable(ferrite::onnx-run ALIAS onnx-run)
+
+# What a user runs, without the tests.
+add_custom_target(ferrite_product)
+add_dependencies(ferrite_product ferrite onnx-run ${providers})
+if(NOT PROJECT_IS_TOP_LEVEL)
+  # A program that links the library cannot run without them.
+  add_dependencies(ferrite ${providers})
+endif()
+
+include(cmake/install.cmake)

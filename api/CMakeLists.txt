@@ -1,10 +1,17 @@
 file(GLOB sources CONFIGURE_DEPENDS *.cc)
 ferrite_batch_sources(ferrite sources)
 add_library(ferrite SHARED ${sources})
-target_include_directories(ferrite PUBLIC ${PROJECT_SOURCE_DIR} ${CMAKE_CURRENT_SOURCE_DIR})
+add_library(ferrite::ferrite ALIAS ferrite)
+target_include_directories(ferrite PUBLIC
+  $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}> $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}>)
 target_compile_definitions(ferrite PRIVATE FERRITE_VERSION="${PROJECT_VERSION}")
 target_link_libraries(ferrite PRIVATE ferrite_session)
 ferrite_export_only(ferrite "ferrite_*")
+set_target_properties(ferrite PROPERTIES
+  VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
+if(MINGW)  # Both MinGW and MSVC find an import library by this name.
+  set_target_properties(ferrite PROPERTIES IMPORT_PREFIX "" IMPORT_SUFFIX .lib)
+endif()
 
 if(FERRITE_BUILD_TESTS)
   file(GLOB tests CONFIGURE_DEPENDS tests/*.cc tests/*.c)

@@ -211,7 +211,7 @@ def test_every_unsupported_operator_is_listed():
 
 
 def test_without_the_cpu_plugin_the_error_says_so_and_others_work(tmp_path, monkeypatch):
-    for name in ("bin/onnx-run", "lib/libferrite.so", "lib/ferrite_provider_reference.so"):
+    for name in ("bin/onnx-run", "lib/libferrite.so.0", "lib/ferrite_provider_reference.so"):
         (tmp_path / name).parent.mkdir(exist_ok=True)
         shutil.copy(BUILD / name, tmp_path / name)
     shutil.copy(BUILD / "lib" / "ferrite_provider_cpu.so", ".")  # Never looked for here.

@@ -18,6 +18,7 @@ def demo() -> None:
 
 def test(full: bool) -> None:
     """Run both test runners, even when the first one fails."""
+    install.system_packages(install.TEST_PACKAGES)
     build.build()
     data.node_cases()
     data.published()

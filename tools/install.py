@@ -23,6 +23,7 @@ BUILD_PACKAGES = (
     "libstb-dev",
     "libvkd3d-dev",
     "libvulkan-dev",
+    "libx11-dev",
     "libxxhash-dev",
     "lld",
     "ninja-build",
@@ -31,7 +32,9 @@ BUILD_PACKAGES = (
     "python3-venv",
     "qemu-user",
     "spirv-headers",
+    "unicode-data",
 )
+TEST_PACKAGES = ("git", "pkg-config", "xauth", "xdotool", "xvfb")
 LINT_PACKAGES = ("clang-format", "clang-tidy", "git")
 REQUIREMENTS = ROOT / "tools" / "requirements.txt"
 
