@@ -100,7 +100,10 @@ typedef struct ferrite_open_info {
   size_t struct_size;
   uint32_t device_index;
   const ferrite_services* services;
-  const void* application_handles; /* The application's own device and queue, or null. */
+  /* Null, or what `describe_application_device` accepted, and then `device_index` means nothing.
+   * Valid only during the call. `close` must neither destroy that device nor wait for it to idle.
+   */
+  const void* application_handles;
   /* Empty, or what `save_blob` gave under the same fingerprint. Valid only during the call. */
   ferrite_bytes blob;
 } ferrite_open_info;
@@ -221,7 +224,9 @@ typedef struct ferrite_provider {
                                     const void* source, size_t size);
   ferrite_provider_error* (*download)(ferrite_device* device, void* buffer, size_t offset,
                                       void* destination, size_t size);
-  /* Optional. Wraps the application's own buffer, until `release_buffer`. */
+  /* Optional; see the end of the table. Wraps `size` bytes of the application's buffer, until
+   * `release_buffer`. The application may change them between calls, so keep no copy. A write to
+   * them has finished on the device when `upload` returns. */
   ferrite_provider_error* (*import_buffer)(ferrite_device* device, const void* application_buffer,
                                            size_t size, void** buffer);
 
@@ -236,6 +241,23 @@ typedef struct ferrite_provider {
   uint64_t (*compiled_count)(ferrite_device* device);
   /* Optional. */
   void (*counters)(ferrite_device* device, ferrite_device_counters* counters);
+
+  /* Running on the application's device. A provider has all of these and `import_buffer`, or none.
+   * It defines what the application passes as handles, as a buffer and as a sync: structs that
+   * begin with `size_t struct_size` and `const char* type`, which it checks. */
+  ferrite_provider_error* (*describe_application_device)(const void* application_handles,
+                                                         ferrite_device_info* info);
+  /* Whether two imported buffers have a byte in common. */
+  int32_t (*buffers_overlap)(ferrite_device* device, void* first, void* second);
+  /* Between the starts of two buffers that do not overlap. It has finished when it returns. */
+  ferrite_provider_error* (*copy_buffer)(ferrite_device* device, void* from, void* to, size_t size);
+  /* These surround a run that was given a sync, and runs may overlap. The first returns once the
+   * application's buffers may be used, and polls `cancelled` as a submission does. The second tells
+   * the application that the run has finished with them, and follows even if the first failed. */
+  ferrite_provider_error* (*begin_run)(ferrite_device* device, const void* application_sync,
+                                       int32_t (*cancelled)(void* cancel_closure),
+                                       void* cancel_closure);
+  ferrite_provider_error* (*end_run)(ferrite_device* device, const void* application_sync);
 } ferrite_provider;
 
 /* The table lives as long as the library. Null refuses the host. */

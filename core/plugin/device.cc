@@ -113,15 +113,34 @@ StatusOr<ferrite_device_info> DescribeDevice(const ferrite_provider& table, uint
   return devices[index];
 }
 
+StatusOr<ferrite_device_info> DescribeApplicationDevice(const ferrite_provider& table,
+                                                        const void* handles) {
+  FERRITE_ASSIGN(const ferrite_provider adopted, AdoptTable(table));
+  if (!adopted.describe_application_device || !adopted.import_buffer || !adopted.buffers_overlap ||
+      !adopted.copy_buffer || !adopted.begin_run || !adopted.end_run) {
+    return Unsupported("provider '", adopted.name,
+                       "' cannot run on the application's device; the first 'provider' option "
+                       "must name one that can, such as vulkan or d3d12");
+  }
+  ferrite_device_info info = {sizeof(info)};
+  FERRITE_TRY(TakeError(adopted, adopted.describe_application_device(handles, &info)));
+  info.name[sizeof(info.name) - 1] = '\0';
+  info.fingerprint[sizeof(info.fingerprint) - 1] = '\0';
+  return info;
+}
+
 StatusOr<std::shared_ptr<Device>> Device::Open(const ferrite_provider& table, uint32_t index,
                                                std::shared_ptr<const ferrite_services> services,
-                                               Bytes blob) {
+                                               Bytes blob, const void* application_handles) {
   FERRITE_ASSIGN(const ferrite_provider adopted, AdoptTable(table));
   std::shared_ptr<Device> device(new Device());
-  FERRITE_ASSIGN(device->info_, DescribeDevice(table, index));
+  device->is_applications_ = application_handles != nullptr;
+  FERRITE_ASSIGN(device->info_, device->is_applications_
+                                    ? DescribeApplicationDevice(table, application_handles)
+                                    : DescribeDevice(table, index));
   device->services_ = std::move(services);
-  const ferrite_open_info request = {sizeof(request), index, device->services_.get(), nullptr,
-                                     ToAbi(blob)};
+  const ferrite_open_info request = {sizeof(request), index, device->services_.get(),
+                                     application_handles, ToAbi(blob)};
   FERRITE_TRY(TakeError(adopted, adopted.open(&request, &device->handle_)));
   // Set last, so that only a device that opened is closed.
   device->table_ = adopted;
@@ -232,6 +251,56 @@ Status Device::Download(const Storage& storage, size_t offset, void* destination
   }
   std::memcpy(destination, static_cast<const std::byte*>(storage.data) + offset, size);
   return OkStatus();
+}
+
+struct Device::ImportReleaser {
+  void operator()(Storage* storage) const {
+    device->table_.release_buffer(device->handle_, storage->data);
+    delete storage;
+  }
+
+  std::shared_ptr<Device> device;
+};
+
+Status Device::RequireApplications(std::string_view what) const {
+  if (is_applications_) return OkStatus();
+  return Invalid(what, " needs a session that was opened with 'application_device'");
+}
+
+StatusOr<std::shared_ptr<Storage>> Device::Import(const void* application_buffer, size_t size) {
+  FERRITE_TRY(RequireApplications("importing a buffer"));
+  void* buffer = nullptr;
+  FERRITE_TRY(TakeError(table_, table_.import_buffer(handle_, application_buffer, size, &buffer)));
+  return std::shared_ptr<Storage>(new Storage{buffer, size, this},
+                                  ImportReleaser{shared_from_this()});
+}
+
+bool Device::IsImported(const std::shared_ptr<Storage>& storage) {
+  return std::get_deleter<ImportReleaser>(storage) != nullptr;
+}
+
+Status Device::BeginRun(const void* application_sync, std::function<bool()> cancelled) const {
+  FERRITE_TRY(RequireApplications("'application_sync'"));
+  const auto poll = [](void* closure) -> int32_t {
+    return (*static_cast<std::function<bool()>*>(closure))() ? 1 : 0;
+  };
+  return TakeError(table_, table_.begin_run(handle_, application_sync, poll, &cancelled));
+}
+
+Status Device::EndRun(const void* application_sync) const {
+  if (!is_applications_) return OkStatus();
+  return TakeError(table_, table_.end_run(handle_, application_sync));
+}
+
+Status Device::Copy(const Storage& from, const Storage& to, size_t size) const {
+  FERRITE_TRY(CheckRange(from, 0, size));
+  FERRITE_TRY(CheckRange(to, 0, size));
+  if (size == 0) return OkStatus();
+  return TakeError(table_, table_.copy_buffer(handle_, from.data, to.data, size));
+}
+
+bool Device::Overlap(const Storage& first, const Storage& second) const {
+  return table_.buffers_overlap(handle_, first.data, second.data) != 0;
 }
 
 Program::Program(std::shared_ptr<Device> device, ferrite_program* handle)

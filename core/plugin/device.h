@@ -3,9 +3,11 @@
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "api/abi/ferrite_provider.h"
@@ -32,6 +34,9 @@ Addressing AddressingOf(const ferrite_layout_request& request);
 
 // Fails if the provider has no device of that number.
 StatusOr<ferrite_device_info> DescribeDevice(const ferrite_provider& table, uint32_t index);
+// Fails if the provider cannot run on the application's device that `handles` describe.
+StatusOr<ferrite_device_info> DescribeApplicationDevice(const ferrite_provider& table,
+                                                        const void* handles);
 
 class Program;
 
@@ -56,10 +61,12 @@ class Context {
 // An open device. Safe to use from any thread.
 class Device : public std::enable_shared_from_this<Device> {
  public:
-  // `services` keeps alive whatever its table points to. `blob` is from an earlier SaveBlob.
+  // `services` keeps alive whatever its table points to. `blob` is from an earlier SaveBlob. With
+  // `application_handles`, the device is the application's, and `index` means nothing.
   static StatusOr<std::shared_ptr<Device>> Open(const ferrite_provider& table, uint32_t index,
                                                 std::shared_ptr<const ferrite_services> services,
-                                                Bytes blob = {});
+                                                Bytes blob = {},
+                                                const void* application_handles = nullptr);
   Device(const Device&) = delete;
   Device& operator=(const Device&) = delete;
   ~Device();
@@ -88,18 +95,33 @@ class Device : public std::enable_shared_from_this<Device> {
   uint64_t uploaded_bytes() const { return uploaded_bytes_; }
   uint64_t downloaded_bytes() const { return downloaded_bytes_; }
 
+  // These five are for the application's device, and the ABI says what they do. The first two fail
+  // on any other.
+  StatusOr<std::shared_ptr<Storage>> Import(const void* application_buffer, size_t size);
+  Status BeginRun(const void* application_sync, std::function<bool()> cancelled) const;
+  Status EndRun(const void* application_sync) const;
+  Status Copy(const Storage& from, const Storage& to, size_t size) const;
+  bool Overlap(const Storage& first, const Storage& second) const;
+  // Whether Import made `storage`, whose contents the application may therefore change.
+  static bool IsImported(const std::shared_ptr<Storage>& storage);
+
   // The device whose own memory `storage` is, and which it keeps alive; null for the host.
   static const Device* Holding(const Storage& storage) {
     return static_cast<const Device*>(storage.device);
   }
 
  private:
+  struct ImportReleaser;
+
   Device() = default;
+
+  Status RequireApplications(std::string_view what) const;
 
   ferrite_provider table_ = {};  // A full-size copy, null beyond the provider's own size.
   ferrite_device_info info_ = {};
   std::shared_ptr<const ferrite_services> services_;
   ferrite_device* handle_ = nullptr;
+  bool is_applications_ = false;
   mutable std::atomic<uint64_t> uploaded_bytes_ = 0;
   mutable std::atomic<uint64_t> downloaded_bytes_ = 0;
 };

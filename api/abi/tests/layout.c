@@ -89,6 +89,11 @@ FIELD(ferrite_provider, wait, 160, 8);
 FIELD(ferrite_provider, timings, 168, 8);
 FIELD(ferrite_provider, compiled_count, 176, 8);
 FIELD(ferrite_provider, counters, 184, 8);
+FIELD(ferrite_provider, describe_application_device, 192, 8);
+FIELD(ferrite_provider, buffers_overlap, 200, 8);
+FIELD(ferrite_provider, copy_buffer, 208, 8);
+FIELD(ferrite_provider, begin_run, 216, 8);
+FIELD(ferrite_provider, end_run, 224, 8);
 
 FIELD(ferrite_device_counters, struct_size, 0, 8);
 FIELD(ferrite_device_counters, allocations, 8, 8);
