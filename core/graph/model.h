@@ -44,6 +44,17 @@ struct ExternalRange {
   uint64_t checksum = 0;
 };
 
+// What a model says of itself.
+struct ModelInfo {
+  std::string producer_name;
+  std::string producer_version;
+  std::string domain;
+  std::string description;
+  std::string graph_name;
+  std::string graph_description;
+  int64_t version = 0;
+};
+
 struct Model {
   std::shared_ptr<const Graph> graph;
   std::vector<Port> inputs;   // One for each of graph->inputs.
@@ -52,9 +63,9 @@ struct Model {
   // constant of each.
   std::vector<Port> initializers;
   std::vector<ValueId> initializer_values;
-  // The producer, description and version, then the model's own properties.
   std::vector<std::pair<std::string, std::string>> metadata;
   std::vector<ExternalRange> external_ranges;
+  ModelInfo info;
 };
 
 }  // namespace ferrite

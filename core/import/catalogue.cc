@@ -82,7 +82,8 @@ class Survey {
 
 }  // namespace
 
-Catalogue::Catalogue(const onnx::ModelProto& model) : model_(model) {
+Catalogue::Catalogue(const onnx::ModelProto& model, std::set<std::string> custom_operators)
+    : model_(model), custom_operators_(std::move(custom_operators)) {
   for (const onnx::FunctionProto& function : model.functions()) {
     functions_[{CanonicalDomain(function.domain()), function.name(), function.overload()}] =
         &function;
@@ -111,6 +112,10 @@ StatusOr<Callee> Catalogue::Find(const onnx::NodeProto& node,
   const std::string domain = CanonicalDomain(node.domain());
   Callee callee = {domain.empty() ? node.op_type() : absl::StrCat(domain, ".", node.op_type())};
   FERRITE_ASSIGN(callee.opset, Opset(domain, function));
+  if (custom_operators_.contains(callee.op)) {
+    callee.supported = callee.is_custom = true;
+    return callee;
+  }
   const std::optional<Signature> signature = Signature::Find(domain, node.op_type(), callee.opset);
   const bool is_defined = signature && IsDefined(callee.op);
   const auto local = functions_.find(std::tuple(domain, node.op_type(), node.overload()));

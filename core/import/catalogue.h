@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <set>
 #include <string>
 #include <tuple>
 
@@ -20,12 +21,13 @@ struct Callee {
   // The function to inline, or null when Ferrite defines the operator itself.
   const onnx::FunctionProto* body = nullptr;
   bool supported = false;
+  bool is_custom = false;  // The application defines it, so it has neither schema nor body.
 };
 
 // The operators and functions that the nodes of one model may name. The model must outlive it.
 class Catalogue {
  public:
-  explicit Catalogue(const onnx::ModelProto& model);
+  Catalogue(const onnx::ModelProto& model, std::set<std::string> custom_operators);
 
   // `function` is the one whose body holds `node`, or null.
   StatusOr<Callee> Find(const onnx::NodeProto& node, const onnx::FunctionProto* function) const;
@@ -38,6 +40,7 @@ class Catalogue {
   StatusOr<int> Opset(const std::string& domain, const onnx::FunctionProto* function) const;
 
   const onnx::ModelProto& model_;
+  std::set<std::string> custom_operators_;
   // By domain, name and overload.
   absl::flat_hash_map<std::tuple<std::string, std::string, std::string>, const onnx::FunctionProto*>
       functions_;

@@ -81,6 +81,7 @@ Status ExternalData::Visit(const ExternalRange& range,
     return Invalid("external data '", location, "' is truncated: it has ", bytes.size(),
                    " bytes, but ", size, " are needed at offset ", offset);
   }
+  FERRITE_TRY(meter_.Reach(bytes_read_, bytes.size()));
   return use(bytes.subspan(offset, size));
 }
 
@@ -92,6 +93,7 @@ StatusOr<std::shared_ptr<Storage>> ExternalData::Read(const std::string& locatio
     const std::span copy(static_cast<std::byte*>(storage->data), size);
     std::ranges::copy(bytes, copy.begin());
     ranges_.push_back({location, offset, size, Checksum(copy)});
+    bytes_read_ += size;
     return OkStatus();
   }));
   return storage;

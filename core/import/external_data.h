@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "core/base/progress.h"
 #include "core/base/status.h"
 #include "core/graph/model.h"
 
@@ -19,6 +20,9 @@ class ExternalData {
   static ExternalData InFolder(const std::string& folder);
   // Also allows the folder of the file that `model_path` links to, as a download cache needs.
   static ExternalData Beside(const std::string& model_path);
+
+  // Each read then tells how much has been taken, against the size of its file.
+  void ReportTo(ProgressMeter meter) { meter_ = meter; }
 
   // Copies `size` bytes. `location` is relative to the model's folder.
   StatusOr<std::shared_ptr<Storage>> Read(const std::string& location, uint64_t offset,
@@ -36,6 +40,8 @@ class ExternalData {
 
   std::vector<std::filesystem::path> folders_;  // With links resolved.
   std::vector<ExternalRange> ranges_;
+  ProgressMeter meter_;
+  size_t bytes_read_ = 0;
 };
 
 }  // namespace ferrite::importer

@@ -8,6 +8,7 @@
 #include "core/import/node_order.h"
 #include "core/import/port_reader.h"
 #include "core/import/upgrade.h"
+#include "core/ops/custom.h"
 #include "core/tensor/weight.h"
 
 namespace ferrite::importer {
@@ -153,6 +154,7 @@ class GraphReader {
       FERRITE_ASSIGN(node.inputs.emplace_back(), Lookup(scope, name));
     }
     node.outputs.resize(proto.output_size());
+    if (callee.is_custom) return ReadCustom(proto, std::move(node), scope);
     if (!callee.signature) return Inline(proto, callee, node, scope);
 
     const Signature& signature = *callee.signature;
@@ -178,6 +180,26 @@ class GraphReader {
     Frame::Attach(subgraphs, node);
     FERRITE_TRY(CheckControlFlow(node));
     return AppendUpgraded(std::move(node), signature.version(), graph);
+  }
+
+  Status ReadCustom(const onnx::NodeProto& proto, Node node, Scope& scope) {
+    node.op = ops::kCustomOperator;
+    for (const onnx::AttributeProto& attribute : proto.attribute()) {
+      const std::optional<BoundAttribute> bound = Bind(attribute, scope);
+      if (!bound) continue;
+      StatusOr<Attribute> value = ReadAttribute(*bound->proto, bound->proto->type(), tensors_);
+      if (!value.ok())
+        return Within(absl::StrCat("attribute '", attribute.name(), "'"), value.status());
+      node.attributes.Set(absl::StrCat(ops::kCustomAttributePrefix, attribute.name()),
+                          *std::move(value));
+    }
+    Graph& graph = scope.frame.graph();
+    for (int k = 0; k < proto.output_size(); ++k) {
+      if (!proto.output(k).empty()) node.outputs[k] = graph.AddValue({proto.output(k)});
+      FERRITE_TRY(Define(scope, proto.output(k), node.outputs[k]));
+    }
+    graph.nodes.push_back(std::move(node));
+    return OkStatus();
   }
 
   Status ReadAttributes(const onnx::NodeProto& proto, const Signature& signature, Scope& scope,

@@ -10,6 +10,7 @@
 #include "core/import/catalogue.h"
 #include "core/import/file_kind.h"
 #include "core/import/graph_reader.h"
+#include "core/import/metered_stream.h"
 #include "core/import/value_protos.h"
 #include "google/protobuf/io/coded_stream.h"
 #include "google/protobuf/io/zero_copy_stream_impl.h"
@@ -60,21 +61,17 @@ void AdoptWeights(onnx::GraphProto& graph, TensorReader& tensors) {
   }
 }
 
-std::vector<std::pair<std::string, std::string>> ReadMetadata(const onnx::ModelProto& proto) {
-  std::vector<std::pair<std::string, std::string>> metadata = {
-      {"producer_name", proto.producer_name()},
-      {"producer_version", proto.producer_version()},
-      {"description", proto.doc_string()},
-      {"version", proto.has_model_version() ? absl::StrCat(proto.model_version()) : ""},
-  };
-  std::erase_if(metadata, [](const auto& entry) { return entry.second.empty(); });
+void ReadDescriptions(const onnx::ModelProto& proto, Model& model) {
+  model.info = {proto.producer_name(), proto.producer_version(), proto.domain(),
+                proto.doc_string(),    proto.graph().name(),     proto.graph().doc_string(),
+                proto.model_version()};
   for (const onnx::StringStringEntryProto& entry : proto.metadata_props()) {
-    metadata.emplace_back(entry.key(), entry.value());
+    model.metadata.emplace_back(entry.key(), entry.value());
   }
-  return metadata;
 }
 
-StatusOr<Model> Import(CodedInputStream& stream, const std::string& name, ExternalData external) {
+StatusOr<Model> Import(CodedInputStream& stream, const std::string& name, ExternalData external,
+                       const ImportOptions& options) {
   // A subgraph is three messages deep. The margin lets a model just over the limit be told so.
   stream.SetRecursionLimit(kMaxNesting * 3 + 64);
   onnx::ModelProto proto;
@@ -82,12 +79,13 @@ StatusOr<Model> Import(CodedInputStream& stream, const std::string& name, Extern
       !proto.has_graph()) {
     return Invalid(name, " is truncated or corrupt, or is not an ONNX model");
   }
-  const importer::Catalogue catalogue(proto);
+  const importer::Catalogue catalogue(proto, options.custom_operators);
   FERRITE_TRY(catalogue.CheckModel());
+  external.ReportTo(options.meter.Part("reading weights", 0.5, 1));
   TensorReader tensors(std::move(external));
   AdoptWeights(*proto.mutable_graph(), tensors);
   FERRITE_ASSIGN(Model model, importer::ReadGraph(proto.graph(), catalogue, tensors));
-  model.metadata = ReadMetadata(proto);
+  ReadDescriptions(proto, model);
   model.external_ranges = tensors.external().ranges();
   return model;
 }
@@ -106,7 +104,7 @@ bool IsUnchangedIn(const std::string& data_folder, std::span<const ExternalRange
   return IsUnchanged(ExternalData::InFolder(data_folder), ranges);
 }
 
-StatusOr<Model> ImportModel(const std::string& path) {
+StatusOr<Model> ImportModel(const std::string& path, const ImportOptions& options) {
   return Catching([&]() -> StatusOr<Model> {
     FERRITE_ASSIGN(const MappedFile mapped, MappedFile::Open(path));
     FERRITE_TRY(CheckFileKind(mapped.bytes(), path));
@@ -114,18 +112,23 @@ StatusOr<Model> ImportModel(const std::string& path) {
     constexpr int kBlockSize = 128 * 1024;
     std::ifstream file(PathFromUtf8(path), std::ios::binary);
     google::protobuf::io::IstreamInputStream blocks(&file, kBlockSize);
-    CodedInputStream stream(&blocks);
-    return Import(stream, path, ExternalData::Beside(path));
+    importer::MeteredStream metered(blocks, mapped.bytes().size(),
+                                    options.meter.Part("reading the model", 0, 0.5));
+    CodedInputStream stream(&metered);
+    StatusOr<Model> model = Import(stream, path, ExternalData::Beside(path), options);
+    FERRITE_TRY(metered.stopped());
+    return model;
   });
 }
 
-StatusOr<Model> ImportModel(std::span<const std::byte> bytes, const std::string& data_folder) {
+StatusOr<Model> ImportModel(std::span<const std::byte> bytes, const std::string& data_folder,
+                            const ImportOptions& options) {
   return Catching([&]() -> StatusOr<Model> {
     const std::string name = "the buffer";
     FERRITE_TRY(CheckFileKind(bytes, name));
     CodedInputStream stream(reinterpret_cast<const uint8_t*>(bytes.data()),
                             static_cast<int>(bytes.size()));
-    return Import(stream, name, ExternalData::InFolder(data_folder));
+    return Import(stream, name, ExternalData::InFolder(data_folder), options);
   });
 }
 

@@ -30,6 +30,7 @@ constexpr std::string_view kHostOperators[] = {
     "ai.onnx.ml.CastMap",
     "ai.onnx.ml.DictVectorizer",
     "ai.onnx.ml.ZipMap",
+    "ferrite.Custom",
     "ferrite.FindStrings",
 };
 

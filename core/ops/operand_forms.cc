@@ -4,6 +4,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_split.h"
+#include "core/ops/custom.h"
 
 namespace ferrite::ops {
 namespace {
@@ -172,9 +173,10 @@ std::string_view OperandForm(std::string_view op) {
 }
 
 Status CheckForm(const Node& node) {
+  FERRITE_ASSIGN(const size_t captures, CheckGraphs(node));
+  if (node.op == kCustomOperator) return OkStatus();
   const std::string_view form = OperandForm(node.op);
   if (form.empty()) return Unsupported("unsupported operator ", node.op);
-  FERRITE_ASSIGN(const size_t captures, CheckGraphs(node));
   const size_t arrow = form.find('>');
   const std::span inputs = std::span(node.inputs).first(node.inputs.size() - captures);
   if (!HasForm(inputs, form.substr(0, arrow)) || !HasForm(node.outputs, form.substr(arrow + 1)) ||

@@ -68,6 +68,15 @@ class PlanReader {
     for (const stored::Entry* entry : *root.metadata()) {
       model.metadata.emplace_back(entry->key()->str(), entry->value()->str());
     }
+    if (const stored::Info* info = root.info()) {
+      model.info = {info->producer_name()->str(),
+                    info->producer_version()->str(),
+                    info->domain()->str(),
+                    info->description()->str(),
+                    info->graph_name()->str(),
+                    info->graph_description()->str(),
+                    info->version()};
+    }
     for (const stored::ExternalRange* range : *root.external_ranges()) {
       model.external_ranges.push_back(
           {range->location()->str(), range->offset(), range->size(), range->checksum()});

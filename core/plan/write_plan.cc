@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <array>
 
 #include "core/base/checksum.h"
 #include "core/base/write_whole.h"
@@ -94,7 +95,15 @@ class PlanWriter {
     const auto compiled =
         stored::CreateCompiled(out_, fingerprint, variants, List(plan_.compiled.blobs));
     return stored::CreatePlan(out_, storages, graphs, inputs, outputs, initializers,
-                              initializer_values, metadata, ranges, compiled);
+                              initializer_values, metadata, ranges, compiled, Write(model.info));
+  }
+
+  Offset<stored::Info> Write(const ModelInfo& info) {
+    const std::array texts = {Write(info.producer_name), Write(info.producer_version),
+                              Write(info.domain),        Write(info.description),
+                              Write(info.graph_name),    Write(info.graph_description)};
+    return stored::CreateInfo(out_, texts[0], texts[1], texts[2], texts[3], texts[4], texts[5],
+                              info.version);
   }
 
   Offset<stored::Blob> Write(const std::vector<uint8_t>& blob) {
