@@ -95,7 +95,7 @@ class RunOptions(Structure):
 
 
 def _load() -> tuple[ctypes.CDLL, ctypes.PyDLL]:
-    path = Path(os.environ.get("FERRITE_LIBRARY") or Path(__file__).with_name("libferrite.so"))
+    path = Path(os.environ.get("FERRITE_LIBRARY") or Path(__file__).with_name("libferrite.so.0"))
     try:
         return ctypes.CDLL(str(path.absolute())), ctypes.PyDLL(str(path.absolute()))
     except OSError as error:
