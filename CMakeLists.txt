@@ -2,7 +2,11 @@ cmake_minimum_required(VERSION 3.25)
 project(ferrite VERSION 0.1.0 DESCRIPTION "An ONNX inference runtime" LANGUAGES C CXX)
 
 option(FERRITE_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
-option(FERRITE_WARNINGS_AS_ERRORS "Fail on compiler warnings" OFF)
+set(is_tested_compiler OFF)  # Another may warn of new things, which must not stop a user's build.
+if(PROJECT_IS_TOP_LEVEL AND "${CMAKE_CXX_COMPILER_ID} ${CMAKE_CXX_COMPILER_VERSION}" MATCHES "^GNU 12")
+  set(is_tested_compiler ON)
+endif()
+option(FERRITE_WARNINGS_AS_ERRORS "Fail on compiler warnings" ${is_tested_compiler})
 set(FERRITE_BATCH_SIZE 10 CACHE STRING "The most source files that are compiled together")
 
 include(cmake/compiler.cmake)

@@ -2,9 +2,10 @@
 """Sets up, builds, tests and measures Ferrite. See docs/building.md.
 
 ./x demo               run the bundled model on its sample input
-./x test [--full]      run the tests; --full adds the zoo
+./x test [--full]      run the tests; --full adds the zoo, Windows and the packages
 ./x build [PRESET]     build everything (release, debug or windows)
 ./x configure          only set up and configure the release preset
+./x package            write the Linux and Windows archives and the wheel to dist/
 ./x exec CMD...        run a command that can see the build and the Python environment
 ./x lint [PATH...]     check format, lint, types and the direction of includes
 ./x bench [ARG...]     race other runtimes; see ./x bench --help

@@ -2,8 +2,8 @@ file(GLOB sources CONFIGURE_DEPENDS *.cc)
 ferrite_batch_sources(ferrite sources)
 add_library(ferrite SHARED ${sources})
 add_library(ferrite::ferrite ALIAS ferrite)
-target_include_directories(ferrite PUBLIC
-  $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}> $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}>)
+target_include_directories(ferrite
+  PRIVATE ${PROJECT_SOURCE_DIR} PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}>)
 target_compile_definitions(ferrite PRIVATE FERRITE_VERSION="${PROJECT_VERSION}")
 target_link_libraries(ferrite PRIVATE ferrite_session)
 ferrite_export_only(ferrite "ferrite_*")

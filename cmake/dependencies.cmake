@@ -10,17 +10,21 @@ if(FERRITE_BUILD_PREFIX)
   execute_process(
     COMMAND ${FERRITE_PYTHON} -m tools.prefix ${CMAKE_SYSTEM_NAME}
     WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}
-    OUTPUT_VARIABLE prefix
+    OUTPUT_VARIABLE FERRITE_PREFIX
     OUTPUT_STRIP_TRAILING_WHITESPACE
     COMMAND_ERROR_IS_FATAL ANY)
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS deps/CMakeLists.txt)
-  if(NOT prefix STREQUAL FERRITE_PREFIX)
-    foreach(package absl asmjit ONNX Protobuf re2 TBB)
-      unset(${package}_DIR CACHE)
-    endforeach()
-    set(FERRITE_PREFIX ${prefix} CACHE INTERNAL "The prefix that the packages were found in")
-  endif()
-  list(PREPEND CMAKE_PREFIX_PATH ${prefix})
+  # Plain variables, since the cache is shared with a parent project that may want other versions.
+  foreach(package absl asmjit ONNX re2 TBB)
+    set(${package}_DIR ${FERRITE_PREFIX}/lib/cmake/${package})
+  endforeach()
+  set(Protobuf_DIR ${FERRITE_PREFIX}/lib/cmake/protobuf)
+  foreach(target absl::base asmjit::asmjit ONNX::onnx protobuf::libprotobuf-lite re2::re2 TBB::tbb)
+    if(TARGET ${target})
+      message(FATAL_ERROR "Ferrite links its own build of ${target}, but that target already "
+        "exists. Add Ferrite before finding it, or use an installed Ferrite through find_package.")
+    endif()
+  endforeach()
 endif()
 
 find_package(Threads REQUIRED)

@@ -21,7 +21,8 @@ endif()
 file(GLOB headers CONFIGURE_DEPENDS api/ferrite*.h api/ferrite*.hpp)
 install(FILES ${headers} api/abi/ferrite_provider.h
   DESTINATION include COMPONENT ferrite_development)
-install(DIRECTORY examples DESTINATION share/ferrite COMPONENT ferrite_development
+install(FILES README.md DESTINATION share/ferrite COMPONENT ferrite_development)
+install(DIRECTORY docs examples DESTINATION share/ferrite COMPONENT ferrite_development
   PATTERN build EXCLUDE PATTERN __pycache__ EXCLUDE)
 
 set(version_file ${PROJECT_BINARY_DIR}/package/ferrite-config-version.cmake)

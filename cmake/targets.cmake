@@ -112,6 +112,9 @@ function(ferrite_export_only target pattern)
     target_link_options(${target} PRIVATE
       LINKER:--version-script=${script},--gc-sections,--no-undefined,-z,nodelete)
     set_property(TARGET ${target} APPEND PROPERTY LINK_DEPENDS ${script})
+    if(FERRITE_LLD)  # Identical functions share one address, so never tell two apart by theirs.
+      target_link_options(${target} PRIVATE $<$<NOT:$<CONFIG:Debug>>:LINKER:--icf=all,-O2>)
+    endif()
   endif()
 endfunction()
 

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from tools import build, d3d12, data, gpu, install, lint, vulkan, wine
+from tools import build, d3d12, data, gpu, install, lint, package, vulkan, wine
 from tools.host import BUILD, CORES, run, say
 
 
@@ -64,6 +64,8 @@ def main(usage: str, arguments: Sequence[str]) -> int:
                 build.build(*preset)
             case ["configure"]:
                 build.configure()
+            case ["package"]:
+                package.write_all()
             case ["exec", *command] if command:
                 execute(command)
             case ["lint", *paths]:

@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 from collections.abc import Sequence
+from pathlib import Path
 
 from tools.host import ROOT, VENV, locked, prepare, say
 
@@ -34,7 +35,7 @@ BUILD_PACKAGES = (
     "spirv-headers",
     "unicode-data",
 )
-TEST_PACKAGES = ("git", "pkg-config", "xauth", "xdotool", "xvfb")
+TEST_PACKAGES = ("cmake", "git", "pkg-config", "xauth", "xdotool", "xvfb")
 LINT_PACKAGES = ("clang-format", "clang-tidy", "git")
 REQUIREMENTS = ROOT / "tools" / "requirements.txt"
 
@@ -62,7 +63,19 @@ def python_environment() -> None:
         if installed.exists() and installed.read_text() == wanted:
             return
         say(f"installing Python packages into {VENV}")
-        if not (VENV / "bin" / "pip").exists():
-            prepare(sys.executable, "-m", "venv", VENV)
-        prepare(VENV / "bin" / "pip", "install", "--quiet", "--no-deps", "-r", REQUIREMENTS)
+        pip_install("-r", REQUIREMENTS)
         installed.write_text(wanted)
+
+
+def newer_cmake() -> None:
+    """Install only CMake, for a user who builds the dependencies. ONNX refuses Debian's."""
+    with locked("venv"):
+        if not (VENV / "bin" / "cmake").exists():
+            say(f"installing CMake into {VENV}")
+            pip_install("--constraint", REQUIREMENTS, "cmake")
+
+
+def pip_install(*arguments: str | Path) -> None:
+    if not (VENV / "bin" / "pip").exists():
+        prepare(sys.executable, "-m", "venv", VENV)
+    prepare(VENV / "bin" / "pip", "install", "--quiet", "--no-deps", *arguments)

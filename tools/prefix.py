@@ -32,7 +32,7 @@ def ensure(windows: bool = False) -> Path:
 
 
 def build(prefix: Path, windows: bool) -> None:
-    install.python_environment()  # ONNX needs its newer CMake.
+    install.newer_cmake()
     say(f"building ONNX and the other static libraries into {prefix} (once; a few minutes)")
     with tempfile.TemporaryDirectory(prefix=".partial-", dir=CACHE) as name:
         scratch = Path(name)
@@ -42,11 +42,16 @@ def build(prefix: Path, windows: bool) -> None:
             settings.append(f"--toolchain={MINGW_TOOLCHAIN}")
         prepare("cmake", "-G", "Ninja", "-S", "deps", "-B", scratch / "build", *settings)
         prepare("cmake", "--build", scratch / "build")
-        for licence in scratch.glob("*/LICENSE*"):
-            folder = scratch / "prefix" / "share" / "licenses" / licence.parent.name
-            folder.mkdir(parents=True, exist_ok=True)
-            shutil.copy(licence, folder)
+        copy_licences(scratch, scratch / "prefix")
         (scratch / "prefix").rename(prefix)
+
+
+def copy_licences(libraries: Path, prefix: Path) -> None:
+    """Debian's file names the parts of a library that are under other terms than the rest."""
+    for licence in [*libraries.glob("*/LICENSE*"), *libraries.glob("*/debian/copyright")]:
+        folder = prefix / "share" / "licenses" / licence.relative_to(libraries).parts[0]
+        folder.mkdir(parents=True, exist_ok=True)
+        shutil.copy(licence, folder)
 
 
 if __name__ == "__main__":
