@@ -1,5 +1,6 @@
 #include "providers/d3d12/backend.h"
 
+#include "providers/d3d12/application.h"
 #include "providers/d3d12/command_list.h"
 #include "providers/d3d12/memory.h"
 #include "providers/d3d12/pipeline.h"
@@ -23,8 +24,10 @@ struct Backend final : gpu::Backend {
     return d3d12::CreateCommandList(*device);
   }
   std::string SaveBlob() const override { return device->configuration().bundle->Save(); }
+  gpu::Application* application() override { return device->is_borrowed() ? &lender : nullptr; }
 
   const std::unique_ptr<Device> device;
+  Application lender{*device};
 };
 
 }  // namespace

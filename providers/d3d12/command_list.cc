@@ -237,15 +237,15 @@ class CommandList final : public gpu::CommandList {
   }
 
   Status OpenList() {
-    constexpr auto kType = D3D12_COMMAND_LIST_TYPE_DIRECT;
+    const D3D12_COMMAND_LIST_TYPE type = device_.queue().GetDesc().Type;
     if (list_ != nullptr) {
       FERRITE_TRY(device_.Check(allocator_->Reset(), kAction));
       return device_.Check(list_->Reset(allocator_.get(), nullptr), kAction);
     }
     FERRITE_TRY(device_.Check(
-        device_->CreateCommandAllocator(kType, IID_ID3D12CommandAllocator, Out(allocator_)),
+        device_->CreateCommandAllocator(type, IID_ID3D12CommandAllocator, Out(allocator_)),
         kAction));
-    return device_.Check(device_->CreateCommandList(0, kType, allocator_.get(), nullptr,
+    return device_.Check(device_->CreateCommandList(0, type, allocator_.get(), nullptr,
                                                     IID_ID3D12GraphicsCommandList, Out(list_)),
                          kAction);
   }

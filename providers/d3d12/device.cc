@@ -20,9 +20,25 @@ StatusOr<std::unique_ptr<Device>> Device::Open(const Adapter& adapter,
   const D3D12_COMMAND_QUEUE_DESC queue = {.Type = D3D12_COMMAND_LIST_TYPE_DIRECT};
   FERRITE_TRY(device.Check(
       device->CreateCommandQueue(&queue, IID_ID3D12CommandQueue, Out(device.queue_)), action));
-  FERRITE_TRY(device.Check(
-      device->CreateFence(0, D3D12_FENCE_FLAG_NONE, IID_ID3D12Fence, Out(device.fence_)), action));
+  FERRITE_TRY(device.CreateFence());
   return made;
+}
+
+StatusOr<std::unique_ptr<Device>> Device::Borrow(const Adapter& adapter,
+                                                 Configuration configuration, SystemDevice handles,
+                                                 Com<ID3D12CommandQueue> queue) {
+  FERRITE_ASSIGN(const Instance* instance, Instance::Get());
+  std::unique_ptr<Device> device(new Device(*instance, adapter, std::move(configuration)));
+  device->handles_ = std::move(handles);
+  device->queue_ = std::move(queue);
+  device->is_borrowed_ = true;
+  FERRITE_TRY(device->CreateFence());
+  return device;
+}
+
+Status Device::CreateFence() {
+  return Check(handle().CreateFence(0, D3D12_FENCE_FLAG_NONE, IID_ID3D12Fence, Out(fence_)),
+               "create a fence");
 }
 
 Status Device::Check(HRESULT result, std::string_view action) {

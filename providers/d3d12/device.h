@@ -20,9 +20,16 @@ class Device {
  public:
   static StatusOr<std::unique_ptr<Device>> Open(const Adapter& adapter,
                                                 Configuration configuration);
+  // On the application's device and queue.
+  static StatusOr<std::unique_ptr<Device>> Borrow(const Adapter& adapter,
+                                                  Configuration configuration, SystemDevice handles,
+                                                  Com<ID3D12CommandQueue> queue);
 
   ID3D12Device* operator->() const { return handles_.device.get(); }
   ID3D12CommandQueue& queue() const { return *queue_; }
+  bool is_borrowed() const { return is_borrowed_; }
+  const System& system() const { return system_; }
+  ID3D12Device& handle() const { return *handles_.device; }
   ID3D12Fence& fence() const { return *fence_; }
   const Configuration& configuration() const { return configuration_; }
   const hlsl::ShaderCache& shaders() const { return shaders_; }
@@ -41,12 +48,15 @@ class Device {
  private:
   Device(const Instance& instance, const Adapter& adapter, Configuration configuration);
 
+  Status CreateFence();
+
   const System& system_;
   const Adapter& adapter_;
   const Configuration configuration_;
   const hlsl::ShaderCache shaders_;
   SystemDevice handles_;
   Com<ID3D12CommandQueue> queue_;
+  bool is_borrowed_ = false;
   Com<ID3D12Fence> fence_;
   std::atomic<HRESULT> removal_ = S_OK;
 

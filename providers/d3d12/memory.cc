@@ -74,6 +74,14 @@ StatusOr<std::shared_ptr<Memory>> Memory::Allocate(Device& device, MemoryKind ki
   return memory;
 }
 
+std::shared_ptr<Memory> Memory::Wrap(Device& device, ID3D12Resource& buffer) {
+  std::shared_ptr<Memory> memory(
+      new Memory(device, State::kCommon, static_cast<int64_t>(buffer.GetDesc().Width)));
+  buffer.AddRef();
+  memory->handle_.reset(&buffer);
+  return memory;
+}
+
 Status Memory::Flush(int64_t offset, int64_t bytes) {
   return Remap(kNothing, RangeOf(offset, bytes));
 }

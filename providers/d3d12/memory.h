@@ -9,11 +9,13 @@ namespace ferrite::d3d12 {
 
 D3D12_RESOURCE_STATES ToNative(State state);
 
-// A committed buffer.
+// A committed buffer, or one of the application's.
 class Memory final : public Resource {
  public:
   static StatusOr<std::shared_ptr<Memory>> Allocate(Device& device, gpu::MemoryKind kind,
                                                     int64_t bytes);
+  // The application's buffer, which this holds a reference to and does not map.
+  static std::shared_ptr<Memory> Wrap(Device& device, ID3D12Resource& buffer);
 
   ID3D12Resource* handle() const { return handle_.get(); }
   int64_t size() const override { return size_; }

@@ -2,9 +2,11 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "providers/d3d12/api.h"
 
 // All that differs between Windows and vkd3d.
@@ -34,11 +36,16 @@ class System {
   virtual std::vector<SystemAdapter> ListAdapters() const = 0;
   // At feature level 11.0.
   virtual HRESULT CreateDevice(const SystemAdapter& adapter, SystemDevice& made) const = 0;
+  // Describes the adapter of a device that the application made, and fills in its `adapter`.
+  virtual std::optional<SystemAdapter> FindAdapter(SystemDevice& device) const = 0;
   virtual HRESULT Serialise(const D3D12_ROOT_SIGNATURE_DESC& signature, ID3DBlob** made) const = 0;
   // What is left of the process's budget for the device's own memory, or for the host's.
   virtual int64_t SpareBytes(const SystemDevice& device, bool local) const = 0;
   // Blocks until the fence has reached `value`.
   virtual HRESULT Wait(ID3D12Fence& fence, uint64_t value) const = 0;
+  // The same, but it polls `stop`, and returns when that is true.
+  virtual HRESULT WaitOrStop(ID3D12Fence& fence, uint64_t value,
+                             absl::FunctionRef<bool()> stop) const = 0;
 };
 
 }  // namespace ferrite::d3d12

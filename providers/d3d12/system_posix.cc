@@ -5,8 +5,10 @@
 #define VK_NO_PROTOTYPES
 #include <vkd3d_utils.h>
 
+#include <chrono>
 #include <limits>
 #include <span>
+#include <thread>
 
 #include "core/base/shared_library.h"
 
@@ -23,22 +25,13 @@ class Vkd3d final : public System {
     VkInstance vulkan = vkd3d_instance_get_vk_instance(instance_);
     const auto list = reinterpret_cast<PFN_vkEnumeratePhysicalDevices>(
         find_(vulkan, "vkEnumeratePhysicalDevices"));
-    const auto describe = reinterpret_cast<PFN_vkGetPhysicalDeviceProperties>(
-        find_(vulkan, "vkGetPhysicalDeviceProperties"));
     uint32_t count = 0;
     if (list(vulkan, &count, nullptr) < 0) return {};
     std::vector<VkPhysicalDevice> devices(count);
     if (list(vulkan, &count, devices.data()) < 0) return {};
     std::vector<SystemAdapter> adapters;
     for (VkPhysicalDevice device : std::span(devices).first(count)) {
-      VkPhysicalDeviceProperties about;
-      describe(device, &about);
-      adapters.push_back({.name = absl::StrCat(about.deviceName, ", through vkd3d"),
-                          .vendor = about.vendorID,
-                          .model = about.deviceID,
-                          .driver_version = about.driverVersion,
-                          .is_software = about.deviceType == VK_PHYSICAL_DEVICE_TYPE_CPU,
-                          .id = reinterpret_cast<uintptr_t>(device)});
+      adapters.push_back(Describe(vulkan, device));
     }
     return adapters;
   }
@@ -50,6 +43,12 @@ class Vkd3d final : public System {
         .instance = instance_,
         .vk_physical_device = reinterpret_cast<VkPhysicalDevice>(adapter.id)};
     return vkd3d_create_device(&info, IID_ID3D12Device, Out(made.device));
+  }
+
+  std::optional<SystemAdapter> FindAdapter(SystemDevice& made) const override {
+    ID3D12Device* device = made.device.get();
+    return Describe(vkd3d_instance_get_vk_instance(vkd3d_instance_from_device(device)),
+                    vkd3d_get_vk_physical_device(device));
   }
 
   HRESULT Serialise(const D3D12_ROOT_SIGNATURE_DESC& signature, ID3DBlob** made) const override {
@@ -69,7 +68,28 @@ class Vkd3d final : public System {
     return result;
   }
 
+  // vkd3d's events have no timeout.
+  HRESULT WaitOrStop(ID3D12Fence& fence, uint64_t value,
+                     absl::FunctionRef<bool()> stop) const override {
+    while (fence.GetCompletedValue() < value && !stop())
+      std::this_thread::sleep_for(std::chrono::microseconds(200));
+    return S_OK;
+  }
+
  private:
+  SystemAdapter Describe(VkInstance vulkan, VkPhysicalDevice device) const {
+    const auto describe = reinterpret_cast<PFN_vkGetPhysicalDeviceProperties>(
+        find_(vulkan, "vkGetPhysicalDeviceProperties"));
+    VkPhysicalDeviceProperties about;
+    describe(device, &about);
+    return {.name = absl::StrCat(about.deviceName, ", through vkd3d"),
+            .vendor = about.vendorID,
+            .model = about.deviceID,
+            .driver_version = about.driverVersion,
+            .is_software = about.deviceType == VK_PHYSICAL_DEVICE_TYPE_CPU,
+            .id = reinterpret_cast<uintptr_t>(device)};
+  }
+
   SharedLibrary loader_;
   PFN_vkGetInstanceProcAddr find_;
   vkd3d_instance* instance_;

@@ -51,6 +51,17 @@ class Windows final : public System {
                           Out(made.device));
   }
 
+  std::optional<SystemAdapter> FindAdapter(SystemDevice& made) const override {
+    const auto id = std::bit_cast<uint64_t>(made.device->GetAdapterLuid());
+    for (Com<IDXGIAdapter1>& adapter : Enumerate()) {
+      SystemAdapter found = Describe(*adapter);
+      if (found.id != id) continue;
+      made.adapter = std::move(adapter);
+      return found;
+    }
+    return std::nullopt;
+  }
+
   HRESULT Serialise(const D3D12_ROOT_SIGNATURE_DESC& signature, ID3DBlob** made) const override {
     return serialise_(&signature, D3D_ROOT_SIGNATURE_VERSION_1_0, made, nullptr);
   }
@@ -74,6 +85,20 @@ class Windows final : public System {
     const HRESULT result = fence.SetEventOnCompletion(value, event);
     if (SUCCEEDED(result)) WaitForSingleObject(event, INFINITE);
     CloseHandle(event);
+    return result;
+  }
+
+  HRESULT WaitOrStop(ID3D12Fence& fence, uint64_t value,
+                     absl::FunctionRef<bool()> stop) const override {
+    constexpr DWORD kSliceMilliseconds = 2;
+    // A fence may set its event long after a wait was given up, so this one is never closed. A
+    // waiter whose signal another takes loses one slice.
+    static const HANDLE event = CreateEventW(nullptr, FALSE, FALSE, nullptr);
+    if (event == nullptr) return E_OUTOFMEMORY;
+    const HRESULT result = fence.SetEventOnCompletion(value, event);
+    while (SUCCEEDED(result) && fence.GetCompletedValue() < value && !stop()) {
+      WaitForSingleObject(event, kSliceMilliseconds);
+    }
     return result;
   }
 

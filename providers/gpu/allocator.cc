@@ -22,7 +22,7 @@ Buffer::Buffer(Allocator& owner, std::shared_ptr<Memory> memory, int64_t offset,
       serial_(serial) {}
 
 Buffer::~Buffer() {
-  if (memory_ != nullptr) owner_.Free(slice_);
+  if (memory_ != nullptr && !is_imported_) owner_.Free(slice_);
 }
 
 Slice Buffer::At(int64_t offset, int64_t bytes) const {
@@ -53,6 +53,15 @@ StatusOr<std::unique_ptr<Buffer>> Allocator::Allocate(int64_t bytes) {
     if (size > bytes) block->gaps.emplace(offset + bytes, size - bytes);
     return std::unique_ptr<Buffer>(new Buffer(*this, block->memory, offset, bytes, ++last_serial_));
   }
+}
+
+std::unique_ptr<Buffer> Allocator::Wrap(std::shared_ptr<Memory> memory, int64_t offset,
+                                        int64_t bytes) {
+  const std::lock_guard lock(mutex_);
+  std::unique_ptr<Buffer> buffer(
+      new Buffer(*this, std::move(memory), offset, bytes, ++last_serial_));
+  buffer->is_imported_ = true;
+  return buffer;
 }
 
 StatusOr<std::unique_ptr<Buffer>> Allocator::AllocateParts(int64_t bytes) {

@@ -20,7 +20,8 @@ class Buffer {
   Buffer& operator=(const Buffer&) = delete;
   ~Buffer();
 
-  // Its start and size are multiples of kAlignment, so a kernel may touch whole words.
+  // Its start and size are multiples of kAlignment, so a kernel may touch whole words. Those of an
+  // imported one are only multiples of 16, and the start suits a binding.
   int64_t size() const { return slice_.bytes; }
   // As many of the `bytes` from `offset` as lie in one allocation.
   Slice At(int64_t offset, int64_t bytes) const;
@@ -31,6 +32,8 @@ class Buffer {
   const std::shared_ptr<Memory>& memory() const { return memory_; }
   // No other buffer of its allocator has had this number, although one may have had its address.
   uint64_t serial() const { return serial_; }
+  // Whether it is the application's, who may write it at any time between calls.
+  bool is_imported() const { return is_imported_; }
 
   // A copy of its start in readback memory. Whoever may write the buffer may use this; readers
   // take the lock of the device's Transfers.
@@ -50,6 +53,7 @@ class Buffer {
   std::shared_ptr<Memory> memory_;
   Slice slice_;
   uint64_t serial_;
+  bool is_imported_ = false;
   mutable Mirror mirror_;
   std::vector<std::unique_ptr<Buffer>> parts_;
 };
@@ -63,6 +67,8 @@ class Allocator {
   Allocator(Backend& backend, MemoryKind kind) : backend_(backend), kind_(kind) {}
 
   StatusOr<std::unique_ptr<Buffer>> Allocate(int64_t bytes);
+  // A part of the application's memory.
+  std::unique_ptr<Buffer> Wrap(std::shared_ptr<Memory> memory, int64_t offset, int64_t bytes);
 
  private:
   friend class Buffer;

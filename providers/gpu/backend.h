@@ -49,6 +49,10 @@ struct Slice {
 
   Slice Part(int64_t start, int64_t length) const { return {memory, offset + start, length}; }
   std::byte* mapped() const { return memory->mapped() + offset; }
+  bool Overlaps(const Slice& other) const {
+    return other.memory == memory && other.offset < offset + bytes &&
+           offset < other.offset + other.bytes;
+  }
 
   friend bool operator==(const Slice&, const Slice&) = default;
   template <typename H>
@@ -131,6 +135,8 @@ class CommandList {
   virtual StatusOr<std::vector<uint64_t>> Intervals() = 0;
 };
 
+class Application;
+
 // An open device. It may be called from any thread, and outlives what it makes. Running out of
 // memory is a ResourceExhausted status, and losing the device an Unavailable one.
 class Backend {
@@ -145,6 +151,9 @@ class Backend {
   virtual StatusOr<std::unique_ptr<CommandList>> CreateCommandList() = 0;
   // What a later backend could use, as BackendOptions::blob, to make the same pipelines sooner.
   virtual std::string SaveBlob() const { return ""; }
+  // Null unless the device is the application's. Then each list also runs after all that was
+  // submitted to the queue before it, and before all that is submitted later.
+  virtual Application* application() { return nullptr; }
 };
 
 }  // namespace ferrite::gpu

@@ -49,7 +49,8 @@ Device::Device(std::unique_ptr<Backend> opened, const DeviceOptions& options)
       tensors(*backend, MemoryKind::kTensors),
       parameters(*backend, MemoryKind::kParameters),
       readbacks(*backend, MemoryKind::kReadback),
-      transfers(*backend, readbacks) {}
+      transfers(*backend, readbacks),
+      interop(*backend, tensors, transfers) {}
 
 Status Device::ParallelFor(size_t count, const std::function<Status(size_t)>& task) const {
   Loop loop{task, std::vector<Status>(count)};

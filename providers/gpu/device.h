@@ -7,6 +7,7 @@
 #include "api/abi/ferrite_provider.h"
 #include "providers/gpu/allocator.h"
 #include "providers/gpu/counters.h"
+#include "providers/gpu/interop.h"
 #include "providers/gpu/pipelines.h"
 #include "providers/gpu/transfers.h"
 #include "providers/gpu/tuner.h"
@@ -41,6 +42,7 @@ struct Device {
   Allocator readbacks;
   VariantCache variants;
   Transfers transfers;
+  Interop interop;
   std::optional<Tuner> tuner;  // Present if the session asks for tuning by timing.
 };
 

@@ -60,6 +60,7 @@ class ObservedBackend final : public Backend {
   }
 
   std::string SaveBlob() const override { return backend_->SaveBlob(); }
+  Application* application() override { return backend_->application(); }
 
   StatusOr<std::unique_ptr<CommandList>> CreateCommandList() override {
     ++counters_.allocations;

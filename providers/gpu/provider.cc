@@ -34,6 +34,8 @@ constexpr int kFewestFusedBindings = 3;
 
 const abi::Node& AsNode(ferrite_bytes node) { return *flatbuffers::GetRoot<abi::Node>(node.data); }
 
+const Buffer& BufferIn(void* handle) { return *static_cast<const Buffer*>(handle); }
+
 ferrite_provider_error* Claim(ferrite_device* device, ferrite_bytes node, ferrite_claim* claim) {
   return sdk::Guard([&] {
     ClaimNative(device->device.capabilities(), AsNode(node), *claim);
@@ -73,19 +75,53 @@ ferrite_provider_error* Allocate(ferrite_device* device, size_t size, void** han
   });
 }
 
-ferrite_provider_error* Upload(ferrite_device* device, void* buffer, size_t offset,
+ferrite_provider_error* Upload(ferrite_device* device, void* handle, size_t offset,
                                const void* source, size_t size) {
   return sdk::Guard([&] {
-    return device->device.transfers.Upload(*static_cast<Buffer*>(buffer), offset, source, size);
+    const Buffer& buffer = BufferIn(handle);
+    return buffer.is_imported() ? device->device.interop.Upload(buffer, offset, source, size)
+                                : device->device.transfers.Upload(buffer, offset, source, size);
   });
 }
 
-ferrite_provider_error* Download(ferrite_device* device, void* buffer, size_t offset,
+ferrite_provider_error* Download(ferrite_device* device, void* handle, size_t offset,
                                  void* destination, size_t size) {
   return sdk::Guard([&] {
-    return device->device.transfers.Download(*static_cast<Buffer*>(buffer), offset, destination,
-                                             size);
+    const Buffer& buffer = BufferIn(handle);
+    return buffer.is_imported()
+               ? device->device.interop.Download(buffer, offset, destination, size)
+               : device->device.transfers.Download(buffer, offset, destination, size);
   });
+}
+
+ferrite_provider_error* ImportBuffer(ferrite_device* device, const void* description, size_t size,
+                                     void** handle) {
+  return sdk::Guard([&]() -> Status {
+    FERRITE_ASSIGN(std::unique_ptr<Buffer> buffer,
+                   device->device.interop.Import(description, size));
+    *handle = buffer.release();
+    return OkStatus();
+  });
+}
+
+int32_t BuffersOverlap(ferrite_device*, void* first, void* second) {
+  return BufferIn(first).slice().Overlaps(BufferIn(second).slice()) ? 1 : 0;
+}
+
+ferrite_provider_error* CopyBuffer(ferrite_device* device, void* from, void* to, size_t size) {
+  return sdk::Guard(
+      [&] { return device->device.interop.Copy(BufferIn(from), BufferIn(to), size); });
+}
+
+ferrite_provider_error* BeginRun(ferrite_device* device, const void* sync,
+                                 int32_t (*cancelled)(void*), void* closure) {
+  return sdk::Guard([&] {
+    return device->device.interop.BeginRun(sync, [&] { return cancelled(closure) != 0; });
+  });
+}
+
+ferrite_provider_error* EndRun(ferrite_device* device, const void* sync) {
+  return sdk::Guard([&] { return device->device.interop.EndRun(sync); });
 }
 
 ferrite_provider_error* CreateContext(ferrite_program* program, ferrite_context** context) {
@@ -206,6 +242,11 @@ ferrite_provider CompleteTable(ferrite_provider table) {
     return device->device.counters.pipelines.load();
   };
   table.counters = ReadCounters;
+  table.import_buffer = ImportBuffer;
+  table.buffers_overlap = BuffersOverlap;
+  table.copy_buffer = CopyBuffer;
+  table.begin_run = BeginRun;
+  table.end_run = EndRun;
   return table;
 }
 

@@ -37,8 +37,8 @@ void Describe(const Capabilities& device, ferrite_device_info& info);
 ferrite_device* NewDevice(std::unique_ptr<Backend> backend, const ferrite_services& services,
                           const char* fingerprint);
 
-// Adds every function to a table that has only a name, `count_devices`, `describe_device` and
-// `open`.
+// Adds every function to a table that has only a name, and those that count, describe and open
+// devices.
 ferrite_provider CompleteTable(ferrite_provider table);
 
 }  // namespace ferrite::gpu

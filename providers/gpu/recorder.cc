@@ -44,10 +44,7 @@ void Recorder::Reset() {
 }
 
 bool Recorder::IsHazard(const Slice& slice, bool written) const {
-  const auto overlaps = [&](const Slice& other) {
-    return other.memory == slice.memory && other.offset < slice.offset + slice.bytes &&
-           slice.offset < other.offset + other.bytes;
-  };
+  const auto overlaps = [&](const Slice& other) { return slice.Overlaps(other); };
   return std::ranges::any_of(writes_, overlaps) ||
          (written && std::ranges::any_of(reads_, overlaps));
 }

@@ -13,11 +13,6 @@ constexpr uint32_t kMostWorkgroupBytes = 1 << 20;
 constexpr uint32_t kLargestIndex = 0x7FFFFF00;
 constexpr uint32_t kPreferredSubgroupSize = 32;
 
-template <typename Head, typename Item>
-void Chain(Head& head, Item& item) {
-  item.pNext = std::exchange(head.pNext, &item);
-}
-
 // A module may set one mode differently for each width only as far as the device allows.
 void Reconcile(VkShaderFloatControlsIndependence independence, bool& half, bool& single,
                bool& twice) {
@@ -30,23 +25,9 @@ void Reconcile(VkShaderFloatControlsIndependence independence, bool& half, bool&
 
 }  // namespace
 
-VkPhysicalDeviceFeatures2* FeatureSet::Link(const std::set<std::string>& extensions) {
-  core.pNext = nullptr;
-  Chain(core, storage16);
-  const auto add = [&](const char* extension, auto& features) {
-    if (extensions.contains(extension)) Chain(core, features);
-  };
-  add(VK_KHR_8BIT_STORAGE_EXTENSION_NAME, storage8);
-  add(VK_KHR_SHADER_FLOAT16_INT8_EXTENSION_NAME, narrow);
-  add(VK_KHR_SHADER_ATOMIC_INT64_EXTENSION_NAME, atomics);
-  add(VK_EXT_SUBGROUP_SIZE_CONTROL_EXTENSION_NAME, subgroups);
-  add(VK_KHR_VULKAN_MEMORY_MODEL_EXTENSION_NAME, memory_model);
-  add(kMatrixExtension, matrices);
-  return &core;
-}
-
 StatusOr<std::unique_ptr<Adapter>> Adapter::Examine(const InstanceFunctions& vk,
-                                                    VkPhysicalDevice device) {
+                                                    VkPhysicalDevice device,
+                                                    std::optional<uint32_t> queue_family) {
   std::unique_ptr<Adapter> adapter(new Adapter);
   adapter->handle_ = device;
   vk.vkGetPhysicalDeviceProperties(device, &adapter->properties_);
@@ -54,7 +35,10 @@ StatusOr<std::unique_ptr<Adapter>> Adapter::Examine(const InstanceFunctions& vk,
   if (adapter->properties_.apiVersion < VK_API_VERSION_1_1) {
     return Unsupported(name, " has Vulkan 1.0, and 1.1 is needed");
   }
-  if (!adapter->FindQueue(vk)) return Unsupported(name, " has no compute queue");
+  if (!adapter->FindQueue(vk, queue_family)) {
+    return queue_family ? Invalid(name, " has no queue family ", *queue_family, " that can compute")
+                        : Unsupported(name, " has no compute queue");
+  }
   FERRITE_ASSIGN(
       const std::vector<VkExtensionProperties> extensions,
       List<VkExtensionProperties>("list a device's extensions",
@@ -68,12 +52,20 @@ StatusOr<std::unique_ptr<Adapter>> Adapter::Examine(const InstanceFunctions& vk,
   return adapter;
 }
 
-bool Adapter::FindQueue(const InstanceFunctions& vk) {
+void Adapter::Restrict(FeatureSet enabled, bool float_controls) {
+  const std::vector<FeatureSet::Flag> allowed = enabled.Flags();
+  const std::vector<FeatureSet::Flag> offered = features_.Flags();
+  for (size_t k = 0; k < offered.size(); ++k) *offered[k].value &= *allowed[k].value;
+  if (!float_controls) extensions_.erase(VK_KHR_SHADER_FLOAT_CONTROLS_EXTENSION_NAME);
+}
+
+bool Adapter::FindQueue(const InstanceFunctions& vk, std::optional<uint32_t> family) {
   uint32_t count = 0;
   vk.vkGetPhysicalDeviceQueueFamilyProperties(handle_, &count, nullptr);
   std::vector<VkQueueFamilyProperties> families(count);
   vk.vkGetPhysicalDeviceQueueFamilyProperties(handle_, &count, families.data());
   for (; queue_family_ < count; ++queue_family_) {
+    if (family.value_or(queue_family_) != queue_family_) continue;
     timestamp_bits_ = families[queue_family_].timestampValidBits;
     if ((families[queue_family_].queueFlags & VK_QUEUE_COMPUTE_BIT) != 0) return true;
   }

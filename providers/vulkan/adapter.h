@@ -10,31 +10,10 @@
 #include "providers/gpu/capabilities.h"
 #include "providers/gpu/probe.h"
 #include "providers/gpu/provider.h"
-#include "providers/vulkan/api.h"
+#include "providers/vulkan/feature_set.h"
 #include "providers/vulkan/spirv/emit.h"
 
 namespace ferrite::vulkan {
-
-// The optional features that the provider has a use for.
-struct FeatureSet {
-  // Chains the structures that `extensions` bring, and returns the first.
-  VkPhysicalDeviceFeatures2* Link(const std::set<std::string>& extensions);
-
-  VkPhysicalDeviceFeatures2 core = {VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FEATURES_2};
-  VkPhysicalDevice16BitStorageFeatures storage16 = {
-      VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_16BIT_STORAGE_FEATURES};
-  VkPhysicalDevice8BitStorageFeatures storage8 = {
-      VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_8BIT_STORAGE_FEATURES};
-  VkPhysicalDeviceShaderFloat16Int8Features narrow = {
-      VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_FLOAT16_INT8_FEATURES};
-  VkPhysicalDeviceShaderAtomicInt64Features atomics = {
-      VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_ATOMIC_INT64_FEATURES};
-  VkPhysicalDeviceSubgroupSizeControlFeatures subgroups = {
-      VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SUBGROUP_SIZE_CONTROL_FEATURES};
-  VkPhysicalDeviceVulkanMemoryModelFeatures memory_model = {
-      VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_MEMORY_MODEL_FEATURES};
-  MatrixFeatures matrices;
-};
 
 // How one session uses a device.
 struct Configuration {
@@ -52,9 +31,13 @@ struct Configuration {
 // A physical device, and what it offers.
 class Adapter {
  public:
-  // Fails, with the reason, for a device that cannot run the provider.
-  static StatusOr<std::unique_ptr<Adapter>> Examine(const InstanceFunctions& vk,
-                                                    VkPhysicalDevice device);
+  // Fails, with the reason, for a device that cannot run the provider. Without a `queue_family`, it
+  // takes the first that can compute.
+  static StatusOr<std::unique_ptr<Adapter>> Examine(
+      const InstanceFunctions& vk, VkPhysicalDevice device,
+      std::optional<uint32_t> queue_family = std::nullopt);
+  // From now on it offers only these.
+  void Restrict(FeatureSet enabled, bool float_controls);
 
   // Takes the device's word that it has float64.
   Configuration Configure(const gpu::BackendOptions& options) const;
@@ -75,7 +58,7 @@ class Adapter {
   Adapter() = default;
 
   bool Has(const char* extension) const { return extensions_.contains(extension); }
-  bool FindQueue(const InstanceFunctions& vk);
+  bool FindQueue(const InstanceFunctions& vk, std::optional<uint32_t> family);
   void QueryProperties(const InstanceFunctions& vk);
   Status FindMatrixShape(const InstanceFunctions& vk);
 

@@ -123,6 +123,12 @@ StatusOr<PFN_vkGetInstanceProcAddr> OpenLoader();
 // `action` completes "cannot ...".
 Status ToStatus(VkResult result, std::string_view action);
 
+// Puts `item` first in the chain of structures after `head`.
+template <typename Head, typename Item>
+void Chain(Head& head, Item& item) {
+  item.pNext = std::exchange(head.pNext, &item);
+}
+
 // Calls a function that fills an array, once for the count and once for the items.
 template <typename Item, typename Function, typename... Arguments>
 StatusOr<std::vector<Item>> List(std::string_view action, Function function,

@@ -1,6 +1,7 @@
 #include "providers/vulkan/backend.h"
 
 #include "providers/gpu/probe.h"
+#include "providers/vulkan/application.h"
 #include "providers/vulkan/command_list.h"
 #include "providers/vulkan/memory.h"
 #include "providers/vulkan/pipeline.h"
@@ -10,7 +11,9 @@ namespace {
 
 class Backend final : public gpu::Backend {
  public:
-  explicit Backend(std::unique_ptr<Device> device) : device_(std::move(device)) {}
+  explicit Backend(std::unique_ptr<Device> device) : device_(std::move(device)) {
+    if (device_->borrowed() != nullptr) application_.emplace(*device_);
+  }
 
   const gpu::Capabilities& capabilities() const override {
     return device_->configuration().capabilities;
@@ -24,11 +27,26 @@ class Backend final : public gpu::Backend {
   StatusOr<std::unique_ptr<gpu::CommandList>> CreateCommandList() override {
     return vulkan::CreateCommandList(*device_);
   }
+  gpu::Application* application() override { return application_ ? &*application_ : nullptr; }
 
  private:
   std::unique_ptr<Device> device_;
   std::atomic<uint32_t> live_allocations_ = 0;
+  std::optional<Application> application_;
 };
+
+// Corrects `configuration`, with which `open` makes a backend.
+Status Probe(const Adapter& adapter, Configuration& configuration,
+             const gpu::Verdict::Opener& open) {
+  if (bool& float64 = configuration.capabilities.features.float64) {
+    FERRITE_ASSIGN(float64, adapter.float64_verdict().Get(gpu::ProbeFloat64, open));
+  }
+  if (adapter.device_class() == gpu::DeviceClass::kSoftware) {
+    FERRITE_ASSIGN(const bool finishes, adapter.loop_verdict().Get(gpu::ProbeLongLoops, open));
+    configuration.capabilities.cuts_long_loops = !finishes;
+  }
+  return OkStatus();
+}
 
 }  // namespace
 
@@ -40,14 +58,7 @@ StatusOr<const Adapter*> FindAdapter(uint32_t index) {
 
 StatusOr<Configuration> Configure(const Adapter& adapter, const gpu::BackendOptions& options) {
   Configuration configuration = adapter.Configure(options);
-  const auto open = [&] { return OpenBackend(adapter, configuration); };
-  if (bool& float64 = configuration.capabilities.features.float64) {
-    FERRITE_ASSIGN(float64, adapter.float64_verdict().Get(gpu::ProbeFloat64, open));
-  }
-  if (adapter.device_class() == gpu::DeviceClass::kSoftware) {
-    FERRITE_ASSIGN(const bool finishes, adapter.loop_verdict().Get(gpu::ProbeLongLoops, open));
-    configuration.capabilities.cuts_long_loops = !finishes;
-  }
+  FERRITE_TRY(Probe(adapter, configuration, [&] { return OpenBackend(adapter, configuration); }));
   return configuration;
 }
 
@@ -57,6 +68,16 @@ StatusOr<std::unique_ptr<gpu::Backend>> OpenBackend(const Adapter& adapter,
   FERRITE_ASSIGN(std::unique_ptr<Device> device,
                  Device::Open(*instance, adapter, std::move(configuration)));
   return std::make_unique<Backend>(std::move(device));
+}
+
+StatusOr<std::unique_ptr<gpu::Backend>> BorrowBackend(
+    const std::shared_ptr<const Borrowed>& borrowed, const gpu::BackendOptions& options) {
+  Configuration configuration = borrowed->adapter->Configure(options);
+  const auto open = [&]() -> StatusOr<std::unique_ptr<gpu::Backend>> {
+    return std::make_unique<Backend>(Device::Borrow(borrowed, configuration));
+  };
+  FERRITE_TRY(Probe(*borrowed->adapter, configuration, open));
+  return open();
 }
 
 }  // namespace ferrite::vulkan

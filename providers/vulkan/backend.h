@@ -4,7 +4,7 @@
 
 #include "providers/gpu/backend.h"
 #include "providers/gpu/provider.h"
-#include "providers/vulkan/adapter.h"
+#include "providers/vulkan/borrowed.h"
 
 namespace ferrite::vulkan {
 
@@ -17,5 +17,9 @@ StatusOr<Configuration> Configure(const Adapter& adapter, const gpu::BackendOpti
 // `configuration` may ask for less than Configure gave.
 StatusOr<std::unique_ptr<gpu::Backend>> OpenBackend(const Adapter& adapter,
                                                     Configuration configuration);
+
+// On the application's device, which it also probes.
+StatusOr<std::unique_ptr<gpu::Backend>> BorrowBackend(
+    const std::shared_ptr<const Borrowed>& borrowed, const gpu::BackendOptions& options);
 
 }  // namespace ferrite::vulkan

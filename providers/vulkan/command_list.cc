@@ -60,9 +60,11 @@ class CommandList final : public gpu::CommandList {
     FERRITE_TRY(device_.Check(vk_.vkBeginCommandBuffer(buffer_, &begin), kRecord));
     FERRITE_TRY(ReserveTimestamps(commands));
     bound_ = nullptr;
+    SeparateFromApplication();
     for (const gpu::Command& command : commands.list) {
       FERRITE_TRY(std::visit([&](const auto& each) { return Add(each, commands); }, command));
     }
+    SeparateFromApplication();
     return device_.Check(vk_.vkEndCommandBuffer(buffer_), kRecord);
   }
 
@@ -108,6 +110,17 @@ class CommandList final : public gpu::CommandList {
       }
     }
     return vk_.vkWaitForFences(device_.handle(), 1, &fence, VK_TRUE, UINT64_MAX);
+  }
+
+  // The application's commands on a shared queue may use any stage.
+  void SeparateFromApplication() {
+    if (device_.borrowed() == nullptr) return;
+    const VkMemoryBarrier memory = {
+        .sType = VK_STRUCTURE_TYPE_MEMORY_BARRIER,
+        .srcAccessMask = VK_ACCESS_MEMORY_WRITE_BIT,
+        .dstAccessMask = VK_ACCESS_MEMORY_READ_BIT | VK_ACCESS_MEMORY_WRITE_BIT};
+    constexpr VkPipelineStageFlags kAll = VK_PIPELINE_STAGE_ALL_COMMANDS_BIT;
+    vk_.vkCmdPipelineBarrier(buffer_, kAll, kAll, 0, 1, &memory, 0, nullptr, 0, nullptr);
   }
 
   Status ReserveDescriptors(const gpu::Commands& commands) {

@@ -25,35 +25,55 @@ StatusOr<std::unique_ptr<Device>> Device::Open(Instance& instance, const Adapter
   FERRITE_TRY(
       ToStatus(instance.functions().vkCreateDevice(adapter.handle(), &info, nullptr, &handle),
                absl::StrCat("open ", adapter.properties().deviceName)));
-  std::unique_ptr<Device> device(new Device(instance, adapter, std::move(configuration), handle));
+  std::unique_ptr<Device> device(
+      new Device(instance.functions(), adapter, std::move(configuration), handle));
+  device->instance_ = &instance;
+  device->vk_.vkGetDeviceQueue(handle, adapter.queue_family(), 0, &device->queue_);
   FERRITE_TRY(instance.TakeValidationMessages());
   return device;
 }
 
-Device::Device(Instance& instance, const Adapter& adapter, Configuration configuration,
-               VkDevice handle)
-    : instance_(instance),
-      adapter_(adapter),
-      configuration_(std::move(configuration)),
-      handle_(handle),
-      vk_(instance.functions().vkGetDeviceProcAddr, handle) {
-  vk_.vkGetDeviceQueue(handle_, adapter.queue_family(), 0, &queue_);
+std::unique_ptr<Device> Device::Borrow(std::shared_ptr<const Borrowed> borrowed,
+                                       Configuration configuration) {
+  std::unique_ptr<Device> device(new Device(borrowed->functions, *borrowed->adapter,
+                                            std::move(configuration), borrowed->handles.device));
+  device->queue_ = borrowed->handles.queue;
+  device->borrowed_ = std::move(borrowed);
+  return device;
 }
 
-Device::~Device() { vk_.vkDestroyDevice(handle_, nullptr); }
+Device::Device(const InstanceFunctions& functions, const Adapter& adapter,
+               Configuration configuration, VkDevice handle)
+    : adapter_(adapter),
+      configuration_(std::move(configuration)),
+      handle_(handle),
+      vk_(functions.vkGetDeviceProcAddr, handle) {}
+
+Device::~Device() {
+  if (borrowed_ == nullptr) vk_.vkDestroyDevice(handle_, nullptr);
+}
 
 Status Device::Check(VkResult result, std::string_view action) {
   // Calls on a lost device may seem to succeed.
   if (result == VK_ERROR_DEVICE_LOST) lost_ = true;
   FERRITE_TRY(ToStatus(lost_ ? VK_ERROR_DEVICE_LOST : result, action));
-  return instance_.TakeValidationMessages();
+  return instance_ != nullptr ? instance_->TakeValidationMessages() : OkStatus();
 }
 
 VkResult Device::Submit(VkCommandBuffer commands, VkFence fence) {
   const VkSubmitInfo info = {.sType = VK_STRUCTURE_TYPE_SUBMIT_INFO,
                              .commandBufferCount = 1,
                              .pCommandBuffers = &commands};
-  const std::lock_guard lock(queue_mutex_);
+  if (borrowed_ != nullptr && borrowed_->handles.lock_queue != nullptr) {
+    const ferrite_vulkan_device& application = borrowed_->handles;
+    application.lock_queue(application.queue_user);
+    const VkResult result = vk_.vkQueueSubmit(queue_, 1, &info, fence);
+    application.unlock_queue(application.queue_user);
+    return result;
+  }
+  // Several sessions may have borrowed one queue.
+  static std::mutex borrowed_queues;
+  const std::lock_guard lock(borrowed_ != nullptr ? borrowed_queues : queue_mutex_);
   return vk_.vkQueueSubmit(queue_, 1, &info, fence);
 }
 

@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "providers/vulkan/adapter.h"
+#include "providers/vulkan/borrowed.h"
 #include "providers/vulkan/instance.h"
 
 namespace ferrite::vulkan {
@@ -36,6 +37,8 @@ class Device {
  public:
   static StatusOr<std::unique_ptr<Device>> Open(Instance& instance, const Adapter& adapter,
                                                 Configuration configuration);
+  static std::unique_ptr<Device> Borrow(std::shared_ptr<const Borrowed> borrowed,
+                                        Configuration configuration);
   Device(const Device&) = delete;
   Device& operator=(const Device&) = delete;
   ~Device();
@@ -44,6 +47,8 @@ class Device {
   const DeviceFunctions& vk() const { return vk_; }
   const Adapter& adapter() const { return adapter_; }
   const Configuration& configuration() const { return configuration_; }
+  // Null unless the device is the application's.
+  const Borrowed* borrowed() const { return borrowed_.get(); }
 
   // Also fails on a validation message, and for good once the device has been lost.
   Status Check(VkResult result, std::string_view action);
@@ -60,9 +65,12 @@ class Device {
   VkResult Submit(VkCommandBuffer commands, VkFence fence);
 
  private:
-  Device(Instance& instance, const Adapter& adapter, Configuration configuration, VkDevice handle);
+  Device(const InstanceFunctions& functions, const Adapter& adapter, Configuration configuration,
+         VkDevice handle);
 
-  Instance& instance_;
+  // One of these two is null.
+  Instance* instance_ = nullptr;
+  std::shared_ptr<const Borrowed> borrowed_;
   const Adapter& adapter_;
   const Configuration configuration_;
   VkDevice handle_;

@@ -54,7 +54,7 @@ StatusOr<std::shared_ptr<gpu::Memory>> Memory::Allocate(Device& device, std::ato
                                                         MemoryKind kind, int64_t bytes) {
   const DeviceFunctions& vk = device.vk();
   const std::string action = absl::StrCat("allocate ", bytes, " bytes");
-  const std::shared_ptr<Memory> memory(new Memory(device, live, bytes));
+  const std::shared_ptr<Memory> memory(new Memory(device, &live, bytes));
   if (live > device.configuration().max_allocations) {
     return ToStatus(VK_ERROR_TOO_MANY_OBJECTS, action);
   }
@@ -83,6 +83,13 @@ StatusOr<std::shared_ptr<gpu::Memory>> Memory::Allocate(Device& device, std::ato
         vk.vkMapMemory(device.handle(), allocation, 0, VK_WHOLE_SIZE, 0, &memory->mapped_),
         action));
   }
+  return memory;
+}
+
+std::shared_ptr<gpu::Memory> Memory::Wrap(Device& device, VkBuffer buffer, int64_t bytes) {
+  const std::shared_ptr<Memory> memory(new Memory(device, nullptr, bytes));
+  memory->buffer_.Reset(device.handle(), buffer,
+                        [](VkDevice, VkBuffer, const VkAllocationCallbacks*) {});
   return memory;
 }
 

@@ -15,9 +15,13 @@ class Memory final : public gpu::Memory {
   static StatusOr<std::shared_ptr<gpu::Memory>> Allocate(Device& device,
                                                          std::atomic<uint32_t>& live,
                                                          gpu::MemoryKind kind, int64_t bytes);
+  // The application's buffer, which this neither owns nor maps.
+  static std::shared_ptr<gpu::Memory> Wrap(Device& device, VkBuffer buffer, int64_t bytes);
   Memory(const Memory&) = delete;
   Memory& operator=(const Memory&) = delete;
-  ~Memory() override { --live_; }
+  ~Memory() override {
+    if (live_ != nullptr) --*live_;
+  }
 
   VkBuffer buffer() const { return buffer_.get(); }
   int64_t size() const override { return size_; }
@@ -26,15 +30,15 @@ class Memory final : public gpu::Memory {
   Status Invalidate(int64_t offset, int64_t bytes) override;
 
  private:
-  Memory(Device& device, std::atomic<uint32_t>& live, int64_t size)
+  Memory(Device& device, std::atomic<uint32_t>* live, int64_t size)
       : device_(device), live_(live), size_(size) {
-    ++live_;
+    if (live_ != nullptr) ++*live_;
   }
 
   VkMappedMemoryRange Atoms(int64_t offset, int64_t bytes) const;
 
   Device& device_;
-  std::atomic<uint32_t>& live_;
+  std::atomic<uint32_t>* live_;
   int64_t size_;
   Owned<VkDeviceMemory> allocation_;
   Owned<VkBuffer> buffer_;

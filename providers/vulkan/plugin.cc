@@ -7,13 +7,17 @@
 namespace ferrite::vulkan {
 namespace {
 
+gpu::Offer OfferOf(const Adapter& adapter) {
+  const VkPhysicalDeviceProperties& device = adapter.properties();
+  return {adapter.Description(), device.vendorID, device.deviceID, device.driverVersion,
+          adapter.Configure({}).capabilities};
+}
+
 StatusOr<std::vector<gpu::Offer>> ListOffers() {
   FERRITE_ASSIGN(const Instance* instance, Instance::Get());
   std::vector<gpu::Offer> offers;
   for (const std::unique_ptr<Adapter>& adapter : instance->adapters()) {
-    const VkPhysicalDeviceProperties& device = adapter->properties();
-    offers.push_back({adapter->Description(), device.vendorID, device.deviceID,
-                      device.driverVersion, adapter->Configure({}).capabilities});
+    offers.push_back(OfferOf(*adapter));
   }
   return offers;
 }
@@ -24,7 +28,21 @@ StatusOr<std::unique_ptr<gpu::Backend>> Open(size_t index, const gpu::BackendOpt
   return OpenBackend(*adapter, std::move(configuration));
 }
 
-constexpr gpu::Api kApi = {"vulkan", ListOffers, Open};
+StatusOr<gpu::Offer> DescribeBorrowed(const void* handles) {
+  FERRITE_ASSIGN(const auto borrowed, Borrowed::Read(handles));
+  gpu::Offer offer = OfferOf(*borrowed->adapter);
+  offer.withheld = borrowed->withheld;
+  offer.wanted = borrowed->wanted;
+  return offer;
+}
+
+StatusOr<std::unique_ptr<gpu::Backend>> Borrow(const void* handles,
+                                               const gpu::BackendOptions& options) {
+  FERRITE_ASSIGN(const auto borrowed, Borrowed::Read(handles));
+  return BorrowBackend(borrowed, options);
+}
+
+constexpr gpu::Api kApi = {"vulkan", ListOffers, Open, DescribeBorrowed, Borrow};
 
 }  // namespace
 }  // namespace ferrite::vulkan
