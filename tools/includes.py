@@ -7,6 +7,8 @@ from pathlib import Path
 from tools.host import ROOT
 
 PUBLIC_HEADERS = ("api/ferrite.h", "api/ferrite.hpp")
+# Applications fill in these structs, and providers read them.
+INTEROP_HEADERS = ("api/ferrite_d3d12.h", "api/ferrite_vulkan.h")
 TOOLCHAIN_HEADERS = "cmake/mingw/include"
 USERS_OF_THE_PUBLIC_API = ("apps/", "examples")
 # It runs bare kernels, which the public API cannot. The rest of the tool sees one header of it.
@@ -48,7 +50,7 @@ def objection(file: str, header: str, modules: Sequence[str]) -> str | None:
         return "includes start at the repository root"
     if header.startswith(("onnx/", "google/protobuf/")) and user != "core/import":
         return "only core/import sees ONNX and Protobuf"
-    if used is None or used == user:
+    if used is None or used == user or header in INTEROP_HEADERS:
         return None
     if modules.index(used) > modules.index(user):
         return f"{used} comes after {user}"
