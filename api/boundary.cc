@@ -3,6 +3,7 @@
 #include <exception>
 #include <new>
 
+#include "absl/cleanup/cleanup.h"
 #include "core/base/system.h"
 
 struct ferrite_error {
@@ -16,27 +17,31 @@ namespace {
 // For when not even an error can be allocated.
 constinit const ferrite_error kOutOfMemory = {FERRITE_ERROR_EXHAUSTED, nullptr};
 
+// Where a code repeats, the first is the one that an error becomes.
+constexpr std::pair<int32_t, absl::StatusCode> kErrorCodes[] = {
+    {FERRITE_ERROR_INVALID, absl::StatusCode::kInvalidArgument},
+    {FERRITE_ERROR_INVALID, absl::StatusCode::kOutOfRange},
+    {FERRITE_ERROR_INVALID, absl::StatusCode::kFailedPrecondition},
+    {FERRITE_ERROR_UNSUPPORTED, absl::StatusCode::kUnimplemented},
+    {FERRITE_ERROR_NOT_FOUND, absl::StatusCode::kNotFound},
+    {FERRITE_ERROR_EXHAUSTED, absl::StatusCode::kResourceExhausted},
+    {FERRITE_ERROR_UNAVAILABLE, absl::StatusCode::kUnavailable},
+    {FERRITE_ERROR_CANCELLED, absl::StatusCode::kCancelled},
+    {FERRITE_ERROR_DEADLINE, absl::StatusCode::kDeadlineExceeded},
+};
+
 int32_t ErrorCodeOf(absl::StatusCode code) {
-  switch (code) {
-    case absl::StatusCode::kInvalidArgument:
-    case absl::StatusCode::kOutOfRange:
-    case absl::StatusCode::kFailedPrecondition:
-      return FERRITE_ERROR_INVALID;
-    case absl::StatusCode::kUnimplemented:
-      return FERRITE_ERROR_UNSUPPORTED;
-    case absl::StatusCode::kNotFound:
-      return FERRITE_ERROR_NOT_FOUND;
-    case absl::StatusCode::kResourceExhausted:
-      return FERRITE_ERROR_EXHAUSTED;
-    case absl::StatusCode::kUnavailable:
-      return FERRITE_ERROR_UNAVAILABLE;
-    case absl::StatusCode::kCancelled:
-      return FERRITE_ERROR_CANCELLED;
-    case absl::StatusCode::kDeadlineExceeded:
-      return FERRITE_ERROR_DEADLINE;
-    default:
-      return FERRITE_ERROR_INTERNAL;
+  for (const auto& [ours, theirs] : kErrorCodes) {
+    if (theirs == code) return ours;
   }
+  return FERRITE_ERROR_INTERNAL;
+}
+
+absl::StatusCode StatusCodeOf(int32_t code) {
+  for (const auto& [ours, theirs] : kErrorCodes) {
+    if (ours == code) return theirs;
+  }
+  return absl::StatusCode::kInternal;
 }
 
 Status CatchExceptions(absl::FunctionRef<Status()> body) {
@@ -71,6 +76,12 @@ ferrite_error* GuardArithmetic(absl::FunctionRef<Status()> body) noexcept {
   return Guard(body);
 }
 
+Status StatusOf(ferrite_error* error) {
+  if (error == nullptr) return OkStatus();
+  const absl::Cleanup release = [error] { ferrite_error_release(error); };
+  return {StatusCodeOf(error->code), ferrite_error_message(error)};
+}
+
 StatusOr<DType> SupportedType(int32_t number) {
   if (const StatusOr<DType> dtype = SupportedDType(number); dtype.ok()) return dtype;
   return Unsupported("unsupported element type ", number, " (", OnnxTypeName(number), ")");
@@ -96,6 +107,12 @@ const char* ferrite_error_message(const ferrite_error* error) {
 
 void ferrite_error_release(ferrite_error* error) {
   if (error != &ferrite::api::kOutOfMemory) delete error;
+}
+
+ferrite_error* ferrite_error_create(int32_t code, const char* message) {
+  using namespace ferrite::api;
+  return Guard(
+      [&] { return ferrite::Status(StatusCodeOf(code), message != nullptr ? message : ""); });
 }
 
 const char* ferrite_blob_data(const ferrite_blob* blob) { return blob ? blob->bytes.c_str() : ""; }

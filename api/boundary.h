@@ -46,6 +46,9 @@ ferrite_error* Guard(absl::FunctionRef<Status()> body) noexcept;
 // and the caller's floating-point state is then put back.
 ferrite_error* GuardArithmetic(absl::FunctionRef<Status()> body) noexcept;
 
+// Releases `error`, which may be null.
+Status StatusOf(ferrite_error* error);
+
 // `array` may be null only when it is empty.
 template <typename T>
 StatusOr<std::span<T>> Array(T* array, size_t count, std::string_view name) {
@@ -90,6 +93,8 @@ StatusOr<Value> ValueIn(const ferrite_value* handle, std::string_view name);
 StatusOr<Tensor> TensorIn(const ferrite_value* handle, std::string_view name);
 // The same, dense and on the host.
 StatusOr<Tensor> HostTensorIn(const ferrite_value* handle, std::string_view name);
+// As ferrite_tensor_borrow.
+StatusOr<Tensor> BorrowedTensor(const ferrite_tensor_info* info);
 Status RequireKind(const ferrite_value* handle, ValueKind kind, std::string_view name);
 // Puts a new handle in `result`, unless `made` is a failure.
 Status Give(StatusOr<Value> made, ferrite_value** result);
@@ -121,4 +126,6 @@ struct ferrite_value : ferrite::api::Counted {
   std::vector<ferrite_string> strings;  // The elements of a string tensor, as C sees them.
   // With a layout, `value` is the stored tensor.
   std::optional<ferrite::Descriptor> layout;
+  bool owns_elements = false;  // Set by ferrite_tensor_create alone.
+  bool read_only = false;
 };

@@ -53,6 +53,8 @@ enum {
 FERRITE_API int32_t ferrite_error_code(const ferrite_error* error);
 FERRITE_API const char* ferrite_error_message(const ferrite_error* error);
 FERRITE_API void ferrite_error_release(ferrite_error* error);
+/* For a custom operator to return. The message is copied. It is never null. */
+FERRITE_API ferrite_error* ferrite_error_create(int32_t code, const char* message);
 
 /* ---- Bytes and text that the library returns ---- */
 
@@ -166,6 +168,17 @@ FERRITE_API ferrite_error* ferrite_tensor_download(const ferrite_value* tensor,
  * integers wrap. Floats of eight bits or fewer saturate. */
 FERRITE_API ferrite_error* ferrite_tensor_convert(const ferrite_value* tensor, int32_t dtype,
                                                   ferrite_value** converted);
+
+/* DLPack 1.x, for tensors on the host. Neither function copies the elements. */
+struct DLManagedTensorVersioned;
+
+/* On success the tensor owns `managed`, and calls its deleter once the elements are no longer used.
+ * One that is flagged read-only cannot be bound as an output. */
+FERRITE_API ferrite_error* ferrite_tensor_from_dlpack(struct DLManagedTensorVersioned* managed,
+                                                      ferrite_value** tensor);
+/* The caller calls the deleter of `managed`, which keeps the elements unless they were borrowed. */
+FERRITE_API ferrite_error* ferrite_tensor_to_dlpack(const ferrite_value* tensor,
+                                                    struct DLManagedTensorVersioned** managed);
 
 /* ---- Layouts ---- */
 
@@ -294,6 +307,66 @@ FERRITE_API ferrite_error* ferrite_environment_providers(const ferrite_environme
 FERRITE_API void ferrite_environment_retain(ferrite_environment* environment);
 FERRITE_API void ferrite_environment_release(ferrite_environment* environment);
 
+/* ---- Progress and cancellation ---- */
+
+/* Once triggered, it stops every load and run that was or will be given it, at the next step. */
+typedef struct ferrite_cancel ferrite_cancel;
+
+FERRITE_API ferrite_error* ferrite_cancel_create(ferrite_cancel** cancel);
+/* Safe in a signal handler. */
+FERRITE_API void ferrite_cancel_trigger(ferrite_cancel* cancel);
+FERRITE_API void ferrite_cancel_retain(ferrite_cancel* cancel);
+FERRITE_API void ferrite_cancel_release(ferrite_cancel* cancel);
+
+/* Called on the calling thread as `fraction` rises from 0 to 1, at most once for each hundredth.
+ * `stage` is a few words to show, such as "compiling". It must not use the session. */
+typedef void (*ferrite_progress)(void* user, const char* stage, double fraction);
+
+/* ---- Attributes and custom operators ---- */
+
+enum {
+  FERRITE_ATTRIBUTE_INT = 1,     /* `values` points to an int64_t, */
+  FERRITE_ATTRIBUTE_FLOAT = 2,   /* to a float, */
+  FERRITE_ATTRIBUTE_STRING = 3,  /* to text that ends with a zero byte, */
+  FERRITE_ATTRIBUTE_INTS = 4,    /* to `count` of int64_t, */
+  FERRITE_ATTRIBUTE_FLOATS = 5,  /* of float, */
+  FERRITE_ATTRIBUTE_STRINGS = 6, /* or of const char*, */
+  FERRITE_ATTRIBUTE_TENSOR = 7,  /* to a ferrite_value, */
+  FERRITE_ATTRIBUTE_GRAPH = 8    /* or to a ferrite_graph, which may name this graph's values. */
+};
+
+typedef struct ferrite_attribute {
+  const char* name;
+  int32_t kind;
+  const void* values;
+  size_t count;
+} ferrite_attribute;
+
+/* All that it points to is valid only during the call. */
+typedef struct ferrite_custom_call {
+  size_t struct_size;
+  const char* node;                    /* Its name in the model. */
+  int32_t opset;                       /* Of the operator's domain. */
+  const ferrite_attribute* attributes; /* Of any kind but a graph. A string's count is its bytes. */
+  size_t attribute_count;
+  /* Null where the node omits one. Tensors are dense, on the host, and must not be written. */
+  ferrite_value* const* inputs;
+  size_t input_count;
+  /* Null at first. Put a value in each, whose reference Ferrite takes over even after a failure. A
+   * tensor from ferrite_tensor_create is used as it is, and any other value is copied. */
+  ferrite_value** outputs;
+  size_t output_count;
+} ferrite_custom_call;
+
+/* An operator that the application computes on the host. Its results may have any type and shape.
+ */
+typedef struct ferrite_custom_operator {
+  const char* op; /* With its domain, as in "com.example.Blur". It replaces any other definition. */
+  /* Called on the thread of each run, so calls may overlap, until the session has been released. */
+  ferrite_error* (*run)(void* user, const ferrite_custom_call* call);
+  void* user;
+} ferrite_custom_operator;
+
 /* ---- Sessions ---- */
 
 /* A loaded model. It keeps no reference to the file, the bytes or the options it was made from,
@@ -317,10 +390,17 @@ typedef struct ferrite_session_options {
    *   max_isa        the newest instruction set to use, such as "avx2"
    *   cache_dir      a folder in which plans are kept, so that the next start is quick
    *   trust_plan     1 to run the compiled code in a plan, instead of compiling it again
+   *   extra_output   the name of any value in the graph, which becomes a further output
    *   dim.NAME       fixes the dimension NAME, as in "4"
    *   shape.NAME     fixes the shape of the input NAME, as in "1x3x224x224" */
   const ferrite_entry* entries;
   size_t entry_count;
+  /* These three serve the load alone. Its last fraction is 1. */
+  const ferrite_cancel* cancel;
+  ferrite_progress progress;
+  void* progress_user;
+  const ferrite_custom_operator* custom_operators;
+  size_t custom_operator_count;
 } ferrite_session_options;
 
 /* Opens an ONNX model or a plan. `options` may be null. A model whose input shapes are all fixed is
@@ -336,10 +416,14 @@ FERRITE_API ferrite_error* ferrite_session_open_memory(const void* bytes, size_t
 /* Writes a plan: the model, and all that the session has compiled so far. A failure leaves an
  * earlier file whole. */
 FERRITE_API ferrite_error* ferrite_session_save(ferrite_session* session, const char* path);
+/* Frees the memory that is kept for later runs. Weights and compiled code stay, and so does what
+ * runs in progress hold. */
+FERRITE_API ferrite_error* ferrite_session_trim(ferrite_session* session);
 FERRITE_API void ferrite_session_retain(ferrite_session* session);
 FERRITE_API void ferrite_session_release(ferrite_session* session);
 
-/* An input or an output as the model declares it. For an output, the shape is only a hint. */
+/* An input or an output as the model declares it. For an output, the shape is only a hint. An extra
+ * output is declared nowhere: it counts as a tensor with a dtype of 0 and a rank of -1. */
 typedef struct ferrite_port {
   size_t struct_size;
   const char* name;
@@ -351,6 +435,9 @@ typedef struct ferrite_port {
   const char* const* dim_names; /* "" for a size without a name. */
   /* The type of a sequence's items, a map's values or an optional's element. Null for a tensor. */
   const struct ferrite_port* element;
+  /* The name and the operator of the node that makes an output. Otherwise "". */
+  const char* node;
+  const char* op;
 } ferrite_port;
 
 /* What these return lives as long as the session, and is null for an index beyond the count. */
@@ -366,6 +453,21 @@ FERRITE_API const ferrite_port* ferrite_session_initializer(const ferrite_sessio
 FERRITE_API size_t ferrite_session_metadata_count(const ferrite_session* session);
 FERRITE_API const ferrite_entry* ferrite_session_metadata(const ferrite_session* session,
                                                           size_t index);
+
+/* What the model says of itself, apart from its metadata. Text that it lacks is "". */
+typedef struct ferrite_model_info {
+  size_t struct_size;
+  const char* producer_name;
+  const char* producer_version;
+  const char* domain;
+  const char* description;
+  const char* graph_name;
+  const char* graph_description;
+  int64_t version;
+} ferrite_model_info;
+
+/* It lives as long as the session. */
+FERRITE_API const ferrite_model_info* ferrite_session_model_info(const ferrite_session* session);
 
 typedef struct ferrite_shape {
   const int64_t* sizes;
@@ -412,15 +514,6 @@ FERRITE_API ferrite_error* ferrite_session_upload(ferrite_session* session,
 
 /* ---- Runs ---- */
 
-/* Once triggered, it stops every run that was or will be given it, at the run's next step. */
-typedef struct ferrite_cancel ferrite_cancel;
-
-FERRITE_API ferrite_error* ferrite_cancel_create(ferrite_cancel** cancel);
-/* Safe in a signal handler. */
-FERRITE_API void ferrite_cancel_trigger(ferrite_cancel* cancel);
-FERRITE_API void ferrite_cancel_retain(ferrite_cancel* cancel);
-FERRITE_API void ferrite_cancel_release(ferrite_cancel* cancel);
-
 typedef struct ferrite_step_time {
   size_t struct_size;
   const char* name;
@@ -439,6 +532,10 @@ typedef struct ferrite_run_options {
   /* Null, or a flag for each element of `outputs`. A result whose flag is set stays on the device
    * that computed it, if that has memory of its own. Its element of `outputs` must be null. */
   const uint8_t* keep_on_device;
+  /* Called only when the run has to compile, from 0 to 1 for each part of the model that it does.
+   */
+  ferrite_progress progress;
+  void* progress_user;
 } ferrite_run_options;
 
 /* Runs the model once. Runs may overlap, and one that fails leaves the session usable. `options`
@@ -481,24 +578,6 @@ FERRITE_API void ferrite_reorder_release(ferrite_reorder* reorder);
 /* Values are known by their names, and nodes may be added in any order. A graph copies all that it
  * is given, and is checked when a session opens it. One thread changes it at a time. */
 typedef struct ferrite_graph ferrite_graph;
-
-enum {
-  FERRITE_ATTRIBUTE_INT = 1,     /* `values` points to an int64_t, */
-  FERRITE_ATTRIBUTE_FLOAT = 2,   /* to a float, */
-  FERRITE_ATTRIBUTE_STRING = 3,  /* to text that ends with a zero byte, */
-  FERRITE_ATTRIBUTE_INTS = 4,    /* to `count` of int64_t, */
-  FERRITE_ATTRIBUTE_FLOATS = 5,  /* of float, */
-  FERRITE_ATTRIBUTE_STRINGS = 6, /* or of const char*, */
-  FERRITE_ATTRIBUTE_TENSOR = 7,  /* to a ferrite_value, */
-  FERRITE_ATTRIBUTE_GRAPH = 8    /* or to a ferrite_graph, which may name this graph's values. */
-};
-
-typedef struct ferrite_attribute {
-  const char* name;
-  int32_t kind;
-  const void* values;
-  size_t count;
-} ferrite_attribute;
 
 typedef struct ferrite_node {
   size_t struct_size;

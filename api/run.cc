@@ -2,10 +2,7 @@
 
 #include "absl/container/inlined_vector.h"
 #include "api/session_handle.h"
-
-struct ferrite_cancel : ferrite::api::Counted {
-  std::atomic<bool> triggered = false;
-};
+#include "api/watcher.h"
 
 namespace ferrite::api {
 namespace {
@@ -20,12 +17,11 @@ StatusOr<RunOptions> ToRunOptions(const ferrite_run_options& given) {
   if (!(given.deadline_seconds >= 0)) {
     return Invalid("deadline_seconds is ", given.deadline_seconds, "; expected 0 or more");
   }
-  RunOptions options;
-  if (given.cancel != nullptr) options.cancelled = &given.cancel->triggered;
+  RunOptions options = {.watcher = WatcherOf(given)};
   if (given.deadline_seconds > 0) {
     using Clock = std::chrono::steady_clock;
     const std::chrono::duration<double> wait(std::min(given.deadline_seconds, kMaxSeconds));
-    options.deadline = Clock::now() + std::chrono::duration_cast<Clock::duration>(wait);
+    options.watcher.deadline = Clock::now() + std::chrono::duration_cast<Clock::duration>(wait);
   }
   return options;
 }
@@ -96,6 +92,7 @@ StatusOr<std::vector<bool>> LeftOnDevice(const Ports& ports, std::span<const siz
       return Invalid("output '", name, "' is bound to ", Describe(outputs[k]->value),
                      ", which never changes");
     }
+    if (outputs[k]->read_only) return Invalid("output '", name, "' is bound to a read-only tensor");
     if (!IsOnHost(*bound))
       return Invalid("output '", name, "' is bound to a device tensor, which never changes");
   }

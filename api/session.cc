@@ -1,4 +1,7 @@
+#include "api/custom_operator.h"
 #include "api/session_handle.h"
+#include "api/watcher.h"
+#include "core/session/extra_outputs.h"
 #include "core/session/json.h"
 
 namespace ferrite::api {
@@ -7,7 +10,10 @@ StatusOr<Setup> SetupOf(const ferrite_session_options* options) {
   constexpr size_t kFirstSize = FERRITE_SIZE_THROUGH(ferrite_session_options, entry_count);
   FERRITE_ASSIGN(const auto given, ReadStruct(options, kFirstSize, "options"));
   FERRITE_ASSIGN(const auto entries, Array(given.entries, given.entry_count, "entries"));
-  Setup setup;
+  FERRITE_ASSIGN(const auto custom,
+                 Array(given.custom_operators, given.custom_operator_count, "custom_operators"));
+  Setup setup = {.watcher = WatcherOf(given)};
+  FERRITE_ASSIGN(setup.options.custom_operators, CustomOperatorsOf(custom));
   for (const auto& [key, value] : entries) {
     FERRITE_REQUIRE(key);
     FERRITE_REQUIRE(value);
@@ -21,7 +27,8 @@ Status OpenSession(const Source& source, const ferrite_session_options* options,
                    ferrite_session** session) {
   FERRITE_REQUIRE(session);
   FERRITE_ASSIGN(const Setup setup, SetupOf(options));
-  FERRITE_ASSIGN(auto opened, Session::Open(setup.environment, source, setup.options));
+  FERRITE_ASSIGN(auto opened,
+                 Session::Open(setup.environment, source, setup.options, setup.watcher));
   *session = new ferrite_session(std::move(opened));
   return OkStatus();
 }
@@ -38,11 +45,12 @@ StatusOr<exec::Report> PrepareFor(Session& session, const ferrite_shape* shapes,
   return session.Prepare(copies);
 }
 
-PortViews::PortViews(const Ports& ports) {
-  for (const Port& port : ports.all()) ports_.push_back(Add(port));
+PortViews::PortViews(const Ports& ports, std::span<const Node* const> makers) {
+  for (const Port& port : ports.all())
+    ports_.push_back(Add(port, makers.empty() ? nullptr : makers[size()]));
 }
 
-const ferrite_port* PortViews::Add(const Port& port) {
+const ferrite_port* PortViews::Add(const Port& port, const Node* maker) {
   View& view = views_.emplace_back();
   view.type = Describe(port);
   if (port.shape) {
@@ -59,7 +67,9 @@ const ferrite_port* PortViews::Add(const Port& port) {
                .rank = port.shape ? static_cast<int32_t>(port.shape->size()) : -1,
                .shape = view.shape.data(),
                .dim_names = view.dim_names.data(),
-               .element = port.element != nullptr ? Add(*port.element) : nullptr};
+               .element = port.element != nullptr ? Add(*port.element, nullptr) : nullptr,
+               .node = maker != nullptr ? maker->name.c_str() : "",
+               .op = maker != nullptr ? maker->source_op.c_str() : ""};
   return &view.port;
 }
 
@@ -71,9 +81,18 @@ using namespace ferrite::api;
 ferrite_session::ferrite_session(std::unique_ptr<Session> opened)
     : session(std::move(opened)),
       inputs(session->inputs()),
-      outputs(session->outputs()),
+      outputs(session->outputs(), MakersOfOutputs(*session->model().graph)),
       initializers(session->initializers()) {
-  for (const auto& [key, value] : session->metadata()) {
+  const ModelInfo& own = session->model().info;
+  info = {sizeof(info),
+          own.producer_name.c_str(),
+          own.producer_version.c_str(),
+          own.domain.c_str(),
+          own.description.c_str(),
+          own.graph_name.c_str(),
+          own.graph_description.c_str(),
+          own.version};
+  for (const auto& [key, value] : session->model().metadata) {
     metadata.push_back({key.c_str(), value.c_str()});
   }
 }
@@ -100,6 +119,14 @@ ferrite_error* ferrite_session_save(ferrite_session* session, const char* path) 
     FERRITE_REQUIRE(session);
     FERRITE_REQUIRE(path);
     return session->session->Save(path);
+  });
+}
+
+ferrite_error* ferrite_session_trim(ferrite_session* session) {
+  return Guard([&]() -> Status {
+    FERRITE_REQUIRE(session);
+    session->session->Trim();
+    return OkStatus();
   });
 }
 
@@ -136,6 +163,10 @@ size_t ferrite_session_metadata_count(const ferrite_session* session) {
 
 const ferrite_entry* ferrite_session_metadata(const ferrite_session* session, size_t index) {
   return index < ferrite_session_metadata_count(session) ? &session->metadata[index] : nullptr;
+}
+
+const ferrite_model_info* ferrite_session_model_info(const ferrite_session* session) {
+  return session ? &session->info : nullptr;
 }
 
 ferrite_error* ferrite_session_prepare(ferrite_session* session, const ferrite_shape* shapes,

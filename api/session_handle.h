@@ -15,6 +15,7 @@ namespace ferrite::api {
 struct Setup {
   std::shared_ptr<const Environment> environment;
   SessionOptions options;
+  Watcher watcher;
 };
 
 // `options` may be null.
@@ -27,7 +28,8 @@ StatusOr<exec::Report> PrepareFor(Session& session, const ferrite_shape* shapes,
 // Ports as C sees them. The names belong to the session.
 class PortViews {
  public:
-  explicit PortViews(const Ports& ports);
+  // `makers` is empty, or has the node behind each port.
+  explicit PortViews(const Ports& ports, std::span<const Node* const> makers = {});
   PortViews(const PortViews&) = delete;
   PortViews& operator=(const PortViews&) = delete;
 
@@ -42,7 +44,7 @@ class PortViews {
     ferrite_port port;
   };
 
-  const ferrite_port* Add(const Port& port);
+  const ferrite_port* Add(const Port& port, const Node* maker);
 
   std::deque<View> views_;  // Of the ports and of their elements.
   std::vector<const ferrite_port*> ports_;
@@ -58,4 +60,5 @@ struct ferrite_session : ferrite::api::Counted {
   const ferrite::api::PortViews outputs;
   const ferrite::api::PortViews initializers;
   std::vector<ferrite_entry> metadata;
+  ferrite_model_info info;
 };

@@ -103,6 +103,12 @@ StatusOr<Tensor> Convert(const Tensor& tensor, DType dtype) {
 }
 
 }  // namespace
+
+StatusOr<Tensor> BorrowedTensor(const ferrite_tensor_info* info) {
+  FERRITE_ASSIGN(Description given, Read(info));
+  return Borrow(std::move(given));
+}
+
 }  // namespace ferrite::api
 
 using namespace ferrite;
@@ -119,15 +125,16 @@ ferrite_error* ferrite_tensor_create(const ferrite_tensor_info* info, ferrite_va
   return Guard([&]() -> Status {
     FERRITE_REQUIRE(tensor);
     FERRITE_ASSIGN(const Description given, Read(info));
-    return Give(Own(given), tensor);
+    FERRITE_TRY(Give(Own(given), tensor));
+    (*tensor)->owns_elements = true;
+    return OkStatus();
   });
 }
 
 ferrite_error* ferrite_tensor_borrow(const ferrite_tensor_info* info, ferrite_value** tensor) {
   return Guard([&]() -> Status {
     FERRITE_REQUIRE(tensor);
-    FERRITE_ASSIGN(Description given, Read(info));
-    return Give(Borrow(std::move(given)), tensor);
+    return Give(BorrowedTensor(info), tensor);
   });
 }
 

@@ -22,6 +22,34 @@ FIELD(ferrite_session_options, struct_size, 0, 8);
 FIELD(ferrite_session_options, environment, 8, 8);
 FIELD(ferrite_session_options, entries, 16, 8);
 FIELD(ferrite_session_options, entry_count, 24, 8);
+FIELD(ferrite_session_options, cancel, 32, 8);
+FIELD(ferrite_session_options, progress, 40, 8);
+FIELD(ferrite_session_options, progress_user, 48, 8);
+FIELD(ferrite_session_options, custom_operators, 56, 8);
+FIELD(ferrite_session_options, custom_operator_count, 64, 8);
+
+FIELD(ferrite_custom_operator, op, 0, 8);
+FIELD(ferrite_custom_operator, run, 8, 8);
+FIELD(ferrite_custom_operator, user, 16, 8);
+
+FIELD(ferrite_custom_call, struct_size, 0, 8);
+FIELD(ferrite_custom_call, node, 8, 8);
+FIELD(ferrite_custom_call, opset, 16, 4);
+FIELD(ferrite_custom_call, attributes, 24, 8);
+FIELD(ferrite_custom_call, attribute_count, 32, 8);
+FIELD(ferrite_custom_call, inputs, 40, 8);
+FIELD(ferrite_custom_call, input_count, 48, 8);
+FIELD(ferrite_custom_call, outputs, 56, 8);
+FIELD(ferrite_custom_call, output_count, 64, 8);
+
+FIELD(ferrite_model_info, struct_size, 0, 8);
+FIELD(ferrite_model_info, producer_name, 8, 8);
+FIELD(ferrite_model_info, producer_version, 16, 8);
+FIELD(ferrite_model_info, domain, 24, 8);
+FIELD(ferrite_model_info, description, 32, 8);
+FIELD(ferrite_model_info, graph_name, 40, 8);
+FIELD(ferrite_model_info, graph_description, 48, 8);
+FIELD(ferrite_model_info, version, 56, 8);
 
 FIELD(ferrite_port, struct_size, 0, 8);
 FIELD(ferrite_port, name, 8, 8);
@@ -32,6 +60,8 @@ FIELD(ferrite_port, rank, 32, 4);
 FIELD(ferrite_port, shape, 40, 8);
 FIELD(ferrite_port, dim_names, 48, 8);
 FIELD(ferrite_port, element, 56, 8);
+FIELD(ferrite_port, node, 64, 8);
+FIELD(ferrite_port, op, 72, 8);
 
 FIELD(ferrite_string, data, 0, 8);
 FIELD(ferrite_string, size, 8, 8);
@@ -60,6 +90,8 @@ FIELD(ferrite_run_options, deadline_seconds, 16, 8);
 FIELD(ferrite_run_options, profile, 24, 8);
 FIELD(ferrite_run_options, profile_user, 32, 8);
 FIELD(ferrite_run_options, keep_on_device, 40, 8);
+FIELD(ferrite_run_options, progress, 48, 8);
+FIELD(ferrite_run_options, progress_user, 56, 8);
 
 FIELD(ferrite_block, axis, 0, 8);
 FIELD(ferrite_block, size, 8, 8);

@@ -58,6 +58,13 @@ StatusOr<std::shared_ptr<Storage>> BufferPool::Acquire(plugin::Device& device, s
   return Lend({std::move(storage), next_serial_++});
 }
 
+void BufferPool::Trim() {
+  const std::lock_guard lock(mutex_);
+  idle_.clear();
+  idle_bytes_ = 0;
+  peak_lent_bytes_ = lent_bytes_;
+}
+
 std::shared_ptr<Storage> BufferPool::Lend(Block block) {
   lent_bytes_ += block.storage->size;
   peak_lent_bytes_ = std::max(peak_lent_bytes_, lent_bytes_);

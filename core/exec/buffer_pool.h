@@ -18,6 +18,8 @@ class BufferPool : public std::enable_shared_from_this<BufferPool> {
 
   // Uninitialised, and of at least `bytes`.
   StatusOr<std::shared_ptr<Storage>> Acquire(plugin::Device& device, size_t bytes);
+  // Frees the idle buffers, and forgets the peak.
+  void Trim();
 
  private:
   struct Block {

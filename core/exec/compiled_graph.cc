@@ -16,7 +16,7 @@ namespace {
 
 class GraphCompiler {
  public:
-  explicit GraphCompiler(Resources& resources) : resources_(resources) {}
+  GraphCompiler(Resources& resources, ProgressMeter meter) : resources_(resources), meter_(meter) {}
 
   StatusOr<CompiledGraph> Run(const Graph& source, std::span<const Value> samples,
                               std::span<const passes::InputPolicy> policies,
@@ -133,9 +133,12 @@ class GraphCompiler {
     absl::erase_if(slots_,
                    [&](const auto& entry) { return entry.second >= std::ssize(graph.inputs); });
 
+    FERRITE_TRY(meter_.Reach(0.2));
     FERRITE_TRY(Optimise(graph));
+    FERRITE_TRY(meter_.Reach(0.5));
     FERRITE_ASSIGN(const auto partitions, Partition(graph));
     for (const partition::Partition& part : partitions) {
+      FERRITE_TRY(meter_.Reach(0.6));
       const size_t max_bindings = resources_.options.devices[part.device]->info().max_bindings;
       FERRITE_ASSIGN(const plan::Region region,
                      schedule::Schedule(graph, part, shapes_, max_bindings));
@@ -197,10 +200,12 @@ class GraphCompiler {
   }
 
   Resources& resources_;
+  ProgressMeter meter_;
   ShapeContext shapes_;
   passes::PassContext context_ = {
       shapes_,
-      [this](const Graph& graph, const Node& node) {
+      [this](const Graph& graph, const Node& node) -> StatusOr<std::vector<Tensor>> {
+        FERRITE_TRY(meter_.Reach(0));
         return EvaluateConstants(graph, node, resources_);
       },
       [this](const Graph& graph, const Node& node) { return IsNative(graph, node); },
@@ -214,9 +219,10 @@ class GraphCompiler {
 
 StatusOr<CompiledGraph> CompileGraph(const Graph& source, std::span<const Value> samples,
                                      std::span<const passes::InputPolicy> policies,
-                                     Resources& resources, std::optional<size_t> loop_states) {
+                                     Resources& resources, std::optional<size_t> loop_states,
+                                     ProgressMeter meter) {
   ++resources.compilations;
-  return GraphCompiler(resources).Run(source, samples, policies, loop_states);
+  return GraphCompiler(resources, meter).Run(source, samples, policies, loop_states);
 }
 
 }  // namespace ferrite::exec

@@ -63,7 +63,8 @@ struct CompiledGraph {
 // The caller holds Resources::compile_mutex.
 StatusOr<CompiledGraph> CompileGraph(const Graph& source, std::span<const Value> samples,
                                      std::span<const passes::InputPolicy> policies,
-                                     Resources& resources, std::optional<size_t> loop_states);
+                                     Resources& resources, std::optional<size_t> loop_states,
+                                     ProgressMeter meter);
 
 // A variant that no device has loaded, with those of each graph inside it.
 struct SavedVariant {

@@ -108,9 +108,9 @@ Engine::Engine(const Model& model, EngineOptions options)
 
 Engine::~Engine() = default;
 
-StatusOr<Report> Engine::Prepare(std::span<const Value> inputs) {
+StatusOr<Report> Engine::Prepare(std::span<const Value> inputs, ProgressMeter meter) {
   std::vector<int64_t> symbols;
-  FERRITE_ASSIGN(const auto variant, state_->main.VariantFor(inputs, symbols));
+  FERRITE_ASSIGN(const auto variant, state_->main.VariantFor(inputs, symbols, meter));
   Report report = variant->Describe(symbols);
   for (size_t k = 0; k < inputs.size(); ++k) {
     const Tensor* tensor = inputs[k].tensor();
@@ -168,6 +168,15 @@ StatusOr<Tensor> Engine::Upload(const Tensor& tensor) {
   if (moved.storage() == tensor.storage() && moved.storage()->device == nullptr)
     return moved.Clone();
   return moved;
+}
+
+void Engine::Trim() {
+  state_->main.Trim();
+  const std::lock_guard lock(state_->mutex);
+  for (const auto& [opening, executable] : state_->opened) {
+    if (executable != nullptr) executable->Trim();
+  }
+  state_->resources.pool->Trim();
 }
 
 uint64_t Engine::compilation_count() const { return state_->resources.compilations; }

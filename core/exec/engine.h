@@ -8,7 +8,9 @@
 #include <string>
 #include <vector>
 
+#include "core/base/progress.h"
 #include "core/base/status.h"
+#include "core/exec/custom_operator.h"
 #include "core/graph/arranged.h"
 #include "core/graph/model.h"
 #include "core/partition/partition.h"
@@ -29,6 +31,7 @@ struct EngineOptions {
   size_t memory_budget = SIZE_MAX;
   // For random operators that have no seed of their own.
   uint64_t seed = 0;
+  CustomOperators custom_operators;
 };
 
 struct StepTime {
@@ -42,6 +45,8 @@ struct RunControl {
   std::function<bool()> cancelled;
   // When set, receives each step that ran, in order.
   std::vector<StepTime>* profile = nullptr;
+  // Goes from 0 to 1 for each graph that has to be compiled.
+  ProgressMeter compiling;
 };
 
 // How a model runs for one class of input sizes.
@@ -96,7 +101,7 @@ class Engine {
 
   // Compiles for the class that `inputs` are in, unless that has been done. Their tensors may be
   // only shapes.
-  StatusOr<Report> Prepare(std::span<const Value> inputs);
+  StatusOr<Report> Prepare(std::span<const Value> inputs, ProgressMeter meter = {});
 
   // `inputs` are in the graph's order, with their declared types, on the host or on any device.
   // Values for the model's `initializers` may follow, and an undefined one replaces nothing.
@@ -119,6 +124,9 @@ class Engine {
 
   // `tensor` in the memory of the first device. A result on the host shares nothing.
   StatusOr<Tensor> Upload(const Tensor& tensor);
+
+  // Frees the idle buffers and contexts.
+  void Trim();
 
   // How many times a graph or a part of one has been compiled.
   uint64_t compilation_count() const;

@@ -35,7 +35,8 @@ Executable::Executable(std::shared_ptr<const Graph> source,
 }
 
 StatusOr<std::shared_ptr<const Variant>> Executable::VariantFor(std::span<const Value> inputs,
-                                                                std::vector<int64_t>& symbols) {
+                                                                std::vector<int64_t>& symbols,
+                                                                ProgressMeter meter) {
   if (inputs.size() != source_->inputs.size()) {
     return Invalid("a graph with ", source_->inputs.size(), " inputs was given ", inputs.size());
   }
@@ -46,8 +47,13 @@ StatusOr<std::shared_ptr<const Variant>> Executable::VariantFor(std::span<const 
   FERRITE_ASSIGN(variant, Find(inputs, symbols));
   if (variant != nullptr) return variant;
   const absl::Cleanup settle = [&] { SettleWeights(*source_); };
-  FERRITE_ASSIGN(SavedVariant saved, TakeOrCompile(inputs, symbols));
-  FERRITE_ASSIGN(variant, Variant::Load(std::move(saved), resources_));
+  constexpr double kGraphShare = 0.3;
+  FERRITE_ASSIGN(SavedVariant saved,
+                 TakeOrCompile(inputs, symbols, meter.Part("compiling", 0, kGraphShare)));
+  FERRITE_ASSIGN(variant, Variant::Load(std::move(saved), resources_,
+                                        meter.Part("compiling", kGraphShare, 0.99)));
+
+  FERRITE_TRY(meter.Part("compiling", 1, 1).Reach(1));
 
   const std::lock_guard lock(cache_mutex_);
   if (variants_.size() == kMaxVariants) variants_.pop_back();
@@ -56,7 +62,9 @@ StatusOr<std::shared_ptr<const Variant>> Executable::VariantFor(std::span<const 
 }
 
 StatusOr<SavedVariant> Executable::TakeOrCompile(std::span<const Value> inputs,
-                                                 std::vector<int64_t>& symbols) {
+                                                 std::vector<int64_t>& symbols,
+                                                 ProgressMeter meter) {
+  FERRITE_TRY(meter.Reach(0));
   for (auto saved = saved_.begin(); saved != saved_.end(); ++saved) {
     FERRITE_ASSIGN(const bool matches, saved->compiled->signature.Match(inputs, OnHost, symbols));
     if (!matches) continue;
@@ -66,10 +74,15 @@ StatusOr<SavedVariant> Executable::TakeOrCompile(std::span<const Value> inputs,
   }
   WidenPolicies(inputs);
   FERRITE_ASSIGN(CompiledGraph compiled,
-                 CompileGraph(*source_, inputs, policies_, resources_, loop_states_));
+                 CompileGraph(*source_, inputs, policies_, resources_, loop_states_, meter));
   FERRITE_ASSIGN(const bool matches, compiled.signature.Match(inputs, OnHost, symbols));
   if (!matches) return Internal("a guard fails for the sizes that it was made from");
   return SavedVariant{std::make_shared<const CompiledGraph>(std::move(compiled))};
+}
+
+void Executable::Trim() {
+  const std::lock_guard lock(cache_mutex_);
+  for (const auto& variant : variants_) variant->Trim();
 }
 
 SavedVariants Executable::Save() {
@@ -117,7 +130,7 @@ StatusOr<Values> Executable::Run(Values inputs, const RunControl& control) {
   std::vector<int64_t> symbols;
   std::shared_ptr<Executable> held;  // A variant may leave the cache while its rest runs.
   for (Executable* part = this; part != nullptr; part = held.get()) {
-    FERRITE_ASSIGN(const auto variant, part->VariantFor(inputs, symbols));
+    FERRITE_ASSIGN(const auto variant, part->VariantFor(inputs, symbols, control.compiling));
     FERRITE_ASSIGN(inputs, variant->Run(symbols, std::move(inputs), control));
     held = variant->rest();
   }

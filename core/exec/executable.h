@@ -20,10 +20,13 @@ class Executable {
 
   // The variant that serves `inputs`, and in `symbols` their values for it.
   StatusOr<std::shared_ptr<const Variant>> VariantFor(std::span<const Value> inputs,
-                                                      std::vector<int64_t>& symbols);
+                                                      std::vector<int64_t>& symbols,
+                                                      ProgressMeter meter);
 
   // Runs the whole graph. The results may be anywhere, and may share memory with inputs or weights.
   StatusOr<Values> Run(Values inputs, const RunControl& control);
+
+  void Trim();
 
   // For these two, the caller holds Resources::compile_mutex or is alone. A saved variant is loaded
   // when a run first needs it.
@@ -32,8 +35,8 @@ class Executable {
 
  private:
   // A saved variant that serves `inputs`, or else a new one.
-  StatusOr<SavedVariant> TakeOrCompile(std::span<const Value> inputs,
-                                       std::vector<int64_t>& symbols);
+  StatusOr<SavedVariant> TakeOrCompile(std::span<const Value> inputs, std::vector<int64_t>& symbols,
+                                       ProgressMeter meter);
   StatusOr<std::shared_ptr<const Variant>> Find(std::span<const Value> inputs,
                                                 std::vector<int64_t>& symbols);
   void WidenPolicies(std::span<const Value> inputs);

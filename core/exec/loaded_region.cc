@@ -36,16 +36,20 @@ LoadedRegion::LoadedRegion(std::shared_ptr<const plan::WrittenRegion> region,
 LoadedRegion::~LoadedRegion() = default;
 
 StatusOr<std::unique_ptr<LoadedRegion>> LoadedRegion::Load(
-    std::shared_ptr<const plan::WrittenRegion> region, plugin::Device& device,
-    Resources& resources) {
+    std::shared_ptr<const plan::WrittenRegion> region, plugin::Device& device, Resources& resources,
+    ProgressMeter meter) {
+  FERRITE_TRY(meter.Reach(0));
   const std::vector<plan::Weight>& weights = region->weights;
   std::unique_ptr<LoadedRegion> loaded(new LoadedRegion(std::move(region), device, resources));
   FERRITE_ASSIGN(loaded->program_, device.Compile(loaded->region_->program));
   loaded->weights_.resize(weights.size());
+  const ProgressMeter packing = meter.Part("preparing weights", 0.3, 1);
+  size_t done = 0;
   // Packing may let go of the plain elements, so those who need them come first.
   for (const bool packed : {false, true}) {
     for (size_t k = 0; k < weights.size(); ++k) {
       if (weights[k].packing.has_value() != packed) continue;
+      FERRITE_TRY(packing.Reach(done++, weights.size()));
       FERRITE_ASSIGN(loaded->weights_[k], resources.weights.Load(device, weights[k]));
     }
   }
@@ -88,6 +92,11 @@ Status LoadedRegion::Run(std::span<const int64_t> symbols, std::span<Value> fram
   const std::lock_guard lock(mutex_);
   idle_states_.push_back(std::move(state));
   return OkStatus();
+}
+
+void LoadedRegion::Trim() const {
+  const std::lock_guard lock(mutex_);
+  idle_states_.clear();
 }
 
 StatusOr<std::unique_ptr<LoadedRegion::RunState>> LoadedRegion::BorrowState() const {

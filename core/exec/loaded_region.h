@@ -17,13 +17,16 @@ class LoadedRegion {
   // If the region has weights, the caller holds Resources::compile_mutex.
   static StatusOr<std::unique_ptr<LoadedRegion>> Load(
       std::shared_ptr<const plan::WrittenRegion> region, plugin::Device& device,
-      Resources& resources);
+      Resources& resources, ProgressMeter meter = {});
   ~LoadedRegion();
 
   // Reads and writes tensors at these positions of `frame`. The inputs may be anywhere. The outputs
   // are in the device's memory, and one whose position is negative is dropped.
   Status Run(std::span<const int64_t> symbols, std::span<Value> frame, std::span<const int> inputs,
              std::span<const int> outputs, const RunControl& control) const;
+
+  // Frees the contexts that no run is using.
+  void Trim() const;
 
   const plan::WrittenRegion& region() const { return *region_; }
   const plugin::Device& device() const { return device_; }

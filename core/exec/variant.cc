@@ -8,7 +8,8 @@
 
 namespace ferrite::exec {
 
-StatusOr<std::shared_ptr<const Variant>> Variant::Load(SavedVariant saved, Resources& resources) {
+StatusOr<std::shared_ptr<const Variant>> Variant::Load(SavedVariant saved, Resources& resources,
+                                                       ProgressMeter meter) {
   const CompiledGraph& compiled = *saved.compiled;
   const std::shared_ptr<Variant> variant(new Variant(saved.compiled, resources));
   for (const auto& [slot, constant] : compiled.constants) {
@@ -16,8 +17,10 @@ StatusOr<std::shared_ptr<const Variant>> Variant::Load(SavedVariant saved, Resou
   }
   for (const CompiledGraph::DeviceStage& stage : compiled.device_stages) {
     plugin::Device& device = *resources.options.devices[stage.device];
+    const ProgressMeter piece =
+        meter.Piece(variant->regions_.size(), compiled.device_stages.size());
     FERRITE_ASSIGN(variant->regions_.emplace_back(),
-                   LoadedRegion::Load(stage.region, device, resources));
+                   LoadedRegion::Load(stage.region, device, resources, piece));
   }
   for (const CompiledGraph::HostStage& stage : compiled.host_stages) {
     FERRITE_ASSIGN(variant->host_functions_.emplace_back(),
@@ -43,6 +46,11 @@ SavedVariant Variant::Save() const {
   SavedVariant saved = {compiled_};
   for (const auto& executable : nested_) saved.nested.push_back(executable->Save());
   return saved;
+}
+
+void Variant::Trim() const {
+  for (const auto& region : regions_) region->Trim();
+  for (const auto& executable : nested_) executable->Trim();
 }
 
 StatusOr<Values> Variant::Run(std::span<const int64_t> symbols, Values inputs,

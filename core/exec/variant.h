@@ -16,8 +16,12 @@ class Executable;
 class Variant {
  public:
   // For these two, the caller holds Resources::compile_mutex.
-  static StatusOr<std::shared_ptr<const Variant>> Load(SavedVariant saved, Resources& resources);
+  static StatusOr<std::shared_ptr<const Variant>> Load(SavedVariant saved, Resources& resources,
+                                                       ProgressMeter meter);
   SavedVariant Save() const;
+
+  // Frees what finished runs have left for later ones.
+  void Trim() const;
 
   const CompiledGraph& compiled() const { return *compiled_; }
 

@@ -35,6 +35,18 @@ Json PortToJson(const Port& port) {
           {"shape", port.shape ? List(*port.shape, DimToJson) : Json()}};
 }
 
+Json MetadataToJson(const Model& model) {
+  const ModelInfo& info = model.info;
+  std::map<std::string, std::string> all = {
+      {"producer_name", info.producer_name},
+      {"producer_version", info.producer_version},
+      {"description", info.description},
+      {"version", info.version != 0 ? absl::StrCat(info.version) : ""}};
+  std::erase_if(all, [](const auto& entry) { return entry.second.empty(); });
+  all.insert(model.metadata.begin(), model.metadata.end());
+  return all;
+}
+
 Json PlacementToJson(const exec::Report::Placement& placement) {
   return {{"name", placement.node},
           {"op", placement.op},
@@ -73,9 +85,8 @@ std::string ReportToJson(const Session& session, const exec::Report& report) {
   size_t live_bytes = 0;
   for (const exec::Report::Step& step : report.steps)
     live_bytes = std::max(live_bytes, step.live_bytes);
-  const Session::Metadata& metadata = session.metadata();
   return Dump({
-      {"metadata", std::map<std::string, std::string>(metadata.begin(), metadata.end())},
+      {"metadata", MetadataToJson(session.model())},
       {"inputs", List(session.inputs().all(), PortToJson)},
       {"outputs", List(session.outputs().all(), PortToJson)},
       {"operators", operators},

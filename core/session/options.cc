@@ -183,6 +183,12 @@ constexpr Key kKeys[] = {
     {"exclude.NAME",
      [](const Setting& s) { return AddNames(s, s.options.wishes[s.subject].excluded); }},
     {"pin.NAME", [](const Setting& s) { return AddNames(s, s.options.wishes[s.subject].pinned); }},
+    {"extra_output",
+     [](const Setting& s) {
+       s.options.extra_outputs.emplace_back(s.value);
+       return OkStatus();
+     }},
+    {"all_outputs", SetSwitch<&SessionOptions::all_outputs>},
     {"dim.NAME", SetDim, kUnaffected},
     {"shape.NAME", SetShape, kUnaffected},
 };
@@ -214,6 +220,7 @@ std::string SessionOptions::CompilingText() const {
   for (const auto& [key, values] : compiling_texts) {
     for (const std::string& value : values) absl::StrAppend(&text, key, "=", value, "\n");
   }
+  for (const auto& [name, unused] : custom_operators) absl::StrAppend(&text, "custom ", name, "\n");
   return text;
 }
 

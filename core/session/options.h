@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "core/base/status.h"
+#include "core/exec/custom_operator.h"
 #include "core/partition/partition.h"
 #include "core/passes/numerics.h"
 
@@ -35,6 +36,9 @@ struct SessionOptions {
   std::map<std::string, std::vector<int64_t>> shapes;  // By the input's name.
   std::map<std::string, partition::Wishes> wishes;     // By the provider's name.
   bool weigh_copies = true;
+  std::vector<std::string> extra_outputs;
+  bool all_outputs = false;
+  exec::CustomOperators custom_operators;
   std::string cache_dir;
   size_t cache_limit = size_t{4} << 30;
   bool trust_plan = false;

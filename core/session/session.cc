@@ -5,21 +5,11 @@
 
 #include "absl/strings/str_join.h"
 #include "core/base/path.h"
+#include "core/session/extra_outputs.h"
 #include "core/session/shared_caches.h"
 
 namespace ferrite {
 namespace {
-
-// Succeeds while the run may go on.
-Status Interruption(const RunOptions& options) {
-  if (options.cancelled != nullptr && options.cancelled->load(std::memory_order_relaxed)) {
-    return absl::CancelledError("the run was cancelled");
-  }
-  if (options.deadline && std::chrono::steady_clock::now() >= *options.deadline) {
-    return absl::DeadlineExceededError("the run passed its deadline");
-  }
-  return OkStatus();
-}
 
 // Raise this when the compiled part changes its layout or its meaning within one version.
 constexpr int kCompiledRevision = 2;
@@ -52,7 +42,12 @@ Status CheckArrangedShapes(const Ports& outputs, const Arrangements& arrangement
 
 StatusOr<std::unique_ptr<Session>> Session::Open(
     const std::shared_ptr<const Environment>& environment, const Source& source,
-    const SessionOptions& options) {
+    const SessionOptions& options, const Watcher& watcher) {
+  constexpr double kReadingShare = 0.5;
+  const ProgressMeter::Listener listener = watcher.Listen("load");
+  const ProgressMeter meter(&listener);
+  const ProgressMeter reading = meter.Part("reading the model", 0, kReadingShare);
+  FERRITE_TRY(reading.Reach(0));
   FERRITE_ASSIGN(const bool is_plan, source.IsPlan());
   FERRITE_ASSIGN(const std::vector<DeviceChoice> choices, ChooseDevices(*environment, options));
   const std::string fingerprint = FingerprintOf(choices, options);
@@ -64,7 +59,7 @@ StatusOr<std::unique_ptr<Session>> Session::Open(
   }
   const bool trusted = plan || options.trust_plan;
   if (!plan) {
-    FERRITE_ASSIGN(plan, source.Read(options));
+    FERRITE_ASSIGN(plan, source.Read(options, reading));
     if (cache && !cache->IsStillFor(source)) cache.reset();
   }
   if (is_plan && trusted && plan->compiled.fingerprint != fingerprint) {
@@ -73,9 +68,11 @@ StatusOr<std::unique_ptr<Session>> Session::Open(
   }
   if (!trusted || plan->compiled.fingerprint != fingerprint) plan->compiled = {};
   FERRITE_ASSIGN(std::unique_ptr<Session> session,
-                 Start(environment, *std::move(plan), choices, options));
+                 Start(environment, *std::move(plan), choices, fingerprint, options,
+                       meter.Part("starting", kReadingShare, 0.99)));
   session->cache_ = std::move(cache);
   session->UpdateCache();
+  FERRITE_TRY(meter.Part("ready", 1, 1).Reach(1));
   return session;
 }
 
@@ -83,12 +80,17 @@ StatusOr<std::unique_ptr<Session>> Session::Create(
     const std::shared_ptr<const Environment>& environment, Model model,
     const SessionOptions& options) {
   FERRITE_ASSIGN(const std::vector<DeviceChoice> choices, ChooseDevices(*environment, options));
-  return Start(environment, {std::move(model)}, choices, options);
+  return Start(environment, {std::move(model)}, choices, FingerprintOf(choices, options), options,
+               {});
 }
 
 StatusOr<std::unique_ptr<Session>> Session::Start(
     const std::shared_ptr<const Environment>& environment, plan::Plan plan,
-    std::span<const DeviceChoice> choices, const SessionOptions& options) {
+    std::span<const DeviceChoice> choices, std::string fingerprint, const SessionOptions& options,
+    ProgressMeter meter) {
+  FERRITE_TRY(meter.Reach(0));
+  FERRITE_TRY(exec::CheckCustomOperators(*plan.model.graph, options.custom_operators));
+  FERRITE_TRY(AddExtraOutputs(options, plan.model));
   Model sized = plan.model;
   FERRITE_TRY(FixSizes(options, sized));
   auto team = std::make_shared<ThreadTeam>(options.threads > 0 ? options.threads
@@ -100,14 +102,15 @@ StatusOr<std::unique_ptr<Session>> Session::Start(
   engine.weigh_copies = options.weigh_copies;
   engine.optimise = options.optimise;
   engine.numerics = options.numerics;
+  engine.custom_operators = options.custom_operators;
   engine.seed = options.seed ? *options.seed : std::random_device()();
   engine.memory_budget = options.memory_budget.value_or(DefaultMemoryBudget());
 
-  std::unique_ptr<Session> session(new Session(
-      std::move(plan.model), sized, FingerprintOf(choices, options), std::move(team), engine));
+  std::unique_ptr<Session> session(
+      new Session(std::move(plan.model), sized, std::move(fingerprint), std::move(team), engine));
   if (!plan.compiled.fingerprint.empty()) FERRITE_TRY(session->engine_.Restore(plan));
   if (const auto shapes = session->FixedShapes(); shapes.ok()) {
-    FERRITE_TRY(session->Prepare(*shapes).status());
+    FERRITE_TRY(session->Prepare(*shapes, meter).status());
   }
   return session;
 }
@@ -201,17 +204,21 @@ StatusOr<Values> Session::Run(Values inputs, const RunOptions& options) {
   arrangements.caches = caches.all();
   FERRITE_TRY(Admit(inputs, arrangements));
   caches.Substitute(inputs);
-  FERRITE_TRY(Interruption(options));
+  const Watcher& watcher = options.watcher;
+  FERRITE_TRY(watcher.Interruption("run"));
 
   exec::RunControl control = {.profile = options.profile};
-  if (options.cancelled != nullptr || options.deadline) {
-    control.cancelled = [&options] { return !Interruption(options).ok(); };
+  ProgressMeter::Listener listener;
+  if (watcher.can_interrupt() || watcher.progress) {
+    listener = watcher.Listen("run");
+    control.compiling = ProgressMeter(&listener);
+    control.cancelled = [&watcher] { return !watcher.Interruption("run").ok(); };
   }
   StatusOr<Values> results = [&] {
     const ThreadTeam::Shift shift(*team_);
     return engine_.Run(std::move(inputs), control, options.keep_on_device, arrangements);
   }();
-  if (absl::IsCancelled(results.status())) FERRITE_TRY(Interruption(options));
+  if (absl::IsCancelled(results.status())) FERRITE_TRY(watcher.Interruption("run"));
   FERRITE_TRY(results.status());
   FERRITE_TRY(CheckArrangedShapes(outputs_, options.arrangements, *results));
   caches.Redeem(options.bound, *results);
@@ -220,7 +227,8 @@ StatusOr<Values> Session::Run(Values inputs, const RunOptions& options) {
   return results;
 }
 
-StatusOr<exec::Report> Session::Prepare(std::span<const std::vector<int64_t>> shapes) {
+StatusOr<exec::Report> Session::Prepare(std::span<const std::vector<int64_t>> shapes,
+                                        ProgressMeter meter) {
   if (shapes.size() != inputs_.all().size()) {
     return Invalid("the model has ", inputs_.all().size(), " inputs, and ", shapes.size(),
                    " shapes were given");
@@ -238,7 +246,7 @@ StatusOr<exec::Report> Session::Prepare(std::span<const std::vector<int64_t>> sh
     samples.emplace_back(exec::ShapeOnly(port.dtype, shapes[k]));
   }
   const ThreadTeam::Shift shift(*team_);
-  return engine_.Prepare(samples);
+  return engine_.Prepare(samples, meter);
 }
 
 StatusOr<std::vector<std::vector<int64_t>>> Session::FixedShapes() const {

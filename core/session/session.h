@@ -1,7 +1,6 @@
 #pragma once
 
 #include <atomic>
-#include <chrono>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -19,12 +18,12 @@
 #include "core/session/plan_cache.h"
 #include "core/session/ports.h"
 #include "core/session/thread_team.h"
+#include "core/session/watcher.h"
 
 namespace ferrite {
 
 struct RunOptions {
-  const std::atomic<bool>* cancelled = nullptr;
-  std::optional<std::chrono::steady_clock::time_point> deadline;
+  Watcher watcher;
   // When set, receives each step that ran, in order.
   std::vector<exec::StepTime>* profile = nullptr;
   // The outputs, by their positions in the graph, that stay on the device that made them.
@@ -51,12 +50,10 @@ struct Counters {
 // A model with its devices and threads. Every function may be called from any thread.
 class Session {
  public:
-  using Metadata = std::vector<std::pair<std::string, std::string>>;
-
   // These two compile at once when every input's shape is fixed, and otherwise in the first run.
   static StatusOr<std::unique_ptr<Session>> Open(
       const std::shared_ptr<const Environment>& environment, const Source& source,
-      const SessionOptions& options);
+      const SessionOptions& options, const Watcher& watcher = {});
   static StatusOr<std::unique_ptr<Session>> Create(
       const std::shared_ptr<const Environment>& environment, Model model,
       const SessionOptions& options);
@@ -65,11 +62,14 @@ class Session {
   // Writes a plan with all that has been compiled so far.
   Status Save(const std::string& path);
 
+  // Frees the memory that is kept for later runs.
+  void Trim() { engine_.Trim(); }
+
   const Ports& inputs() const { return inputs_; }
   const Ports& outputs() const { return outputs_; }
   // Those that a run may replace.
   const Ports& initializers() const { return initializers_; }
-  const Metadata& metadata() const { return model_.metadata; }
+  const Model& model() const { return model_; }
   Counters counters() const;
 
   // `inputs` has a value for each input, and then perhaps for each of `initializers()`. Only those
@@ -81,7 +81,8 @@ class Session {
 
   // Compiles for one shape of each input, and tells how that will run. A sequence or a map needs no
   // shape, and an optional is taken to be present.
-  StatusOr<exec::Report> Prepare(std::span<const std::vector<int64_t>> shapes);
+  StatusOr<exec::Report> Prepare(std::span<const std::vector<int64_t>> shapes,
+                                 ProgressMeter meter = {});
   // Fails unless every input's shape is fixed.
   StatusOr<std::vector<std::vector<int64_t>>> FixedShapes() const;
 
@@ -93,7 +94,8 @@ class Session {
   // The plan's compiled part is used unless its fingerprint is empty.
   static StatusOr<std::unique_ptr<Session>> Start(
       const std::shared_ptr<const Environment>& environment, plan::Plan plan,
-      std::span<const DeviceChoice> choices, const SessionOptions& options);
+      std::span<const DeviceChoice> choices, std::string fingerprint, const SessionOptions& options,
+      ProgressMeter meter);
   Status SaveWith(const std::function<Status(plan::Plan)>& write);
   // Writes the cache's entry, if something has been compiled since it was last written.
   void UpdateCache();

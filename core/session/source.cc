@@ -14,10 +14,14 @@ StatusOr<Source::Bytes> Source::Map() const {
   return Bytes{file.bytes(), std::make_shared<MappedFile>(std::move(file))};
 }
 
-StatusOr<plan::Plan> Source::Read(const SessionOptions& options) const {
+StatusOr<plan::Plan> Source::Read(const SessionOptions& options, ProgressMeter meter) const {
   FERRITE_ASSIGN(Bytes bytes, Map());
   if (!plan::IsPlan(bytes.all)) {
-    FERRITE_ASSIGN(Model model, memory_ ? ImportModel(*memory_, path_) : ImportModel(path_));
+    ImportOptions import = {.meter = meter};
+    for (const auto& [name, unused] : options.custom_operators)
+      import.custom_operators.insert(name);
+    FERRITE_ASSIGN(Model model,
+                   memory_ ? ImportModel(*memory_, path_, import) : ImportModel(path_, import));
     return plan::Plan{std::move(model)};
   }
   if (memory_ || options.copy_plan) {

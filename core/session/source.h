@@ -6,6 +6,7 @@
 #include <span>
 #include <string>
 
+#include "core/base/progress.h"
 #include "core/base/status.h"
 #include "core/plan/plan_file.h"
 #include "core/session/options.h"
@@ -23,7 +24,7 @@ class Source {
 
   // A model gives a plan with no compiled part. Only a plan's file stays in use afterwards, unless
   // the options ask for a copy.
-  StatusOr<plan::Plan> Read(const SessionOptions& options) const;
+  StatusOr<plan::Plan> Read(const SessionOptions& options, ProgressMeter meter = {}) const;
   StatusOr<bool> IsPlan() const;
   // Of the bytes themselves, without any external data.
   StatusOr<std::string> Digest() const;

@@ -151,7 +151,8 @@ class Loop {
     inputs[0] = Scalar(DType::kInt64, progress.iteration);
     inputs.emplace_back(ShapeOnly(DType::kBool, {count + 1}));
     std::vector<int64_t> symbols;
-    FERRITE_ASSIGN(const auto variant, repeated_->VariantFor(inputs, symbols));
+    FERRITE_ASSIGN(const auto variant,
+                   repeated_->VariantFor(inputs, symbols, progress.control.compiling));
     if (variant->compiled().declined) return false;
     FERRITE_ASSIGN(Values results, variant->Run(symbols, std::move(inputs), progress.control));
     progress.iteration += count;
@@ -187,7 +188,7 @@ class Loop {
   StatusOr<Tensor> EmptyScan(size_t k, const Values& values) {
     const size_t output = 1 + state_count_ + k;
     std::vector<int64_t> symbols;
-    const auto variant = body_->VariantFor(values, symbols);
+    const auto variant = body_->VariantFor(values, symbols, {});
     TensorType slice;
     if (variant.ok() && (*variant)->rest() == nullptr)
       slice = (*variant)->compiled().result_types[output];

@@ -18,6 +18,7 @@ constexpr Family kFamilies[] = {
     {MapOperators, "a map"},
     {TextOperators, "strings"},
     {ImageOperators, "image decoding"},
+    {ApplicationOperators, "a custom operator"},
 };
 
 struct Definition {

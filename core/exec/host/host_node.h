@@ -43,6 +43,7 @@ struct HostOperator {
   StatusOr<HostFunction> (*prepare)(const HostSite&);
 };
 
+std::span<const HostOperator> ApplicationOperators();
 std::span<const HostOperator> ContainerOperators();
 std::span<const HostOperator> ControlOperators();
 std::span<const HostOperator> ImageOperators();
