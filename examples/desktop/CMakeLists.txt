@@ -1,0 +1,16 @@
+cmake_minimum_required(VERSION 3.20)
+project(desktop LANGUAGES C CXX)
+
+find_package(ferrite REQUIRED)
+find_package(Threads REQUIRED)
+if(NOT WIN32)
+  find_package(X11)
+endif()
+if(NOT X11_FOUND)
+  message(STATUS "The desktop example needs Xlib, and is left out")
+  return()
+endif()
+
+add_executable(desktop window.cc reader.cc)
+target_compile_features(desktop PRIVATE cxx_std_17)
+target_link_libraries(desktop PRIVATE ferrite::ferrite Threads::Threads X11::X11)
