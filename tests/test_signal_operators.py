@@ -36,6 +36,12 @@ def test_dft_of_every_kind_of_length(target, length):
     check(target, one_node("DFT", [x]), [split(np.fft.fft(joined(x)))])
 
 
+@pytest.mark.parametrize("length", [6, 10, 60, 400])
+def test_the_middle_bin_of_a_real_signal_is_exactly_real(length):
+    (y,) = run("cpu", one_node("DFT", [floats(3, length, 1)]))
+    assert y[:, length // 2, 1].tolist() == [0, 0, 0]
+
+
 @pytest.mark.parametrize("length", [400, 2**16, 3**9, 100_003])
 def test_long_transforms_stay_accurate(length):
     x = floats(1, length, 2)

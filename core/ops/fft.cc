@@ -5,6 +5,7 @@
 
 #include "core/ops/fft.h"
 
+#include <algorithm>
 #include <cmath>
 #include <numbers>
 
@@ -80,9 +81,14 @@ std::vector<int64_t> Radices(int64_t length) {
 }
 
 // Transforms the `count` columns of `x`. `roots` has the powers of exp(-2 pi i / length).
-Operand Stockham(Lowering& op, Operand x, const Operand& roots, int64_t length, const Dim& count) {
+Operand Stockham(Lowering& op, Operand x, const Operand& roots, int64_t length, const Dim& count,
+                 bool is_real = false) {
+  std::vector<int64_t> radices = Radices(length);
+  // The middle bin of a real signal is real. With the odd radices first it meets no twiddle factor,
+  // and so comes out exactly so.
+  if (is_real) std::ranges::stable_partition(radices, [](int64_t one) { return one % 2 != 0; });
   int64_t done = 1;
-  for (const int64_t radix : Radices(length)) {
+  for (const int64_t radix : radices) {
     const int64_t rest = length / done / radix;
     const Dim width = count * done;
     const Operand y = op.Scratch(x.dtype(), x.shape());
@@ -159,13 +165,13 @@ Operand Bluestein(Lowering& op, const Operand& x, int64_t length, const Dim& cou
 }  // namespace
 
 Operand FourierTransform(Lowering& op, DType dtype, int64_t length, const Shape& batch,
-                         const SignalReader& sample) {
+                         bool is_real, const SignalReader& sample) {
   Shape shape = batch;
   shape.insert(shape.begin(), length);
   const Dim count = ElementCount(batch);
   Operand x = Tabulated(op, dtype, shape, sample);
   if (!Radices(length).empty()) {
-    x = Stockham(op, x, Roots(op, dtype, length), length, count);
+    x = Stockham(op, x, Roots(op, dtype, length), length, count, is_real);
   } else if (length > 1) {
     x = Bluestein(op, x, length, count);
   }

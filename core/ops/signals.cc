@@ -87,7 +87,8 @@ Status LowerDft(Lowering& op) {
     return Complex{Select(n < given, value.real, 0),
                    Select(n < given, Select(conjugated, -value.imaginary, value.imaginary), 0)};
   };
-  const Operand spectra = FourierTransform(op, WorkingType(x.dtype()), length, batch, sample);
+  const Operand spectra =
+      FourierTransform(op, WorkingType(x.dtype()), length, batch, !is_complex, sample);
   Shape shape = x.shape();
   shape[axis] = onesided && !inverse ? length / 2 + 1 : length;
   shape.back() = mirrored ? 1 : 2;
@@ -140,7 +141,7 @@ Status LowerStft(Lowering& op) {
     const Expr weight = widened(window[i.At({i[0]})]);
     return Complex{widened(value.real) * weight, widened(value.imaginary) * weight};
   };
-  const Operand spectra = FourierTransform(op, working, length, batch, sample);
+  const Operand spectra = FourierTransform(op, working, length, batch, !is_complex, sample);
   const int64_t bins = op.attributes().Int("onesided", 1) != 0 ? length / 2 + 1 : length;
   return op.Define(0, x.dtype(), {batch[0], batch[1], bins, 2},
                    [=](const Index& i) { return Convert(Bin(spectra, i, 2), x.compute_type()); });
