@@ -1,6 +1,7 @@
 """The declarations of ferrite.h."""
 
 import ctypes
+import itertools
 import os
 from collections.abc import Callable
 from ctypes import POINTER, Structure, c_char_p, c_int32, c_int64, c_size_t, c_uint64, c_void_p
@@ -48,6 +49,20 @@ class SessionOptions(Structure):
         ("environment", c_void_p),
         ("entries", POINTER(Entry)),
         ("entry_count", c_size_t),
+        ("cancel", c_void_p),
+    )
+
+
+class ModelInfo(Structure):
+    _fields_ = (
+        ("struct_size", c_size_t),
+        ("producer_name", c_char_p),
+        ("producer_version", c_char_p),
+        ("domain", c_char_p),
+        ("description", c_char_p),
+        ("graph_name", c_char_p),
+        ("graph_description", c_char_p),
+        ("version", c_int64),
     )
 
 
@@ -83,23 +98,36 @@ class Counters(Structure):
     )
 
 
+class StepTime(Structure):
+    _fields_ = (
+        ("struct_size", c_size_t),
+        ("name", c_char_p),
+        ("provider", c_char_p),
+        ("nanoseconds", c_uint64),
+    )
+
+
+Profile = ctypes.CFUNCTYPE(None, c_void_p, POINTER(StepTime))
+
+
 class RunOptions(Structure):
     _fields_ = (
         ("struct_size", c_size_t),
         ("cancel", c_void_p),
         ("deadline_seconds", ctypes.c_double),
-        ("profile", c_void_p),
+        ("profile", Profile),
         ("profile_user", c_void_p),
         ("keep_on_device", c_char_p),
     )
 
 
 def _load() -> tuple[ctypes.CDLL, ctypes.PyDLL]:
-    path = Path(os.environ.get("FERRITE_LIBRARY") or Path(__file__).with_name("libferrite.so.0"))
+    name = "ferrite.dll" if os.name == "nt" else "libferrite.so.0"
+    path = Path(os.environ.get("FERRITE_LIBRARY") or Path(__file__).with_name(name))
     try:
         return ctypes.CDLL(str(path.absolute())), ctypes.PyDLL(str(path.absolute()))
     except OSError as error:
-        raise ImportError(f"{error}; set FERRITE_LIBRARY to the path of libferrite.so") from error
+        raise ImportError(f"{error}; set FERRITE_LIBRARY to the path of {name}") from error
 
 
 # Calls that may take long, or log, release the GIL. The others are quicker for keeping it.
@@ -145,10 +173,15 @@ session_input = _declare(_quick, "session_input", POINTER(Port), _P, _N)
 session_output = _declare(_quick, "session_output", POINTER(Port), _P, _N)
 session_initializer = _declare(_quick, "session_initializer", POINTER(Port), _P, _N)
 session_metadata = _declare(_quick, "session_metadata", POINTER(Entry), _P, _N)
+session_model_info = _declare(_quick, "session_model_info", POINTER(ModelInfo), _P)
+session_trim = _declare(_slow, "session_trim", _P, _P)
 # The last device tensor closes its device, which may log from other threads.
 device_value_release = _declare(_slow, "value_release", None, _P)
 session_counters = _declare(_slow, "session_counters", _P, _P, _P)
 session_upload = _declare(_slow, "session_upload", _P, _P, _P, _P)
+cancel_create = _declare(_quick, "cancel_create", _P, _P)
+cancel_trigger = _declare(_quick, "cancel_trigger", None, _P)
+cancel_release = _declare(_quick, "cancel_release", None, _P)
 session_run = _declare(_slow, "session_run", _P, _P, _P, _P, _P, _N, _P, _P, _N)
 
 
@@ -164,6 +197,12 @@ def check(error: int | None) -> None:
         exception.code = error_code(error)
         error_release(error)
         raise exception
+
+
+def listed(item_at: Callable[..., Any], session: object) -> list[Any]:
+    """Return all the structs that a function such as `session_input` gives."""
+    pointers = (item_at(session, index) for index in itertools.count())
+    return [pointer.contents for pointer in itertools.takewhile(bool, pointers)]
 
 
 def encode(text: str | os.PathLike[str]) -> bytes:

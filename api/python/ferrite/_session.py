@@ -1,53 +1,46 @@
-"""Sessions and their options."""
+"""InferenceSession: ONNX Runtime's methods, and then Ferrite's own."""
 
 import ctypes
-import functools
-import itertools
-import json
+import dataclasses
 import os
-import sys
+import tempfile
+import threading
+import warnings
 import weakref
 from collections.abc import Callable, Mapping, Sequence
-from ctypes import byref, c_char_p, c_void_p, sizeof
-from dataclasses import dataclass, field
+from ctypes import byref, c_void_p, sizeof
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from ferrite import _library, _tensors, _values
+from ferrite import _description, _library, _log, _options, _providers, _tensors, _values
+from ferrite._cancel import RunOptions
+from ferrite._description import ModelMetadata, NodeArg, node_arg
 from ferrite._device_tensor import DeviceTensor
-from ferrite._library import check, decode, encode
+from ferrite._io_binding import IOBinding
+from ferrite._library import check, encode
+from ferrite._loaded_model import Feed, LoadedModel
+from ferrite._options import SessionOptions
+from ferrite._ort_value import OrtValue
+from ferrite._profile import Profiler
 
-Model = str | os.PathLike[str] | bytes
-Feed = Mapping[str, Any]
+Model = str | os.PathLike[str] | bytes | bytearray | memoryview
 
-_PROVIDER_ALIASES = {"CPUExecutionProvider": "cpu"}
-_ONNX_TYPE_NAMES = {"float32": "float", "float64": "double"}
-_POINTER_SIZE = sizeof(c_void_p)
-
-
-@dataclass(slots=True)
-class SessionOptions:
-    intra_op_num_threads: int = 0
-    """0 means one for each processor."""
-    log_severity_level: int = 2
-    """The least that is written to standard error: 0 verbose, 1 info, 2 warning, 3 error."""
-    entries: list[tuple[str, str]] = field(default_factory=list)
-
-    def add_session_config_entry(self, key: str, value: str) -> None:
-        """Set an option of the C API. An unknown key is an error when the session is made."""
-        self.entries.append((key, value))
+_KEYWORDS_WITHOUT_EFFECT = {"disabled_optimizers", "enable_fallback", "read_config_from_model"}
 
 
-@dataclass(frozen=True)
-class NodeArg:
-    """An input or an output as the model declares it."""
+def _copy(options: SessionOptions) -> SessionOptions:
+    return dataclasses.replace(options, entries=list(options.entries))
 
-    name: str
-    type: str
-    """For example "tensor(float)" or "seq(map(int64,tensor(float)))"."""
-    shape: list[int | str | None] | None
-    """Each size is a number, a name or unknown. None when even the rank is unknown."""
+
+def _path_or_bytes(model: Model) -> str | bytes:
+    if isinstance(model, bytes | bytearray | memoryview):
+        return bytes(model)
+    if isinstance(model, str | os.PathLike):
+        return os.fsdecode(model)
+    advice = "; give its SerializeToString()" if hasattr(model, "SerializeToString") else ""
+    raise TypeError(f"expected a model's path or bytes, got {type(model).__name__}{advice}")
 
 
 class InferenceSession:
@@ -57,31 +50,163 @@ class InferenceSession:
         self,
         path_or_bytes: Model,
         sess_options: SessionOptions | None = None,
-        providers: Sequence[str] | None = None,
+        providers: _providers.Requests | None = None,
+        provider_options: Sequence[_providers.Options] | None = None,
+        **keywords: object,
     ) -> None:
         """`providers` are names or paths, in priority order, each with an optional ":DEVICE"."""
-        self._session = _open(path_or_bytes, sess_options or SessionOptions(), providers or ())
-        # At exit, another thread may still be running the session.
-        weakref.finalize(self, _library.session_release, self._session).atexit = False
-        self._inputs = _listed(_library.session_input, self._session)
-        self._outputs = _listed(_library.session_output, self._session)
-        self._initializers = _listed(_library.session_initializer, self._session)
-        self._input_ports = {decode(port.name): port for port in self._inputs + self._initializers}
+        for keyword in keywords.keys() - _KEYWORDS_WITHOUT_EFFECT:
+            warnings.warn(f"InferenceSession has no argument '{keyword}'", stacklevel=2)
+        model = _path_or_bytes(path_or_bytes)
+        self._options = options = _copy(sess_options or SessionOptions())
+        self._least_severity = _log.least_severity(options.log_severity_level)
+        self._profiler = Profiler(options.profile_file_prefix) if options.enable_profiling else None
+        self._profile_start = self._profiler.start_time_ns if self._profiler else 0
+        self._load(model, options, _providers.choose(providers, provider_options))
+        if options.optimized_model_filepath:
+            self._save_optimised(model, Path(options.optimized_model_filepath))
+        if self._profiler:
+            self._profiler.add_loading()
+            self._write_profile = weakref.finalize(self, self._profiler.write)
+
+    def _load(
+        self, model: str | bytes, options: SessionOptions, choices: list[_providers.Choice]
+    ) -> None:
+        translation = _options.translate(options, choices)
+        for name in translation.without_effect:
+            _log.write(self._least_severity, _log.INFO, f"the option {name} has no effect")
+        self._session = LoadedModel(model, translation, self._least_severity)
+        self._providers = _providers.with_fallback(choices, translation.no_fallback)
+
+    def _save_optimised(self, model: str | bytes, path: Path) -> None:
+        if isinstance(model, str) and path.exists() and path.samefile(model):
+            raise ValueError(f"optimized_model_filepath would replace the model itself, {path}")
+        if path.suffix != ".fplan":
+            message = f"{path} will be a plan, which only Ferrite opens; name it .fplan"
+            _log.write(self._least_severity, _log.WARNING, message)
+        self.save(path)
 
     def get_inputs(self) -> list[NodeArg]:
-        return [_node_arg(port) for port in self._inputs]
+        return [node_arg(port) for port in self._session.inputs]
 
     def get_outputs(self) -> list[NodeArg]:
-        return [_node_arg(port) for port in self._outputs]
+        return [node_arg(port) for port in self._session.outputs]
 
     def get_overridable_initializers(self) -> list[NodeArg]:
         """Return the inputs that have a default, which a run may replace."""
-        return [_node_arg(port) for port in self._initializers]
+        return [node_arg(port) for port in self._session.initializers]
+
+    def get_modelmeta(self) -> ModelMetadata:
+        return _description.model_metadata(self._session)
+
+    def get_session_options(self) -> SessionOptions:
+        return _copy(self._options)
+
+    def get_providers(self) -> list[str]:
+        """Return those in use, as they were spelled, with the CPU if it takes what they refuse."""
+        return [choice.name for choice in self._providers]
+
+    def get_provider_options(self) -> dict[str, dict[str, str]]:
+        return {choice.name: dict(choice.options) for choice in self._providers}
+
+    def set_providers(
+        self,
+        providers: _providers.Requests | None = None,
+        provider_options: Sequence[_providers.Options] | None = None,
+    ) -> None:
+        """Load the model again, unless nothing would change. A failure leaves it as it was."""
+        choices = _providers.choose(providers, provider_options)
+        no_fallback = _options.translate(self._options, choices).no_fallback
+        if _providers.with_fallback(choices, no_fallback) == self._providers:
+            return
+        # By way of a plan, because a session keeps neither its model's bytes nor its file.
+        options = _copy(self._options)
+        options.add_session_config_entry("copy_plan", "1")
+        with tempfile.TemporaryDirectory() as folder:
+            plan = os.path.join(folder, "model.fplan")
+            self.save(plan)
+            self._load(plan, options, choices)
+
+    def disable_fallback(self) -> None:
+        """This has no effect: a run that fails is never tried again on another provider."""
+
+    enable_fallback = disable_fallback
+
+    def run(
+        self,
+        output_names: Sequence[str] | None,
+        input_feed: Feed,
+        run_options: RunOptions | None = None,
+    ) -> list[Any]:
+        """Return the named outputs, or all of them in the graph's order.
+
+        An array must have the input's element type. Lists and numbers are converted to it. A
+        sequence is a list, a map is a dict, an empty optional is None, and strings are objects.
+        """
+        handles = self._session.run(output_names, input_feed, run_options, self._profiler)
+        return _values.adopt(handles, _tensors.adopt)
+
+    def run_with_ort_values(
+        self,
+        output_names: Sequence[str] | None,
+        input_dict_ort_values: Mapping[str, OrtValue],
+        run_options: RunOptions | None = None,
+    ) -> list[OrtValue]:
+        return list(map(OrtValue, self.run(output_names, input_dict_ort_values, run_options)))
+
+    def run_async(
+        self,
+        output_names: Sequence[str] | None,
+        input_feed: Feed,
+        callback: Callable[[list[Any], Any, str], object],
+        user_data: Any,
+        run_options: RunOptions | None = None,
+    ) -> None:
+        """Run on a new thread, and there call `callback(outputs, user_data, error_message)`."""
+        feed = dict(input_feed)
+
+        def work() -> None:
+            try:
+                outputs, message = self.run(output_names, feed, run_options), ""
+            except Exception as error:
+                outputs, message = [], str(error)
+            callback(outputs, user_data, message)
+
+        threading.Thread(target=work).start()
+
+    def io_binding(self) -> IOBinding:
+        return IOBinding(self)
+
+    def run_with_iobinding(
+        self, iobinding: IOBinding, run_options: RunOptions | None = None
+    ) -> None:
+        names, destinations = tuple(iobinding.destinations), iobinding.destinations.values()
+        if not names:
+            raise ValueError("no output is bound")
+        memories = [destination.memory for destination in destinations]
+        iobinding.results = None
+        handles = self._session.run(
+            names,
+            iobinding.inputs,
+            run_options,
+            self._profiler,
+            memories=memories,
+            keep_on_device=bytes(destination.stays_on_device for destination in destinations),
+        )
+        values = _values.adopt(handles, _values.adopt_in_place)
+        iobinding.results = [memory or OrtValue(value) for memory, value in zip(memories, values)]
+
+    def end_profiling(self) -> str:
+        """Write the trace, and return its file's name, or "" if none is being made."""
+        profiler, self._profiler = self._profiler, None
+        return (self._write_profile() or "") if profiler else ""
+
+    def get_profiling_start_time_ns(self) -> int:
+        return self._profile_start
 
     @property
     def metadata(self) -> dict[str, str]:
-        entries = _listed(_library.session_metadata, self._session)
-        return {decode(entry.key): decode(entry.value) for entry in entries}
+        return _description.properties(self._session)
 
     @property
     def counters(self) -> dict[str, int]:
@@ -102,42 +227,42 @@ class InferenceSession:
         counters = self.counters
         return counters["uploaded_bytes"], counters["downloaded_bytes"]
 
-    def run(self, output_names: Sequence[str] | None, input_feed: Feed) -> list[Any]:
-        """Return the named outputs, or all of them in the graph's order.
-
-        An array must have the input's element type. Lists and numbers are converted to it. A
-        sequence is a list, a map is a dict, an empty optional is None, and strings are objects.
-        """
-        handles = self._run(output_names, input_feed, keep_on_device=False)
-        return _values.adopt(handles, _tensors.adopt)
-
-    def run_into(self, outputs: Mapping[str, np.ndarray], input_feed: Feed) -> None:
+    def run_into(
+        self, outputs: Mapping[str, Any], input_feed: Feed, run_options: RunOptions | None = None
+    ) -> None:
         """Write the named outputs into arrays of their types and shapes, with any strides.
 
         When a cache's past and present are both slices from the start of one array, only the new
         rows are written.
         """
-        slots = (c_void_p * len(outputs))()
-        addresses = itertools.count(ctypes.addressof(slots), _POINTER_SIZE)
-        try:
-            for (name, array), address in zip(outputs.items(), addresses):
-                if not array.flags.writeable or _tensors.borrow(name, array, address) is not array:
-                    raise ValueError(
-                        f"output '{name}' must be writable, aligned and in native order"
-                    )
-            self._call(tuple(outputs), slots, input_feed, None)
-        finally:
-            for tensor in slots[:]:
-                _library.value_release(tensor)
+        if not outputs or any(memory is None for memory in outputs.values()):
+            raise ValueError("expected one or more outputs, each with its array")
+        handles = self._session.run(
+            tuple(outputs), input_feed, run_options, self._profiler, memories=list(outputs.values())
+        )
+        for handle in handles:
+            _library.value_release(handle)
 
-    def run_on_device(self, output_names: Sequence[str] | None, input_feed: Feed) -> list[Any]:
+    def run_on_device(
+        self,
+        output_names: Sequence[str] | None,
+        input_feed: Feed,
+        run_options: RunOptions | None = None,
+    ) -> list[Any]:
         """Like run, but each tensor is a DeviceTensor, left with the provider that computed it."""
-        handles = self._run(output_names, input_feed, keep_on_device=True)
+        flags = b"\1" * len(output_names or self._session.outputs)
+        handles = self._session.run(
+            output_names, input_feed, run_options, self._profiler, keep_on_device=flags
+        )
         return _values.adopt(handles, lambda tensors: list(map(DeviceTensor, tensors)))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a plan: the model, and all that has been compiled so far."""
         check(_library.session_save(self._session, encode(path)))
+
+    def trim(self) -> None:
+        """Free the memory that is kept for later runs."""
+        check(_library.session_trim(self._session))
 
     def upload(self, value: np.ndarray | DeviceTensor) -> DeviceTensor:
         """Put a tensor that many runs will read in the memory of the first provider."""
@@ -147,115 +272,3 @@ class InferenceSession:
         _library.value_release(tensor)
         check(error)
         return DeviceTensor(uploaded.value)
-
-    def _run(
-        self, output_names: Sequence[str] | None, input_feed: Feed, *, keep_on_device: bool
-    ) -> list[int | None]:
-        outputs = (c_void_p * len(output_names or self._outputs))()
-        options = None
-        if keep_on_device:
-            flags = b"\1" * len(outputs)
-            options = byref(_library.RunOptions(sizeof(_library.RunOptions), keep_on_device=flags))
-        self._call(output_names, outputs, input_feed, options)
-        return outputs[:]
-
-    def _call(
-        self,
-        output_names: Sequence[str] | None,
-        outputs: "ctypes.Array[c_void_p]",
-        input_feed: Feed,
-        options: object,
-    ) -> None:
-        inputs = (c_void_p * len(input_feed))()
-        slots = itertools.count(ctypes.addressof(inputs), _POINTER_SIZE)
-        borrowed = []
-        try:
-            for (name, value), slot in zip(input_feed.items(), slots):
-                borrowed.append(_values.lend(name, value, self._input_ports.get(name), slot))
-            error = _library.session_run(
-                self._session,
-                options,
-                _names(tuple(input_feed)),
-                inputs,
-                len(inputs),
-                _names(tuple(output_names)) if output_names else None,
-                outputs,
-                len(outputs),
-            )
-        finally:
-            for tensor in inputs[:]:
-                _library.value_release(tensor)
-        check(error)
-
-
-def get_available_providers() -> list[str]:
-    """Return the names of the providers that have a device."""
-    listing = c_void_p()
-    check(_library.environment_providers(None, byref(listing)))
-    providers = json.loads(_library.blob_data(listing))["providers"]
-    _library.blob_release(listing)
-    return [provider["name"] for provider in providers if provider["devices"]]
-
-
-@functools.lru_cache(maxsize=64)
-def _names(names: tuple[str, ...]) -> object:
-    return (c_char_p * len(names))(*map(encode, names))
-
-
-def _write_log(least_severity: int | None, severity: int, message: bytes) -> None:
-    if severity >= (least_severity or 0):
-        print(f"ferrite: {message.decode(errors='replace')}", file=sys.stderr)
-
-
-_LOG = _library.Log(_write_log)
-
-
-def _open(model: Model, options: SessionOptions, providers: Sequence[str]) -> c_void_p:
-    pairs = [
-        ("threads", str(options.intra_op_num_threads)),
-        *(("provider", _PROVIDER_ALIASES.get(name, name)) for name in providers),
-        *options.entries,
-    ]
-    entries = (_library.Entry * len(pairs))(*(_library.Entry(*map(encode, pair)) for pair in pairs))
-    logging = _library.EnvironmentOptions(
-        sizeof(_library.EnvironmentOptions), log=_LOG, log_user=max(options.log_severity_level, 0)
-    )
-    environment, session = c_void_p(), c_void_p()
-    check(_library.environment_create(byref(logging), byref(environment)))
-    try:
-        given = _library.SessionOptions(
-            sizeof(_library.SessionOptions), environment, entries, len(entries)
-        )
-        if isinstance(model, bytes):
-            check(
-                _library.session_open_memory(model, len(model), None, byref(given), byref(session))
-            )
-        else:
-            check(_library.session_open(encode(model), byref(given), byref(session)))
-    finally:
-        _library.environment_release(environment)
-    return session
-
-
-def _listed(item_at: Callable[..., Any], session: c_void_p) -> list[Any]:
-    pointers = (item_at(session, index) for index in itertools.count())
-    return [pointer.contents for pointer in itertools.takewhile(bool, pointers)]
-
-
-def _type_name(port: _library.Port) -> str:
-    dtype = decode(_library.dtype_name(port.dtype))
-    if port.kind == _library.TENSOR:
-        return f"tensor({_ONNX_TYPE_NAMES.get(dtype, dtype)})"
-    element = _type_name(port.element)
-    if port.kind == _library.MAP:
-        return f"map({dtype},{element})"
-    return f"seq({element})" if port.kind == _library.SEQUENCE else f"optional({element})"
-
-
-def _node_arg(port: _library.Port) -> NodeArg:
-    sized = port.element if port.kind == _library.OPTIONAL else port
-    shape = [
-        sized.shape[axis] if sized.shape[axis] >= 0 else decode(sized.dim_names[axis]) or None
-        for axis in range(sized.rank)
-    ]
-    return NodeArg(decode(port.name), _type_name(port), shape if sized.rank >= 0 else None)

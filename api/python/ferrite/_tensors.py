@@ -53,7 +53,22 @@ def numpy_type(number: int) -> np.dtype[Any]:
     if name := _EXTRA_NAMES.get(number):
         extra: type[np.generic] = getattr(importlib.import_module("ml_dtypes"), name)
         return np.dtype(extra)
+    if number not in _TYPE_CODES:
+        raise TypeError(f"ONNX's element type {number} is not supported")
     return np.dtype(_TYPE_CODES[number])
+
+
+def onnx_name(number: int) -> str:
+    """For example "float", which the library calls "float32"."""
+    name = decode(_library.dtype_name(number))
+    return {"float32": "float", "float64": "double"}.get(name, name)
+
+
+def type_number(dtype: np.dtype[Any]) -> int | None:
+    """Return ONNX's number for a type in native byte order, if it has one that Ferrite runs."""
+    if dtype.kind in "OSTU":
+        return STRING
+    return _EXTRA_NUMBERS.get(dtype.name) or _NUMBERS.get(dtype)
 
 
 @functools.lru_cache(maxsize=256)
@@ -99,7 +114,7 @@ def borrow(name: str, array: np.ndarray, slot: int) -> np.ndarray:
             _copy_strings(name, array, slot)
             return array
         array = np.require(array, array.dtype.newbyteorder("="), "A")
-        number = _EXTRA_NUMBERS.get(array.dtype.name) or _NUMBERS.get(array.dtype)
+        number = type_number(array.dtype)
         if number is None:
             raise TypeError(f"input '{name}': arrays of {array.dtype} are not supported")
         flags = array.flags

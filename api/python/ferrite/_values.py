@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from ferrite import _library, _tensors
+from ferrite import _dlpack, _library, _tensors
 from ferrite._device_tensor import DeviceTensor
 from ferrite._library import MAP, OPTIONAL, SEQUENCE, STRING, TENSOR, Port, check
+from ferrite._ort_value import OrtValue
 
 Adopter = Callable[[Sequence[int | None]], Sequence[Any]]
 
@@ -25,6 +26,10 @@ def lend(name: str, value: Any, port: Port | None, slot: int) -> object:
         _library.value_retain(value.handle)
         c_void_p.from_address(slot).value = value.handle
         return value
+    if isinstance(value, OrtValue):
+        return lend(name, value.held, port, slot)
+    if hasattr(value, "__dlpack__"):
+        return _tensors.borrow(name, _dlpack.to_array(value, f"input '{name}'"), slot)
     if value is None:
         return None
     if port is not None and port.kind == OPTIONAL:
@@ -67,6 +72,16 @@ def _array(value: Any, number: int) -> np.ndarray:
     return array if loses_fractions else np.asarray(value, dtype)
 
 
+def bind(name: str, target: Any, slot: int) -> np.ndarray:
+    """Store at `slot` a tensor over the very memory of `target`, for an output to be written to."""
+    array = target.held if isinstance(target, OrtValue) else target
+    if not isinstance(array, np.ndarray):
+        array = _dlpack.to_array(array, f"output '{name}'")
+    if not array.flags.writeable or _tensors.borrow(name, array, slot) is not array:
+        raise ValueError(f"output '{name}' must be writable, aligned and in native order")
+    return array
+
+
 def adopt(handles: Sequence[int | None], adopt_tensors: Adopter) -> list[Any]:
     """Take over values, and give the tensors among them and in sequences to `adopt_tensors`."""
     kinds = list(map(_library.value_kind, handles))
@@ -76,6 +91,14 @@ def adopt(handles: Sequence[int | None], adopt_tensors: Adopter) -> list[Any]:
     return [
         next(tensors) if kind == TENSOR else _unpack(handle, kind, adopt_tensors)
         for handle, kind in zip(handles, kinds)
+    ]
+
+
+def adopt_in_place(tensors: Sequence[int | None]) -> list[np.ndarray | DeviceTensor]:
+    """An Adopter that makes arrays of the tensors that are on the host."""
+    return [
+        DeviceTensor(tensor) if _library.tensor_provider(tensor) else _tensors.adopt([tensor])[0]
+        for tensor in tensors
     ]
 
 

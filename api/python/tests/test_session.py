@@ -8,23 +8,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import ml_dtypes
 import numpy as np
-import onnx.parser
 import pytest
+from small_models import ARITHMETIC, GRID, model
 
 import ferrite
-
-
-def model(graph):
-    header = '<ir_version: 10, opset_import: ["" : 21], metadata_props: ["colour" : "rust"]>'
-    return onnx.parser.parse_model(header + graph).SerializeToString()
-
-
-ARITHMETIC = model("""
-    g (float[n, ?] a, float[n, ?] b) => (float[n, ?] sum, float[n, ?] difference) {
-        sum = Add(a, b)
-        difference = Sub(a, b)
-    }""")
-GRID = np.arange(12, dtype=np.float32).reshape(3, 4)
 
 
 @pytest.fixture
@@ -177,10 +164,6 @@ def test_a_run_releases_the_gil(session):
     finally:
         sys.setswitchinterval(interval)
         other.join()
-
-
-def test_the_built_providers_are_available():
-    assert {"cpu", "reference"} <= set(ferrite.get_available_providers())
 
 
 def test_a_missing_library_says_how_to_name_it(tmp_path):
