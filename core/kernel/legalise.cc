@@ -14,8 +14,6 @@ Status CheckPossible(const Kernel& kernel, const Features& features, bool soft_f
     const bool is_long = legalise::IsLong(in.type);
     if (IsAtomic(in.op) && is_long && !(features.int64 && features.int64_atomics))
       return Unsupported("the kernel needs 64-bit atomics, which the device lacks");
-    if (in.op == Op::kFault && !features.int64)
-      return Unsupported("a fault's value needs 64-bit integers, which the device lacks");
     if (in.op == Op::kAccumulator &&
         (is_long ? !features.int64 : in.type == Type::kF64 && soft_float64)) {
       return Unsupported("the device has no ", TypeName(in.type), " for an accumulator");

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <string>
 #include <vector>
 
 #include "core/kernel/kernel.h"
@@ -42,6 +43,9 @@ struct Case {
   RawKernel kernel;
   std::vector<Launch> launches;
   bool either_zero = false;  // Whether the language leaves the sign of a zero result open.
+  std::string name;          // What it is about, starting with the operation where there is one.
+  // Whether each result comes from the same element of the read-only buffers, which come first.
+  bool pointwise = false;
 };
 
 double RealValue(DType dtype, kernel::Bits bits);

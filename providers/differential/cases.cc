@@ -3,6 +3,8 @@
 #include <array>
 #include <optional>
 
+#include "absl/strings/str_cat.h"
+
 namespace ferrite::differential {
 namespace {
 
@@ -35,20 +37,45 @@ std::vector<Signature> EverySignature() {
   return all;
 }
 
+// Values for operand `n` that keep any index of the operation within 32 bits.
+Elements ModestValues(const Signature& signature, size_t n) {
+  const Type type = signature.operands[n];
+  if (type == Type::kBool) return {0, 1};
+  const bool is_count =
+      n == 1 && (signature.op == Op::kShiftLeft || signature.op == Op::kShiftRight);
+  if (is_count || type == Type::kU32 || type == Type::kU64) return {0, 1, 2, 7, 15};
+  Elements values = {0, 1, -1, 2, -2, 7, -7, 8, 100, -1001, 32767};
+  for (Bits& value : values) {
+    if (type == Type::kF32) value = kernel::ToBits(static_cast<float>(value) * 0.75f);
+    if (type == Type::kF64) value = kernel::ToBits(static_cast<double>(value) * 0.75);
+  }
+  return values;
+}
+
+std::string NameOf(const Signature& signature) {
+  const std::string_view from = TypeName(signature.operands.back());
+  if (signature.op != Op::kConvert && signature.op != Op::kBitcast)
+    return absl::StrCat(OpName(signature.op), " on ", from);
+  return absl::StrCat(OpName(signature.op), " from ", from, " to ", TypeName(signature.result));
+}
+
 // Applies the operation to every pair of edge values. If `constant` names an operand, there is one
 // result for each edge value as a constant in that place.
-Case OnEdges(const Signature& signature, std::optional<size_t> constant) {
+Case OnEdges(const Signature& signature, std::optional<size_t> constant, int index_bits = 64) {
   const auto& [op, result, operands] = signature;
   const int64_t side = operands.size() - constant.has_value() > 1 ? 27 : 1;
   const int64_t count = 27 * side;
   RawKernel k;
   k.grid_rank = 1;
-  k.index_bits = 64;
+  k.index_bits = index_bits;
+  const bool is_modest =
+      index_bits == 32 && (result == Type::kIndex || operands.back() == Type::kIndex);
   Launch launch{.grid = {count}};
   const auto i = k.Axis(0);
   std::vector<RawKernel::Value> values;
   for (size_t n = 0, varied = 0; n < operands.size(); varied += n++ != constant) {
-    const Elements edges = EdgeValues(StorageFor(operands[n]));
+    const Elements edges =
+        is_modest ? ModestValues(signature, n) : EdgeValues(StorageFor(operands[n]));
     Elements& elements = launch.buffers.emplace_back();
     for (int64_t at = 0; at < count; ++at) {
       const std::array choices = {at % 27, at / 27, at % 27 + at / 27};
@@ -65,7 +92,7 @@ Case OnEdges(const Signature& signature, std::optional<size_t> constant) {
     k.Store(k.AddBuffer(StorageFor(result), true), i, value);
     launch.buffers.emplace_back(count);
   }
-  return {k, {launch}, op == Op::kMin || op == Op::kMax};
+  return {k, {launch}, op == Op::kMin || op == Op::kMax, NameOf(signature), !constant};
 }
 
 enum class Pattern { kContiguous, kEverySecond, kEveryThird, kBackwards, kRunTimeStride };
@@ -112,12 +139,36 @@ std::vector<Case> OperationCases() {
   return cases;
 }
 
+std::vector<Case> NarrowIndexOperationCases() {
+  std::vector<Case> cases;
+  for (const Signature& signature : EverySignature())
+    cases.push_back(OnEdges(signature, std::nullopt, 32));
+  return cases;
+}
+
 std::vector<Case> ConstantOperandCases() {
   std::vector<Case> cases;
   for (const Signature& signature : EverySignature()) {
     for (size_t operand = 0; operand < signature.operands.size(); ++operand) {
       cases.push_back(OnEdges(signature, operand));
     }
+  }
+  return cases;
+}
+
+std::vector<Case> ConstantCases() {
+  std::vector<Case> cases;
+  for (Type type :
+       {Type::kBool, Type::kI32, Type::kU32, Type::kI64, Type::kU64, Type::kF32, Type::kF64}) {
+    RawKernel k;
+    const int results = k.AddBuffer(StorageFor(type), true);
+    const Elements edges = EdgeValues(StorageFor(type));
+    for (int64_t at = 0; at < std::ssize(edges); ++at) {
+      const auto index = k.Index(at);
+      k.Store(results, index, k.Constant(type, edges[at]));
+    }
+    cases.push_back({k, {{{}, {}, {Elements(edges.size(), 1)}}}});
+    cases.back().name = absl::StrCat("constant of ", TypeName(type));
   }
   return cases;
 }
@@ -129,7 +180,8 @@ std::vector<Case> AccessCases() {
       const auto pattern = static_cast<Pattern>(variant / 4);
       const RawKernel k = Copy(dtype, variant & 1, pattern, variant & 2);
       const int64_t stride = pattern == Pattern::kBackwards ? 1 : static_cast<int>(pattern) + 1;
-      cases.push_back({k, {}});
+      cases.push_back(
+          {.kernel = k, .name = absl::StrCat(variant & 1 ? "store" : "load", " of ", Name(dtype))});
       for (int64_t count : {1, 6, 8, 15, 32, 59}) {
         const Launch launch{{count},
                             {count - 1, stride},
@@ -156,6 +208,7 @@ std::vector<Case> AtomicCases() {
       const Elements edges = EdgeValues(StorageFor(type));
       const Elements others = Cycle({1, -1, INT32_MIN, 0, INT64_MAX}, 120);
       cases.push_back({k, {{{120}, {}, {Cycle(edges, 120), others, others}}}});
+      cases.back().name = absl::StrCat(OpName(op), " on ", TypeName(type));
     }
   }
   return cases;
@@ -183,6 +236,8 @@ std::vector<Case> ReductionCases() {
           // Sums and products of these are exact in any order.
           const Elements terms = Cycle({1, -1, 2, 1, -1, -2, 1, 1, 1, -1, 4}, 5 * length);
           cases.push_back({k, {{{5}, {length}, {terms, Elements(5)}}}});
+          cases.back().name =
+              absl::StrCat("loop reducing with ", OpName(combine), " on ", TypeName(type));
         }
       }
     }

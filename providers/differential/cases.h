@@ -10,12 +10,18 @@ namespace ferrite::differential {
 
 // Every operation at every type, on every pair of edge values.
 std::vector<Case> OperationCases();
-// The same, with each edge value as a constant in the place of each operand.
+// The same with 32-bit indices, which get only values that cannot overflow them.
+std::vector<Case> NarrowIndexOperationCases();
+// As the first, with each edge value as a constant in the place of each operand.
 std::vector<Case> ConstantOperandCases();
 // Loads and stores of every element type in several patterns, up to the ends of their buffers.
 std::vector<Case> AccessCases();
 std::vector<Case> AtomicCases();
 std::vector<Case> ReductionCases();
+// Every edge value of every type but the index, as a constant.
+std::vector<Case> ConstantCases();
+// Grids, parameters, control flow, contended atomics and faults, each in a small kernel of its own.
+std::vector<Case> StructureCases();
 
 // A kernel with control flow and faults, and none of the operations in `without`. Its results do
 // not depend on the order of a float sum, the bits of a NaN or the width of an index.

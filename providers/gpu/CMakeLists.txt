@@ -10,8 +10,7 @@ function(ferrite_gpu_driver_test name)
   endif()
   set(target ferrite_${name}_test)
   target_sources(${target} PRIVATE
-    ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/tests/drivers/differential_test.cc
-    ${PROJECT_SOURCE_DIR}/core/kernel/tests/weak_device.cc)
+    ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/tests/drivers/differential_test.cc)
   target_compile_definitions(${target} PRIVATE FERRITE_TESTED_PROVIDER="${name}")
   target_link_libraries(${target} PRIVATE ferrite_differential ferrite_plugin)
   add_dependencies(${target} ferrite_provider_${name})

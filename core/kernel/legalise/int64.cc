@@ -222,6 +222,10 @@ class Splitter {
     if (IsComparison(in.op)) return Compare(in.op, a, b, is_signed);
     if (in.op == Op::kNext) {
       Next(a, b);
+    } else if (in.op == Op::kFault) {
+      const Value fits = I32(a.high) == I32(a.low) >> 31;
+      const Value saturated = Select(fits, I32(a.low), (I32(a.high) >> 31) ^ INT32_MAX);
+      out_.Emit(Op::kFault, Type::kVoid, {I64(saturated)}, in.immediate);
     } else {
       const Value word = out_.Operand(in, 0) * 2;
       out_.Emit(Op::kStore, Type::kVoid, {word, b.low}, in.immediate);

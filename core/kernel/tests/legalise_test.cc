@@ -10,7 +10,7 @@
 #include "core/kernel/math.h"
 #include "core/kernel/operations.h"
 #include "core/kernel/tests/helpers.h"
-#include "core/kernel/tests/weak_device.h"
+#include "core/kernel/weak_device.h"
 
 namespace ferrite::kernel {
 namespace {

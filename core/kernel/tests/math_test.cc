@@ -6,7 +6,7 @@
 
 #include "core/kernel/legalise.h"
 #include "core/kernel/tests/helpers.h"
-#include "core/kernel/tests/weak_device.h"
+#include "core/kernel/weak_device.h"
 
 namespace ferrite::kernel {
 namespace {

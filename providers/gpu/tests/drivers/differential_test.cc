@@ -5,70 +5,22 @@
 
 #include <algorithm>
 #include <cstdlib>
-#include <cstring>
 
-#include "core/kernel/interpreter.h"
 #include "core/kernel/serialise.h"
-#include "core/kernel/tests/weak_device.h"
 #include "core/plugin/device.h"
 #include "core/plugin/loader.h"
 #include "providers/differential/cases.h"
+#include "providers/differential/outcome.h"
 
 namespace ferrite::gpu {
 namespace {
 
 using differential::Case;
 using differential::Launch;
-using kernel::Bits;
+using differential::Outcome;
 using kernel::Kernel;
 using kernel::Op;
 using kernel::Type;
-
-struct Outcome {
-  std::vector<std::vector<char>> buffers;
-  bool faulted = false;
-};
-
-Outcome Initial(const Kernel& kernel, const Launch& launch) {
-  Outcome outcome;
-  for (size_t buffer = 0; buffer < launch.buffers.size(); ++buffer) {
-    const size_t size = ByteSize(kernel.buffers[buffer].dtype);
-    auto& bytes = outcome.buffers.emplace_back(launch.buffers[buffer].size() * size);
-    for (size_t k = 0; k * size < bytes.size(); ++k) {
-      std::memcpy(&bytes[k * size], &launch.buffers[buffer][k], size);
-    }
-  }
-  return outcome;
-}
-
-Outcome Interpreted(const Kernel& kernel, const Launch& launch) {
-  Outcome outcome = Initial(kernel, launch);
-  std::vector<void*> addresses;
-  for (auto& bytes : outcome.buffers) addresses.push_back(bytes.data());
-  outcome.faulted = Interpret(kernel, {launch.grid, launch.parameters, addresses}).has_value();
-  return outcome;
-}
-
-bool Has(const Kernel& kernel, Op op) {
-  return std::ranges::count(kernel.instructions, op, &kernel::Instruction::op) != 0;
-}
-
-// First the exact outcome, then that with denormals flushed, then any others that the APIs allow.
-std::vector<Outcome> Permitted(const Kernel& kernel, const Launch& launch) {
-  std::vector<kernel::Weaknesses> devices = {{.flushes_denormals = true}};
-  if (Has(kernel, Op::kMulAdd)) {
-    devices.insert(devices.end(),
-                   {{.unfused = true}, {.flushes_denormals = true, .unfused = true}});
-  }
-  if (Has(kernel, Op::kSqrt)) {
-    for (int error : {-2, -1, 1, 2}) devices.push_back({.root_error = error});
-  }
-  std::vector<Outcome> outcomes = {Interpreted(kernel, launch)};
-  for (const auto& device : devices) {
-    outcomes.push_back(Interpreted(OnWeakDevice(kernel, device), launch));
-  }
-  return outcomes;
-}
 
 bool RunsInFull() { return std::getenv("FERRITE_FULL_TESTS") != nullptr; }
 
@@ -152,7 +104,7 @@ class Differential : public testing::TestWithParam<const char*> {
                                  .sizes = sizes.data(),
                                  .buffers = handles.data(),
                                  .cancelled = [](void*) { return 0; }}));
-    outcome.faulted = fault.step >= 0;
+    if (fault.step >= 0) outcome.fault = {fault.check, fault.value};
     for (size_t k = 0; k < memory.size(); ++k) {
       auto& bytes = outcome.buffers[k];
       FERRITE_TRY(device_->Download(*memory[k], 0, bytes.data(), bytes.size()));
@@ -166,30 +118,7 @@ class Differential : public testing::TestWithParam<const char*> {
     FERRITE_ASSIGN(const auto program, device_->Compile({steps.data(), steps.size()}));
     for (const Launch& launch : test.launches) {
       FERRITE_ASSIGN(const Outcome actual, Run(*program, kernel, launch));
-      const std::vector<Outcome> permitted = Permitted(kernel, launch);
-      if (actual.faulted != permitted[0].faulted) return Internal("only one of the two faulted");
-      for (size_t buffer = 0; buffer < actual.buffers.size(); ++buffer) {
-        const DType dtype = kernel.buffers[buffer].dtype;
-        for (size_t k = 0; k < launch.buffers[buffer].size(); ++k) {
-          const auto element = [&](const Outcome& outcome) {
-            Bits bits = 0;
-            std::memcpy(&bits, &outcome.buffers[buffer][k * ByteSize(dtype)], ByteSize(dtype));
-            return bits;
-          };
-          const auto agrees = [&](const Outcome& outcome, Bits got) {
-            return differential::Agree(dtype, element(outcome), got, test.either_zero);
-          };
-          const Bits got = element(actual);
-          // A device that compares denormals as zeros may still pass one on as a minimum.
-          const bool is_denormal = dtype == DType::kFloat32 && (got & 0x7F800000) == 0;
-          if (test.either_zero && is_denormal && agrees(permitted[1], 0)) continue;
-          if (std::ranges::none_of(permitted,
-                                   [&](const Outcome& one) { return agrees(one, got); })) {
-            return Internal("buffer ", buffer, " element ", k, ": expected 0x",
-                            absl::Hex(element(permitted[0])), ", got 0x", absl::Hex(got));
-          }
-        }
-      }
+      FERRITE_TRY(CheckOutcome(test, launch, actual));
     }
     return OkStatus();
   }

@@ -1,4 +1,4 @@
-#include "core/kernel/tests/weak_device.h"
+#include "core/kernel/weak_device.h"
 
 #include <cmath>
 
