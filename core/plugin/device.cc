@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "api/abi/steps_generated.h"
+#include "core/plugin/adapt.h"
 #include "core/plugin/host.h"
 
 namespace ferrite::plugin {
@@ -202,6 +203,9 @@ Status Device::Pack(Bytes node, int input, const void* source, void* packed) con
 }
 
 StatusOr<std::shared_ptr<const Program>> Device::Compile(Bytes steps) {
+  const StatusOr<std::vector<uint8_t>> adapted = Adapt(steps, info_, memory_space() != nullptr);
+  FERRITE_TRY(Within(absl::StrCat("provider '", table_.name, "'"), adapted.status()));
+  if (!adapted->empty()) steps = *adapted;
   ferrite_program* program = nullptr;
   FERRITE_TRY(TakeError(table_, table_.compile(handle_, ToAbi(steps), &program)));
   return std::make_shared<const Program>(shared_from_this(), program);
@@ -221,7 +225,9 @@ StatusOr<std::shared_ptr<Storage>> Device::Allocate(size_t size) {
                      " on ", info_.name);
   }
   void* buffer = nullptr;
-  FERRITE_TRY(TakeError(table_, table_.allocate(handle_, std::max<size_t>(size, 1), &buffer)));
+  // A device without narrow storage reaches the last element through its whole word.
+  const size_t whole_words = (std::max<size_t>(size, 1) + 3) / 4 * 4;
+  FERRITE_TRY(TakeError(table_, table_.allocate(handle_, whole_words, &buffer)));
   const auto release = [device = shared_from_this()](Storage* storage) {
     device->table_.release_buffer(device->handle_, storage->data);
     delete storage;

@@ -113,6 +113,9 @@ StatusOr<std::vector<std::shared_ptr<plugin::Device>>> OpenDevices(
     std::span<const DeviceChoice> choices, std::span<const std::vector<uint8_t>> blobs,
     const std::shared_ptr<ThreadTeam>& team) {
   const std::shared_ptr<Services> services(new Services{environment, team, options.texts});
+  if (!options.cache_dir.empty()) {
+    services->table.cache_folder = Services::Option(services.get(), "cache_dir");
+  }
   std::vector<std::shared_ptr<plugin::Device>> devices;
   for (size_t k = 0; k < choices.size(); ++k) {
     const auto& [table, index, info] = choices[k];

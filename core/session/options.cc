@@ -179,6 +179,8 @@ constexpr Key kKeys[] = {
      [](const Setting& s) {
        return OneOf(s, {"auto", "on", "off"});
      }},
+    // For a provider that Ferrite does not know, which checks them itself.
+    {"plugin.NAME", [](const Setting&) { return OkStatus(); }},
     {"weigh_copies", SetSwitch<&SessionOptions::weigh_copies>},
     {"exclude.NAME",
      [](const Setting& s) { return AddNames(s, s.options.wishes[s.subject].excluded); }},

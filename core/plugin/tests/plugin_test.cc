@@ -104,7 +104,12 @@ TEST_F(FakeProvider, ItsErrorsKeepTheirCodeAndMessage) {
 }
 
 TEST_F(FakeProvider, AContextKeepsItsDeviceOpen) {
-  std::unique_ptr<Context> context = Open().value()->Compile({}).value()->NewContext().value();
+  flatbuffers::FlatBufferBuilder builder;
+  const std::vector<flatbuffers::Offset<abi::Kernel>> kernels;
+  const std::vector<flatbuffers::Offset<abi::Step>> steps;
+  builder.Finish(abi::CreateProgramDirect(builder, 1, 0, 0, &kernels, &steps));
+  const Bytes program = {builder.GetBufferPointer(), builder.GetSize()};
+  std::unique_ptr<Context> context = Open().value()->Compile(program).value()->NewContext().value();
   EXPECT_TRUE(device_.open);
   EXPECT_EQ(context->Run({}).value().step, -1);
   context.reset();
