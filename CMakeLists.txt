@@ -41,6 +41,8 @@ set(modules
   providers/vulkan
   providers/d3d12
   providers/reference
+  providers/example
+  providers/example/native
   api
   apps/onnx-run/conform
   apps/onnx-run
@@ -53,7 +55,7 @@ if(FERRITE_BUILD_TESTS)
   file(CONFIGURE OUTPUT ${CMAKE_FIND_PACKAGE_REDIRECTS_DIR}/ferrite-config-version.cmake
     CONTENT "set(PACKAGE_VERSION_COMPATIBLE TRUE)")
 else()
-  list(REMOVE_ITEM modules examples bench)
+  list(REMOVE_ITEM modules providers/example providers/example/native examples bench)
 endif()
 foreach(module IN LISTS modules)
   add_subdirectory(${module})

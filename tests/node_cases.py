@@ -13,7 +13,7 @@ from zlib import crc32
 from tests.onnx_run import GPUS, run_folders
 from tools import data
 
-PROVIDERS = ("cpu", "reference", *GPUS)
+PROVIDERS = ("cpu", "reference", "example", *GPUS)
 HERE = Path(__file__).parent
 HEADER = """\
 # Node cases that fail on this provider, each with its reason.

@@ -23,6 +23,9 @@ TARGETS = {
     "d3d12-masked": ("-p", "d3d12", "--no-fallback", "--option", "mask_features=all"),
 }
 GPUS = ("vulkan", "d3d12")
+# The template for providers runs only the node cases.
+EXAMPLE_PROVIDER = BUILD / "providers" / "example" / "ferrite_provider_example.so"
+FLAGS = {**TARGETS, "example": ("-p", str(EXAMPLE_PROVIDER), "--no-fallback")}
 
 
 def inspect(provider: str, *arguments: str | Path) -> dict[str, Any]:
@@ -33,7 +36,7 @@ def inspect(provider: str, *arguments: str | Path) -> dict[str, Any]:
 
 def run_batch(folders: Sequence[Path], target: str) -> dict[str, str]:
     """Run folders in one process. If that crashes or hangs, halve them to find the cause."""
-    command: list[str | Path] = [BUILD / "bin" / "onnx-run", "test", *TARGETS[target], "--json"]
+    command: list[str | Path] = [BUILD / "bin" / "onnx-run", "test", *FLAGS[target], "--json"]
     command = ["timeout", "--foreground", "--signal=KILL", str(SECONDS_PER_BATCH), *command]
     result = subprocess.run([*command, *folders], capture_output=True, text=True, check=False)
     if not 0 <= result.returncode < 128:

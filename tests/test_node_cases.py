@@ -13,6 +13,7 @@ every_run = pytest.mark.parametrize(
         ("cpu", 1),
         ("cpu-avx2", 1),
         ("reference", 1),
+        ("example", 1),
         ("vulkan", 7),
         ("vulkan-masked", 11),
         ("d3d12", 13),
@@ -38,6 +39,6 @@ def test_known_failures_still_fail_for_the_recorded_reason(target, one_in):
     assert {name: now.get(name, "passes") for name in known} == known, REWRITE
 
 
-@pytest.mark.parametrize("gpu", GPUS)
-def test_a_gpu_fails_no_case_that_the_cpu_passes(gpu):
-    assert node_cases.known_failures(gpu).keys() <= node_cases.known_failures("cpu").keys()
+@pytest.mark.parametrize("provider", [*GPUS, "example"])
+def test_a_provider_fails_no_case_that_the_cpu_passes(provider):
+    assert node_cases.known_failures(provider).keys() <= node_cases.known_failures("cpu").keys()
