@@ -124,6 +124,10 @@ RawKernel Copy(DType dtype, bool stores, Pattern pattern, bool skips) {
   return k;
 }
 
+std::string AccessName(bool stores, DType dtype) {
+  return absl::StrCat(stores ? "store" : "load", " of ", Name(dtype));
+}
+
 Elements Cycle(const Elements& values, int64_t count) {
   Elements elements;
   for (int64_t k = 0; k < count; ++k) elements.push_back(values[k % values.size()]);
@@ -180,8 +184,7 @@ std::vector<Case> AccessCases() {
       const auto pattern = static_cast<Pattern>(variant / 4);
       const RawKernel k = Copy(dtype, variant & 1, pattern, variant & 2);
       const int64_t stride = pattern == Pattern::kBackwards ? 1 : static_cast<int>(pattern) + 1;
-      cases.push_back(
-          {.kernel = k, .name = absl::StrCat(variant & 1 ? "store" : "load", " of ", Name(dtype))});
+      cases.push_back({.kernel = k, .name = AccessName(variant & 1, dtype)});
       for (int64_t count : {1, 6, 8, 15, 32, 59}) {
         const Launch launch{{count},
                             {count - 1, stride},
@@ -189,6 +192,35 @@ std::vector<Case> AccessCases() {
                              Cycle(EdgeValues(k.buffers[1].dtype), count)}};
         cases.back().launches.push_back(launch);
       }
+    }
+  }
+  return cases;
+}
+
+std::vector<Case> RoundingCases() {
+  Elements floats;
+  for (Bits exponent = 127 - 27; exponent <= 127 + 16; ++exponent) {
+    // A denormal float16 keeps fewer bits, so any one of these may be the half.
+    for (Bits half = 1 << 12; half < 1 << 23; half *= 2) {
+      for (Bits fraction : {half - 1, half, half + 1, 3 * half % (1 << 23), (1 << 23) - half}) {
+        floats.push_back(std::ssize(floats) % 2 << 31 | exponent << 23 | fraction);
+      }
+    }
+  }
+  std::vector<Case> cases;
+  for (DType dtype : {DType::kFloat16, DType::kBfloat16}) {
+    const auto narrow = dtype == DType::kFloat16 ? FloatToFloat16 : FloatToBfloat16;
+    Elements halves;
+    for (Bits bits : floats) halves.push_back(narrow(kernel::FromBits<float>(bits)));
+    for (const bool stores : {false, true}) {
+      RawKernel k;
+      k.grid_rank = 1;
+      const auto i = k.Axis(0);
+      const auto value = k.Load(k.AddBuffer(stores ? DType::kFloat32 : dtype, false), i);
+      k.Store(k.AddBuffer(stores ? dtype : DType::kFloat32, true), i, value);
+      const Launch launch = {
+          {std::ssize(floats)}, {}, {stores ? floats : halves, Elements(floats.size())}};
+      cases.push_back({k, {launch}, false, AccessName(stores, dtype), true});
     }
   }
   return cases;

@@ -16,6 +16,8 @@ std::vector<Case> NarrowIndexOperationCases();
 std::vector<Case> ConstantOperandCases();
 // Loads and stores of every element type in several patterns, up to the ends of their buffers.
 std::vector<Case> AccessCases();
+// Stores of 16-bit floats at and beside the ties of every exponent, and loads of the results.
+std::vector<Case> RoundingCases();
 std::vector<Case> AtomicCases();
 std::vector<Case> ReductionCases();
 // Every edge value of every type but the index, as a constant.

@@ -86,6 +86,7 @@ std::vector<Case> KernelCases() {
   add(differential::ConstantCases());
   add(differential::NarrowIndexOperationCases());
   add(differential::AccessCases(), 3);
+  add(differential::RoundingCases());
   add(differential::AtomicCases());
   add(differential::StructureCases());
   add(differential::ReductionCases(), 5);
