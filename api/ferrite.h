@@ -438,6 +438,8 @@ typedef struct ferrite_port {
   /* The name and the operator of the node that makes an output. Otherwise "". */
   const char* node;
   const char* op;
+  /* Its place among the nodes, each of which comes after those that it reads. Otherwise -1. */
+  int64_t node_index;
 } ferrite_port;
 
 /* What these return lives as long as the session, and is null for an index beyond the count. */

@@ -45,12 +45,15 @@ StatusOr<exec::Report> PrepareFor(Session& session, const ferrite_shape* shapes,
   return session.Prepare(copies);
 }
 
-PortViews::PortViews(const Ports& ports, std::span<const Node* const> makers) {
-  for (const Port& port : ports.all())
-    ports_.push_back(Add(port, makers.empty() ? nullptr : makers[size()]));
+PortViews::PortViews(const Ports& ports, const Graph* graph) {
+  const auto makers = graph != nullptr ? MakersOfOutputs(*graph) : std::vector<const Node*>();
+  for (const Port& port : ports.all()) {
+    const Node* maker = makers.empty() ? nullptr : makers[size()];
+    ports_.push_back(Add(port, maker, maker != nullptr ? maker - graph->nodes.data() : -1));
+  }
 }
 
-const ferrite_port* PortViews::Add(const Port& port, const Node* maker) {
+const ferrite_port* PortViews::Add(const Port& port, const Node* maker, int64_t node_index) {
   View& view = views_.emplace_back();
   view.type = Describe(port);
   if (port.shape) {
@@ -67,9 +70,10 @@ const ferrite_port* PortViews::Add(const Port& port, const Node* maker) {
                .rank = port.shape ? static_cast<int32_t>(port.shape->size()) : -1,
                .shape = view.shape.data(),
                .dim_names = view.dim_names.data(),
-               .element = port.element != nullptr ? Add(*port.element, nullptr) : nullptr,
+               .element = port.element != nullptr ? Add(*port.element) : nullptr,
                .node = maker != nullptr ? maker->name.c_str() : "",
-               .op = maker != nullptr ? maker->source_op.c_str() : ""};
+               .op = maker != nullptr ? maker->source_op.c_str() : "",
+               .node_index = node_index};
   return &view.port;
 }
 
@@ -81,7 +85,7 @@ using namespace ferrite::api;
 ferrite_session::ferrite_session(std::unique_ptr<Session> opened)
     : session(std::move(opened)),
       inputs(session->inputs()),
-      outputs(session->outputs(), MakersOfOutputs(*session->model().graph)),
+      outputs(session->outputs(), session->model().graph.get()),
       initializers(session->initializers()) {
   const ModelInfo& own = session->model().info;
   info = {sizeof(info),

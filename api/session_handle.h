@@ -28,8 +28,8 @@ StatusOr<exec::Report> PrepareFor(Session& session, const ferrite_shape* shapes,
 // Ports as C sees them. The names belong to the session.
 class PortViews {
  public:
-  // `makers` is empty, or has the node behind each port.
-  explicit PortViews(const Ports& ports, std::span<const Node* const> makers = {});
+  // `graph` is given when the ports are its outputs.
+  explicit PortViews(const Ports& ports, const Graph* graph = nullptr);
   PortViews(const PortViews&) = delete;
   PortViews& operator=(const PortViews&) = delete;
 
@@ -44,7 +44,7 @@ class PortViews {
     ferrite_port port;
   };
 
-  const ferrite_port* Add(const Port& port, const Node* maker);
+  const ferrite_port* Add(const Port& port, const Node* maker = nullptr, int64_t node_index = -1);
 
   std::deque<View> views_;  // Of the ports and of their elements.
   std::vector<const ferrite_port*> ports_;

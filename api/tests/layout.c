@@ -62,6 +62,7 @@ FIELD(ferrite_port, dim_names, 48, 8);
 FIELD(ferrite_port, element, 56, 8);
 FIELD(ferrite_port, node, 64, 8);
 FIELD(ferrite_port, op, 72, 8);
+FIELD(ferrite_port, node_index, 80, 8);
 
 FIELD(ferrite_string, data, 0, 8);
 FIELD(ferrite_string, size, 8, 8);
