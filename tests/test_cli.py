@@ -1,6 +1,8 @@
 """onnx-run, as a user meets it."""
 
 import json
+import re
+import shlex
 import shutil
 import subprocess
 
@@ -108,6 +110,26 @@ def test_bench_reports_times_and_a_profile(tmp_path):
     assert (step["name"], step["provider"]) == ("Add", "cpu")
 
 
+def test_bench_prints_the_costliest_steps_and_writes_a_chrome_trace(tmp_path):
+    digits = ROOT / "examples" / "demo" / "digits.onnx"
+    assert "Costliest steps" in onnx_run("bench", digits, "--runs", "1").stdout
+    printed = onnx_run("bench", digits, "--runs", "3", "--profile", "trace.json").stdout
+    trace = json.loads((tmp_path / "trace.json").read_text())
+    events = [event for event in trace["traceEvents"] if event["ph"] == "X"]
+    steps = as_json("inspect", digits)["steps"]
+    assert [event["name"] for event in events] == [step["name"] for step in steps]
+    durations = [event["dur"] for event in events]
+    assert durations == pytest.approx([1000 * step["ms"] for step in trace["steps"]])
+    assert [event["ts"] for event in events] == pytest.approx(np.cumsum([0, *durations[:-1]]))
+    listed = [durations[int(step)] for step in re.findall(r"#(\d+)", printed)]
+    assert listed == sorted(durations, reverse=True)
+
+
+def test_a_free_number_of_channels_is_taken_to_be_three():
+    save_model("g (float[n, num_channels, h, 8] x) => (y) { y = Neg(x) }", "model.onnx")
+    assert as_json("model.onnx")["outputs"][0]["shape"] == [1, 3, 224, 8]
+
+
 def test_inspect_shows_placements_and_says_what_it_assumed():
     assert "assuming batch=1" in onnx_run("inspect", "model.onnx").stderr
     report = as_json("inspect", "model.onnx", "-p", "reference", "--shape", "pixels=5x3")
@@ -167,7 +189,7 @@ def test_test_goes_on_after_a_failure_and_passes_nothing_unchecked(tmp_path):
         (["absent.onnx"], "'absent.onnx': No such file"),
         (["model.onnx", "-i", "pixels=absent.npy"], "'absent.npy': No such file"),
         (["model.onnx", "-i", "pixel=pixels.npy"], "unknown input 'pixel'; did you mean 'pixels'"),
-        (["model.onnx", "-i", "pixels=model.onnx"], "expected a tensor in an .npy or a .pb"),
+        (["model.onnx", "-i", "pixels=model.onnx"], "expected an .npy, .npz, .pb, JSON"),
         (["model.onnx", "--option", "thread=1"], "unknown option 'thread'"),
         (["model.onnx", "--option", "max_isa=mmx"], "'max_isa': expected"),
         (["model.onnx", "--dim", "n=1"], "the dimensions are 'batch'"),
@@ -180,13 +202,10 @@ def test_a_failure_names_its_cause(arguments, cause):
     assert cause in failure("run", *arguments)
 
 
-@pytest.mark.parametrize(
-    ("array", "got"), [(PIXELS.T, "float32[3,2]"), (PIXELS.astype(np.uint8), "uint8[2,3]")]
-)
-def test_a_wrong_shape_or_type_says_what_would_be_right(array, got):
-    np.save("pixels.npy", array)
+def test_a_wrong_shape_says_what_would_be_right():
+    np.save("pixels.npy", PIXELS.T)
     message = failure("run", "model.onnx", "-i", "pixels=pixels.npy")
-    assert message == f"onnx-run: input 'pixels': expected float32[batch,3], got {got}\n"
+    assert message == "onnx-run: input 'pixels': expected float32[batch,3], got float32[3,2]\n"
 
 
 def test_a_truncated_model_is_called_so(tmp_path):
@@ -234,10 +253,16 @@ def test_without_the_cpu_plugin_the_error_says_so_and_others_work(tmp_path, monk
         ["test"],
         ["frobnicate", "model.onnx"],
         ["run", "model.onnx", "--frobnicate"],
-        ["run", "model.onnx", "-i", "pixels.npy"],
+        ["run", "model.onnx", "--option", "threads"],
+        ["run", "model.onnx", "--resize", "224x"],
+        ["run", "model.onnx", "--std", "1,0,1"],
+        ["run", "model.onnx", "--range", "1,1"],
+        ["run", "model.onnx", "--top", "0"],
+        ["run", "model.onnx", "--format", "png"],
+        ["compare", "model.onnx"],
         ["run", "model.onnx", "--threads", "many"],
         ["run", "model.onnx", "--dim", "batch=-1"],
-        ["run", "model.onnx", "--format", "csv"],
+        ["run", "model.onnx", "-o", ".", "--format", "csv"],
         ["bench", "model.onnx", "--runs", "0"],
     ],
 )
@@ -247,6 +272,34 @@ def test_a_wrong_command_line_exits_with_2(arguments):
     assert "--help" in result.stderr
 
 
-def test_help_lists_the_commands():
-    text = onnx_run("--help").stdout
-    assert all(command in text for command in ("run", "bench", "test", "inspect", "providers"))
+@pytest.mark.parametrize(
+    ("words", "status", "advice"),
+    [
+        ("bnech model.onnx", 2, "unknown command 'bnech'; did you mean 'bench'?"),
+        ("model.onnx --thraeds 2", 2, "unknown flag '--thraeds'; did you mean '--threads'?"),
+        ("bench --sec=2", 2, "did you mean '--seconds'?"),
+        ("model.onnx --runs 2", 2, "--runs is a flag of 'bench', not of 'run'"),
+        ("model.onnx --zzzzzz", 2, "unknown flag '--zzzzzz'\n"),
+        ("model.onnx -p cup", 1, "did you mean 'cpu'?"),
+        ("model.onnx pixel_values=1", 1, "did you mean 'pixels'?"),
+        ("model.onnx --shape pixel=1x3", 1, "did you mean 'pixels'?"),
+        ("model.onnx --dim bach=1", 1, "did you mean 'batch'?"),
+        ("model.onnx --option max_is=avx2", 1, "did you mean 'max_isa'?"),
+    ],
+)
+def test_a_mistyped_name_gets_a_suggestion(words, status, advice):
+    assert advice in onnx_run(*words.split(), status=status).stderr
+
+
+def test_each_command_has_examples_whose_command_lines_are_right(tmp_path):
+    overview = onnx_run("--help").stdout
+    commands = re.findall(r"^  (\w+)  ", overview, re.MULTILINE)
+    assert {"run", "bench", "compare", "compile", "test", "inspect", "providers"} <= set(commands)
+    (tmp_path / "model.onnx").unlink()
+    for text in [overview, *(onnx_run("help", command).stdout for command in commands)]:
+        examples = re.findall(r"^ +onnx-run (.*)", text.replace("\\\n", ""), re.MULTILINE)
+        assert examples
+        for example in examples:
+            # The files are absent, which is a failure but no wrong command line.
+            command = [PROGRAM, *shlex.split(example)]
+            assert subprocess.run(command, capture_output=True, check=False).returncode in (0, 1)

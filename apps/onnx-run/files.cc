@@ -8,7 +8,7 @@
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/strip.h"
-#include "apps/onnx-run/npy.h"
+#include "apps/onnx-run/interrupt.h"
 #include "apps/onnx-run/system.h"
 
 namespace onnx_run {
@@ -44,34 +44,36 @@ std::error_code Replace(const std::string& path, std::string_view bytes) {
   return error;
 }
 
+StatusOr<std::string> ReadToEnd(std::FILE* file, const std::string& name) {
+  std::string bytes;
+  char block[1 << 16];
+  while (const size_t count = std::fread(block, 1, sizeof(block), file)) bytes.append(block, count);
+  if (std::ferror(file)) return Cannot("read", name, LastError());
+  return bytes;
+}
+
 }  // namespace
+
+bool IsFile(const std::string& path) {
+  std::error_code error;
+  const fs::file_status status = fs::status(ToPath(path), error);
+  return fs::exists(status) && !fs::is_directory(status);
+}
 
 StatusOr<std::string> ReadFile(const std::string& path) {
   std::FILE* file = OpenFile(path, "rb");
   if (file == nullptr) return Cannot("read", path, LastError());
-  std::string bytes;
-  char block[1 << 16];
-  while (const size_t count = std::fread(block, 1, sizeof(block), file)) bytes.append(block, count);
-  const Status status = std::ferror(file) ? Cannot("read", path, LastError()) : OkStatus();
+  StatusOr<std::string> bytes = ReadToEnd(file, path);
   std::fclose(file);
-  RETURN_IF_FAILED(status);
   return bytes;
 }
 
+StatusOr<std::string> ReadStandardInput() { return ReadToEnd(stdin, "-"); }
+
 Status WriteFile(const std::string& path, std::string_view bytes) {
+  const InterruptDelay delay(Patience::kUntilDone);
   const std::error_code error = Replace(path, bytes);
   return error ? Cannot("write", path, error) : OkStatus();
-}
-
-StatusOr<NamedValue> ReadValue(const std::string& path, const ferrite_port* port) {
-  LET(bytes, ReadFile(path));
-  if (IsNpy(bytes)) {
-    LET(tensor, Within(path, DecodeNpy(bytes)));
-    return NamedValue{"", tensor};
-  }
-  StatusOr<NamedValue> named = DecodePb(bytes, port ? port->kind : FERRITE_VALUE_TENSOR);
-  if (named.ok() || path.ends_with(".pb")) return Within(path, std::move(named));
-  return Failure(path, ": expected a tensor in an .npy or a .pb file");
 }
 
 StatusOr<std::vector<NumberedPath>> ListNumbered(const std::string& folder, std::string_view prefix,
@@ -98,7 +100,9 @@ StatusOr<std::vector<NamedValue>> ReadDataSet(const std::string& folder, std::st
   LET(files, ListNumbered(folder, prefix, ".pb"));
   std::vector<NamedValue> tensors;
   for (const auto& [number, path] : files) {
-    LET(named, ReadValue(path, number < ports.size() ? ports[number] : nullptr));
+    LET(bytes, ReadFile(path));
+    const int32_t kind = number < ports.size() ? ports[number]->kind : FERRITE_VALUE_TENSOR;
+    LET(named, Within(path, DecodePb(bytes, kind)));
     if (named.name.empty()) {
       if (number >= ports.size()) {
         return Failure(path, ": the tensor has no name, and the model has only ", ports.size());

@@ -4,17 +4,16 @@
 #include <string_view>
 #include <vector>
 
-#include "apps/onnx-run/library.h"
+#include "apps/onnx-run/formats/values.h"
 
 namespace onnx_run {
 
+// Whether the path leads to something other than a folder.
+bool IsFile(const std::string& path);
 StatusOr<std::string> ReadFile(const std::string& path);
-// Makes any missing folders. A failure leaves the old file whole.
+StatusOr<std::string> ReadStandardInput();
+// Makes any missing folders. A failure or Ctrl-C leaves the old file whole.
 Status WriteFile(const std::string& path, std::string_view bytes);
-
-// An .npy or a .pb file, told apart by content. Only a .pb can have a name. `port` says
-// which kind of value that holds, and null means a tensor.
-StatusOr<NamedValue> ReadValue(const std::string& path, const ferrite_port* port);
 
 struct NumberedPath {
   size_t number;

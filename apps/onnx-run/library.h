@@ -1,6 +1,5 @@
 #pragma once
 
-#include <cstddef>
 #include <cstdint>
 #include <memory>
 #include <span>
@@ -8,77 +7,12 @@
 #include <string_view>
 #include <vector>
 
-#include "api/ferrite.h"
 #include "apps/onnx-run/arguments.h"
-#include "apps/onnx-run/status.h"
+#include "apps/onnx-run/formats/values.h"
+#include "apps/onnx-run/interrupt.h"
 
-// Owning types over the C API.
+// The C API's sessions and providers.
 namespace onnx_run {
-
-using Shape = std::vector<int64_t>;
-using Ports = std::vector<const ferrite_port*>;
-
-bool IsFloat(int32_t dtype);
-// For example "float32[1,3]".
-std::string TypeText(int32_t dtype, std::span<const int64_t> shape);
-
-// A copy shares the contents.
-class Value {
- public:
-  Value() = default;
-  // Takes over the reference.
-  explicit Value(ferrite_value* value) : value_(value, ferrite_value_release) {}
-  static StatusOr<Value> Sequence(const std::vector<Value>& items);
-  static StatusOr<Value> Map(const Value& keys, const Value& values);
-
-  ferrite_value* get() const { return value_.get(); }
-  int32_t kind() const { return ferrite_value_kind(get()); }
-  // For example "float32[1,3]" or "a sequence of 2".
-  std::string type() const;
-  // A sequence's items, or a map's keys and values. Nothing for the other kinds.
-  StatusOr<std::vector<Value>> Parts() const;
-  // "item 0", "keys" or "values".
-  std::string PartName(size_t k) const;
-
- private:
-  std::shared_ptr<ferrite_value> value_;
-};
-
-// Dense and row-major. For a value of another kind, it has no type and no axes.
-class Tensor : public Value {
- public:
-  Tensor() = default;
-  explicit Tensor(Value value);
-  // Copies `data`, or gives zeros when it is null. Empty `strides` mean row-major.
-  static StatusOr<Tensor> Create(int32_t dtype, const Shape& shape, const void* data = nullptr,
-                                 const Shape& strides = {});
-  static StatusOr<Tensor> OfStrings(const Shape& shape, const std::vector<std::string>& texts);
-
-  int32_t dtype() const { return info_.dtype; }
-  Shape shape() const { return {info_.shape, info_.shape + info_.rank}; }
-  size_t element_count() const;
-  std::span<char> bytes() const;
-  template <typename T>
-  std::span<T> elements() const {
-    return {static_cast<T*>(info_.data), element_count()};
-  }
-
-  std::vector<std::string_view> strings() const;
-
-  StatusOr<Tensor> As(int32_t dtype) const;
-
- private:
-  ferrite_tensor_info info_ = {sizeof(info_)};
-};
-
-struct NamedValue {
-  std::string name;
-  Value value;
-};
-
-// `kind` is that of the value's port.
-StatusOr<NamedValue> DecodePb(std::string_view bytes, int32_t kind);
-StatusOr<std::string> EncodePb(const NamedValue& named, int32_t kind);
 
 struct StepTime {
   std::string name;
@@ -92,8 +26,10 @@ class Session {
 
   const Ports& inputs() const { return inputs_; }
   const Ports& outputs() const { return outputs_; }
-  // Whether a run takes `name`, as an input or in place of an initializer.
-  bool Takes(std::string_view name) const;
+  // The input or the replaceable initializer of that name, or null.
+  const ferrite_port* FindInput(std::string_view name) const;
+  // Empty when the model has no such property. The key's case does not matter.
+  std::string_view Metadata(std::string_view key) const;
   // Returns every output in the graph's order.
   StatusOr<std::vector<Value>> Run(std::span<const NamedValue> inputs,
                                    std::vector<StepTime>* profile = nullptr) const;
@@ -104,17 +40,15 @@ class Session {
   StatusOr<uint64_t> CompileCount() const;
 
  private:
-  explicit Session(ferrite_session* session);
+  Session(ferrite_session* session, Patience patience);
 
   std::shared_ptr<ferrite_session> session_;
+  Patience patience_;
   Ports inputs_;
   Ports outputs_;
 };
 
 // The library's listing, as JSON.
 StatusOr<std::string> ListProviders(const Arguments& arguments);
-
-// Writes a line to standard error.
-void Say(std::string_view message);
 
 }  // namespace onnx_run

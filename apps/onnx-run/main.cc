@@ -1,9 +1,11 @@
+#include <algorithm>
 #include <cstdio>
 #include <new>
 
-#include "apps/onnx-run/commands.h"
+#include "apps/onnx-run/commands/commands.h"
 #include "apps/onnx-run/conform/conform.h"
-#include "apps/onnx-run/results.h"
+#include "apps/onnx-run/messages.h"
+#include "apps/onnx-run/results/results.h"
 #include "apps/onnx-run/system.h"
 
 namespace onnx_run {
@@ -21,12 +23,35 @@ ExitStatus Conclude(const Status& status) {
   return ExitStatus::kFailure;
 }
 
+ExitStatus Conclude(const StatusOr<bool>& passed) {
+  if (!passed.ok()) return Conclude(passed.status());
+  return *passed ? ExitStatus::kSuccess : ExitStatus::kFailure;
+}
+
+// The library's error lists the providers, and this picks the one that was probably meant.
+void SuggestProviders(const Arguments& arguments) {
+  const std::vector<std::string> choices = ValuesOf(arguments.options, "provider");
+  if (choices.empty()) return;
+  const StatusOr<std::string> listing = ListProviders(arguments);
+  if (!listing.ok()) return;
+  std::vector<std::string> known = ProviderNames(*listing);
+  known.emplace_back("auto");
+  for (const std::string& choice : choices) {
+    const std::string name = choice.substr(0, choice.find(':'));
+    if (name.find_first_of("./\\") != name.npos || std::ranges::count(known, name) != 0) continue;
+    const std::string suggestion = Suggestion(name, known);
+    if (!suggestion.empty()) Say(absl::StrCat("unknown provider '", name, "'", suggestion));
+  }
+}
+
 ExitStatus Execute(const Arguments& arguments) {
   switch (arguments.command) {
     case Command::kRun:
       return Conclude(Run(arguments));
     case Command::kBench:
       return Conclude(Bench(arguments));
+    case Command::kCompare:
+      return Conclude(CompareProviders(arguments));
     case Command::kCompile:
       return Conclude(Compile(arguments));
     case Command::kTest:
@@ -47,7 +72,9 @@ ExitStatus Execute(const Arguments& arguments) {
 ExitStatus ParseAndExecute(int argc, const char* const* argv) try {
   const auto parsed = ParseCommandLine(argc, argv);
   if (const auto* status = std::get_if<ExitStatus>(&parsed)) return *status;
-  const ExitStatus status = Execute(std::get<Arguments>(parsed));
+  const auto& arguments = std::get<Arguments>(parsed);
+  const ExitStatus status = Execute(arguments);
+  if (status == ExitStatus::kFailure) SuggestProviders(arguments);
   if (std::fflush(stdout) == 0 && !std::ferror(stdout)) return status;
   return Conclude(Failure("cannot write to standard output"));
 } catch (const std::bad_alloc&) {
@@ -57,6 +84,7 @@ ExitStatus ParseAndExecute(int argc, const char* const* argv) try {
 }  // namespace
 
 int Main(int argc, const char* const* argv) {
+  HandleInterrupts();
   return static_cast<int>(ParseAndExecute(argc, argv));
 }
 

@@ -25,6 +25,14 @@ inline std::string ToText(const std::filesystem::path& path) {
 // Like std::fopen.
 std::FILE* OpenFile(const std::string& path, const char* mode);
 
+bool StandardErrorIsTerminal();
+
+// From now on, Ctrl-C calls Interrupt(), and LosePatience() if the program lives on for a second.
+void WatchForInterrupts();
+// Writes `message` to standard error, and ends the process without running or flushing anything.
+// Safe in a signal handler.
+[[noreturn]] void ExitAtOnce(int status, std::string_view message);
+
 StatusOr<double> PeakResidentMegabytes();
 
 }  // namespace onnx_run
