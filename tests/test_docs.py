@@ -76,6 +76,8 @@ def planted(tmp_path, monkeypatch):
         (fence("bash", "onnx-run providers"), "the language is 'bash'"),
         (fence("sh", "onnx-run absent.onnx", "true"), r"(?s):3: this block failed.*absent\.onnx"),
         ("> ```sh\n> false\n> ```\n", "this block failed"),
+        (fence("sh", "false && true", "true"), "misses a failure before '&&'"),
+        (fence("sh", "true", "false && true"), "this block failed"),
         (fence("sh", "./x exec false"), "this block failed"),
         (fence("sh", "./x tset"), "./x has no command tset"),
         (fence("python", "a = 1") + fence("python", "a.b"), r"(?s):6: .*line 7.*AttributeError"),
@@ -87,7 +89,7 @@ def planted(tmp_path, monkeypatch):
         (fence("sh", blocks.GPU_MARK, "onnx-run -p 'vulkan"), "unexpected EOF"),
         (fence("python", blocks.GPU_MARK, "run('vulkan'"), "SyntaxError"),
     ],
-    ids=range(17),
+    ids=range(19),
 )
 def test_a_planted_fault_is_found(planted, text, message):
     with pytest.raises(blocks.PageError, match=message):

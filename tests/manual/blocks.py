@@ -16,6 +16,8 @@ GPU_MARK = "# Needs a real GPU."
 
 _FILE_NAME = re.compile(r"(?:/\*|//|#) ((?:[\w-]+/)*[\w-]+\.\w+)(?: \*/)?")
 _USES_A_GPU = re.compile(r"vulkan|d3d12|gpu|auto", re.IGNORECASE)
+# In the last line it does no harm, because that line's status is the block's.
+_EARLY_AND = re.compile(r"^(?! *(?:if|while|#) ).* && .*\n.", re.MULTILINE)
 _SOURCE_FOLDERS = ("api", "apps", "cmake", "core", "examples", "providers", "tests")
 _SOURCE_PATTERNS = ("*.c", "*.cc", "*.h", "*.hpp", "*.cmake", "CMakeLists.txt")
 
@@ -69,6 +71,8 @@ def _check(block: Block, later: list[Block]) -> None:
         raise block.error(f"the language is '{block.language}', not one of {', '.join(LANGUAGES)}")
     if block.needs_gpu and not _USES_A_GPU.search(block.code.removeprefix(GPU_MARK)):
         raise block.error("this is marked as needing a GPU, but chooses none")
+    if block.language == "sh" and _EARLY_AND.search(block.code.replace("\\\n", "")):
+        raise block.error("bash -e misses a failure before '&&'; give each command its own line")
     if block.file:
         if not _is_built(block.file, later):
             raise block.error(f"no later block builds {block.file}")

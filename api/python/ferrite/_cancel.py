@@ -85,14 +85,18 @@ class _Watcher:
 
     def call(self, function: Call, cancel: Cancel | None) -> int | None:
         self._cancel = cancel = cancel or self._own_cancel
+        displaced: list[int] = []
         try:
-            self._displaced = displaced = signal.set_wakeup_fd(self._writer.fileno())
-        except ValueError:  # In an embedded Python, another thread may get the signals.
-            return function(cancel.handle)
-        try:
+            try:
+                # In one step, so that no KeyboardInterrupt comes between taking and keeping it.
+                displaced.extend(map(signal.set_wakeup_fd, [self._writer.fileno()]))
+                self._displaced = displaced[0]
+            except ValueError:
+                pass  # In an embedded Python, another thread may be the one that gets signals.
             error = function(cancel.handle)
         finally:
-            signal.set_wakeup_fd(displaced)
+            if displaced:
+                signal.set_wakeup_fd(displaced[0])
         if self._interrupted:  # The exception was raised in a callback, and lost there.
             _library.error_release(error)
             raise KeyboardInterrupt

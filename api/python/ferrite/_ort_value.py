@@ -75,7 +75,8 @@ class OrtValue:
         return _dlpack.CPU, 0
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> np.ndarray:
-        return np.array(self._array() if copy is False else self.numpy(), dtype, copy=copy)
+        array = self._array() if copy is False else self.numpy()
+        return np.array(array, dtype) if copy else np.asarray(array, dtype)
 
     def numpy(self) -> np.ndarray:
         """Return the array itself, or a copy of a tensor that is on a device."""

@@ -102,3 +102,37 @@ async def main():
 asyncio.run(main())
 """
     assert printed_by(program) == ["terminated", "3.0"]
+
+
+def test_ctrl_c_stops_a_load_even_if_it_comes_during_a_message():
+    program = f"""
+import time
+
+def press_ctrl_c(*message):
+    try:
+        os.kill(os.getpid(), signal.SIGINT)
+    finally:
+        time.sleep(1)
+
+ferrite._log.write = press_ctrl_c
+try:
+    ferrite.InferenceSession({COUNTER!r})
+except KeyboardInterrupt:
+    print("interrupted")
+"""
+    assert printed_by(program) == ["interrupted"]
+
+
+def test_an_interrupt_at_any_point_gives_the_wake_up_descriptor_back():
+    program = """
+signal.signal(signal.SIGALRM, signal.default_int_handler)
+for microseconds in range(200, 700):
+    try:
+        signal.setitimer(signal.ITIMER_REAL, microseconds / 1e6)
+        for _ in range(1000):
+            session.run(None, {"rounds": 0, "x": 0})
+    except KeyboardInterrupt:
+        pass
+print(signal.set_wakeup_fd(-1))
+"""
+    assert printed_by(program) == ["-1"]
