@@ -86,7 +86,8 @@ Operand Stockham(Lowering& op, Operand x, const Operand& roots, int64_t length, 
   std::vector<int64_t> radices = Radices(length);
   // The middle bin of a real signal is real. With the odd radices first it meets no twiddle factor,
   // and so comes out exactly so.
-  if (is_real) std::ranges::stable_partition(radices, [](int64_t one) { return one % 2 != 0; });
+  const auto first_odd = std::ranges::find_if(radices, [](int64_t one) { return one % 2 != 0; });
+  if (is_real) std::rotate(radices.begin(), first_odd, radices.end());
   int64_t done = 1;
   for (const int64_t radix : radices) {
     const int64_t rest = length / done / radix;
