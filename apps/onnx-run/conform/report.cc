@@ -1,7 +1,5 @@
 #include "apps/onnx-run/conform/report.h"
 
-#include <unistd.h>
-
 #include <algorithm>
 #include <csignal>
 #include <cstdio>
@@ -29,7 +27,7 @@ class CrashNotice {
   static constexpr int kSignals[] = {SIGABRT, SIGFPE, SIGILL, SIGSEGV};
 
   static void Handle(int) {
-    [[maybe_unused]] const auto written = write(STDERR_FILENO, message_.data(), message_.size());
+    std::fputs(message_.c_str(), stderr);
     std::_Exit(EXIT_FAILURE);
   }
 

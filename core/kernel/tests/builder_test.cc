@@ -44,6 +44,32 @@ class BuilderTest : public testing::Test {
   std::optional<Fault> fault;
 };
 
+TEST(Builder, SumsRowsAsTheManualShows) {
+  const Dim rows = Dim::Symbol(0, 2, 100);
+  const Dim n = Dim::Symbol(1, 2, 100);
+  Builder b({rows});
+  const int x = b.AddBuffer(DType::kFloat32, false);
+  const int y = b.AddBuffer(DType::kFloat32, true);
+  const Expr row = b.GridIndex(0);
+  b.Store(y, row, b.Sum(n, [&](const Expr& k) { return b.Load(x, row * n + k); }));
+  EXPECT_EQ("\n" + ToText(Finished(b)), R"(
+kernel grid_rank=1 parameters=1 index_bits=32
+buffer 0 float32
+buffer 1 float32 written
+%0 = index parameter 0
+%1 = index grid_index 0
+%2 = index mul %0 %1
+%3 = f32 constant 0
+%4 = index loop reducing %0
+  %5 = f32 carry add %3
+  %6 = index add %4 %2
+  %7 = f32 load 0 %6
+  next %5 %7
+end
+store 1 %1 %5
+)");
+}
+
 TEST_F(BuilderTest, EqualValuesAreEmittedOnceAndUnusedOnesDropped) {
   b.Evaluate(In(2) - b.Sum(Dim::Symbol(0, 0, 9), [&](const Expr& k) { return In(k); }));
   Out(0, In(0) * In(1) + In(1) * In(0));
