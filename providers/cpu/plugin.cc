@@ -6,6 +6,7 @@
 
 #include "api/abi/ferrite_provider.h"
 #include "providers/cpu/context.h"
+#include "providers/cpu/jit/code_memory.h"
 #include "providers/cpu/processor.h"
 #include "providers/cpu/program.h"
 #include "providers/sdk/errors.h"
@@ -31,7 +32,10 @@ const abi::Node& AsNode(ferrite_bytes node) { return *flatbuffers::GetRoot<abi::
 
 ferrite_provider_error* CountDevices(uint32_t* count) {
   *count = 1;
-  return sdk::Guard([] { return ChooseIsa(nullptr).status(); });
+  return sdk::Guard([] {
+    FERRITE_TRY(ChooseIsa(nullptr).status());
+    return CheckCodeIsAllowed();
+  });
 }
 
 ferrite_provider_error* DescribeDevice(uint32_t, ferrite_device_info* info) {

@@ -7,18 +7,24 @@
 #include <mutex>
 #include <unordered_map>
 
+#include "providers/cpu/jit/code_memory.h"
 #include "providers/cpu/jit/emit.h"
 
 namespace ferrite::cpu {
 namespace {
 
+Status ToStatus(asmjit::Error error, const char* message = nullptr) {
+  if (error == asmjit::kErrorOk) return OkStatus();
+  if (error == asmjit::kErrorOutOfMemory) return Exhausted("out of memory for machine code");
+  return Internal("cannot emit machine code: ",
+                  message ? message : asmjit::DebugUtils::errorAsString(error));
+}
+
 // Keeps the first error, so that an emitter need not check each instruction.
 class FirstError : public asmjit::ErrorHandler {
  public:
   void handleError(asmjit::Error error, const char* message, asmjit::BaseEmitter*) override {
-    if (!status_.ok()) return;
-    status_ = error == asmjit::kErrorOutOfMemory ? Exhausted("out of memory for machine code")
-                                                 : Internal("cannot emit machine code: ", message);
+    if (status_.ok()) status_ = ToStatus(error, message);
   }
   const Status& status() const { return status_; }
 
@@ -36,21 +42,27 @@ struct Jit::State {
   StatusOr<void*> Build(const std::function<Status(asmjit::CodeHolder&)>& emit) {
     FirstError errors;
     asmjit::CodeHolder code;
-    code.init(runtime.environment());
+    asmjit::Environment host = asmjit::Environment::host();
+    host.setObjectFormat(asmjit::ObjectFormat::kJIT);
+    FERRITE_TRY(ToStatus(code.init(host)));
     code.setErrorHandler(&errors);
     const Status emitted = emit(code);
     FERRITE_TRY(errors.status());
     FERRITE_TRY(emitted);
-    void* function = nullptr;
-    if (const asmjit::Error error = runtime.add(&function, &code)) {
-      return Exhausted("cannot get executable memory: ", asmjit::DebugUtils::errorAsString(error));
-    }
+    FERRITE_TRY(ToStatus(code.flatten()));
+    FERRITE_TRY(ToStatus(code.resolveUnresolvedLinks()));
+    const auto write = [&](std::span<std::byte> place) {
+      FERRITE_TRY(ToStatus(code.relocateToBase(reinterpret_cast<uintptr_t>(place.data()))));
+      return ToStatus(code.copyFlattenedData(place.data(), place.size(),
+                                             asmjit::CopySectionFlags::kPadSectionBuffer));
+    };
+    FERRITE_ASSIGN(void* function, memory.Add(code.codeSize(), write));
     ++compiled_count;
     return function;
   }
 
   Isa isa;
-  asmjit::JitRuntime runtime;
+  CodeMemory memory;
   std::atomic<uint64_t> compiled_count = 0;
   // Recursive, because a microkernel's `emit` may ask for other code.
   std::recursive_mutex mutex;
