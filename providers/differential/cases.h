@@ -4,6 +4,7 @@
 #include <span>
 #include <vector>
 
+#include "core/base/status.h"
 #include "providers/differential/case.h"
 
 namespace ferrite::differential {
@@ -28,5 +29,13 @@ std::vector<Case> StructureCases();
 // A kernel with control flow and faults, and none of the operations in `without`. Its results do
 // not depend on the order of a float sum, the bits of a NaN or the width of an index.
 Case RandomCase(uint32_t seed, std::span<const kernel::Op> without = {});
+
+// The seeds from `first` up to but not including `end`.
+struct Seeds {
+  uint32_t first;
+  uint32_t end;
+};
+// What the variable FERRITE_KERNEL_SEEDS says, as "FIRST:END", or else the first `usual_count`.
+StatusOr<Seeds> RandomCaseSeeds(uint32_t usual_count);
 
 }  // namespace ferrite::differential

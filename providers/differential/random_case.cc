@@ -1,7 +1,10 @@
 #include <algorithm>
+#include <cstdlib>
 #include <random>
 #include <tuple>
 
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_split.h"
 #include "providers/differential/cases.h"
 
 namespace ferrite::differential {
@@ -213,6 +216,18 @@ Case RandomCase(uint32_t seed, std::span<const Op> without) {
   return {generator.kernel(),
           {generator.NewLaunch(), generator.NewLaunch(), generator.NewLaunch()},
           true};
+}
+
+StatusOr<Seeds> RandomCaseSeeds(uint32_t usual_count) {
+  const char* range = std::getenv("FERRITE_KERNEL_SEEDS");
+  Seeds seeds{0, usual_count};
+  if (range == nullptr) return seeds;
+  const std::pair<std::string, std::string> ends = absl::StrSplit(range, absl::MaxSplits(':', 1));
+  if (absl::SimpleAtoi(ends.first, &seeds.first) && absl::SimpleAtoi(ends.second, &seeds.end) &&
+      seeds.first < seeds.end) {
+    return seeds;
+  }
+  return Invalid("FERRITE_KERNEL_SEEDS: expected a range such as 0:1000, got '", range, "'");
 }
 
 }  // namespace ferrite::differential

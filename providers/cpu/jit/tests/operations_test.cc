@@ -32,8 +32,11 @@ TEST_P(EveryWidth, ReductionsOfEveryLengthMatchTheInterpreter) {
 }
 
 TEST_P(EveryWidth, RandomKernelsMatchTheInterpreter) {
-  for (uint32_t seed = 0; seed < 150; ++seed) {
-    ASSERT_TRUE(MatchesInterpreter(jit_, differential::RandomCase(seed * 10 + GetParam())))
+  const StatusOr<differential::Seeds> seeds = differential::RandomCaseSeeds(150);
+  ASSERT_TRUE(seeds.ok()) << seeds.status();
+  for (uint32_t seed = seeds->first; seed < seeds->end; ++seed) {
+    Jit jit(jit_.isa());  // A long run must not keep every kernel's code.
+    ASSERT_TRUE(MatchesInterpreter(jit, differential::RandomCase(seed * 10 + GetParam())))
         << "seed " << seed;
   }
 }

@@ -196,7 +196,9 @@ TEST_P(Differential, ReductionsOfEveryLengthMatchTheInterpreter) {
 TEST_P(Differential, RandomKernelsMatchTheInterpreter) {
   // A driver may round each of these its own way, and later operations would amplify that.
   constexpr Op kLooselyRounded[] = {Op::kMulAdd, Op::kSqrt};
-  for (uint32_t seed = 0; seed < (RunsInFull() ? 200U : 30U); ++seed) {
+  const auto seeds = differential::RandomCaseSeeds(RunsInFull() ? 200 : 30);
+  ASSERT_TRUE(seeds.ok()) << seeds.status();
+  for (uint32_t seed = seeds->first; seed < seeds->end; ++seed) {
     EXPECT_TRUE(Matches(differential::RandomCase(seed, kLooselyRounded))) << "seed " << seed;
   }
 }
