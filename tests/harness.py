@@ -21,7 +21,7 @@ from onnx import helper, numpy_helper
 from onnx.reference import ReferenceEvaluator
 
 import ferrite
-from tests.onnx_run import TARGETS, inspect
+from tests.onnx_run import FLAGS, TARGETS, inspect
 
 HOST_TARGETS = ("cpu", "cpu-avx2", "reference")
 NEWEST_OPSETS = {
@@ -127,7 +127,7 @@ def one_node(
 
 def session_options(target: str, **options: object) -> ferrite.SessionOptions:
     """Return what the target's flags mean to `onnx-run`, with further session `options`."""
-    settings, flags = ferrite.SessionOptions(), iter(TARGETS[target])
+    settings, flags = ferrite.SessionOptions(), iter(FLAGS[target])
     for flag in flags:
         if flag == "--no-fallback":
             settings.add_session_config_entry("no_fallback", "1")
