@@ -1,6 +1,8 @@
 """A quick run of the random graphs, and proof that it would notice a fault."""
 
 import itertools
+import subprocess
+import sys
 
 import numpy as np
 import onnx
@@ -12,6 +14,7 @@ from tests.random_graphs.compare import difference
 from tests.random_graphs.generate import generate
 from tests.random_graphs.graph import Value
 from tests.random_graphs.search import search
+from tools.host import ROOT
 
 
 def full(*arguments):
@@ -42,6 +45,17 @@ def test_a_wrong_epilogue_is_found_shrunk_and_written_out(tmp_path, monkeypatch)
     assert len(onnx.load(finding.folder / "model.onnx").graph.node) <= 3
     assert list(run_folders([finding.folder], "guarded")) == [finding.folder.name]
     assert run_folders([finding.folder], "cpu") == {}
+
+
+def test_the_command_reports_its_range_and_fails_on_a_crash(tmp_path, monkeypatch):
+    command = [sys.executable, "-m", "tests.random_graphs", "3:5", "guarded"]
+    command += ["--failures", tmp_path]
+    assert subprocess.check_output(command, cwd=ROOT, text=True) == "3:5: 2 agreed, 0 failed\n"
+    monkeypatch.setenv("FERRITE_PLANTED_FAULT", "underrun")
+    result = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=False)
+    assert result.returncode == 1
+    assert "crashed: SIGSEGV" in result.stdout
+    assert len(onnx.load(tmp_path / "seed_3" / "model.onnx").graph.node) == 1
 
 
 def test_a_seed_always_gives_the_same_graph():
