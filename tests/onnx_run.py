@@ -22,13 +22,17 @@ TARGETS = {
     "d3d12": ("-p", "d3d12", "--no-fallback"),
     "d3d12-masked": ("-p", "d3d12", "--no-fallback", "--option", "mask_features=all"),
 }
-# The CPU provider between guard pages, which only the tests of bounds use.
-GUARDED = ("-p", str(BUILD / "test_providers" / "ferrite_provider_guarded.so"), "--no-fallback")
-FLAGS = {**TARGETS, "guarded": GUARDED, "guarded-avx2": (*GUARDED, "--option", "max_isa=avx2")}
 GPUS = ("vulkan", "d3d12")
 # The template for providers runs only the node cases.
 EXAMPLE_PROVIDER = BUILD / "providers" / "example" / "ferrite_provider_example.so"
-FLAGS = {**TARGETS, "example": ("-p", str(EXAMPLE_PROVIDER), "--no-fallback")}
+# The CPU provider between guard pages runs those, and the random graphs.
+GUARDED = ("-p", str(BUILD / "test_providers" / "ferrite_provider_guarded.so"), "--no-fallback")
+FLAGS = {
+    **TARGETS,
+    "example": ("-p", str(EXAMPLE_PROVIDER), "--no-fallback"),
+    "guarded": GUARDED,
+    "guarded-avx2": (*GUARDED, "--option", "max_isa=avx2"),
+}
 
 
 def inspect(provider: str, *arguments: str | Path) -> dict[str, Any]:
