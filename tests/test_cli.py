@@ -280,6 +280,7 @@ def test_a_wrong_command_line_exits_with_2(arguments):
         ("bench --sec=2", 2, "did you mean '--seconds'?"),
         ("model.onnx --runs 2", 2, "--runs is a flag of 'bench', not of 'run'"),
         ("model.onnx --zzzzzz", 2, "unknown flag '--zzzzzz'\n"),
+        ("compare model.onnx -p cpu -p refrence", 1, "did you mean 'reference'?"),
         ("model.onnx -p cup", 1, "did you mean 'cpu'?"),
         ("model.onnx pixel_values=1", 1, "did you mean 'pixels'?"),
         ("model.onnx --shape pixel=1x3", 1, "did you mean 'pixels'?"),

@@ -266,7 +266,9 @@ def test_containers_come_from_json():
         (["maks=1"], "unknown input 'maks'; did you mean 'mask'?"),
         (['{"ids": [1], "masks": [1]}'], "no input named masks; did you mean 'mask'?"),
         (['ids={"a": 1, "b": 2}'], "nothing in it is named 'ids'; it holds a, b"),
-        (["ids=wide.json"], "wide.json: this is not UTF-8 text"),
+        (["wide.json"], "wide.json: this is not UTF-8 text"),
+        (["{'ids': [1]}"], "this is not JSON"),
+        (["/dev/null"], "/dev/null: it is empty"),
     ],
 )
 def test_a_wrong_input_is_explained(words, cause):

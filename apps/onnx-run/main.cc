@@ -2,6 +2,7 @@
 #include <cstdio>
 #include <new>
 
+#include "absl/strings/match.h"
 #include "apps/onnx-run/commands/commands.h"
 #include "apps/onnx-run/conform/conform.h"
 #include "apps/onnx-run/messages.h"
@@ -17,68 +18,69 @@ Status Providers(const Arguments& arguments) {
   return OkStatus();
 }
 
-ExitStatus Conclude(const Status& status) {
-  if (status.ok()) return ExitStatus::kSuccess;
-  Say(status.message());
-  return ExitStatus::kFailure;
+StatusOr<bool> Passed(const Status& status) {
+  RETURN_IF_FAILED(status);
+  return true;
 }
 
-ExitStatus Conclude(const StatusOr<bool>& passed) {
-  if (!passed.ok()) return Conclude(passed.status());
-  return *passed ? ExitStatus::kSuccess : ExitStatus::kFailure;
-}
-
-// The library's error lists the providers, and this picks the one that was probably meant.
-void SuggestProviders(const Arguments& arguments) {
-  const std::vector<std::string> choices = ValuesOf(arguments.options, "provider");
-  if (choices.empty()) return;
-  const StatusOr<std::string> listing = ListProviders(arguments);
-  if (!listing.ok()) return;
-  std::vector<std::string> known = ProviderNames(*listing);
-  known.emplace_back("auto");
-  for (const std::string& choice : choices) {
-    const std::string name = choice.substr(0, choice.find(':'));
-    if (name.find_first_of("./\\") != name.npos || std::ranges::count(known, name) != 0) continue;
-    const std::string suggestion = Suggestion(name, known);
-    if (!suggestion.empty()) Say(absl::StrCat("unknown provider '", name, "'", suggestion));
-  }
-}
-
-ExitStatus Execute(const Arguments& arguments) {
+// False when the command has printed why it did not pass.
+StatusOr<bool> Execute(const Arguments& arguments) {
   switch (arguments.command) {
     case Command::kRun:
-      return Conclude(Run(arguments));
+      return Passed(Run(arguments));
     case Command::kBench:
-      return Conclude(Bench(arguments));
+      return Passed(Bench(arguments));
     case Command::kCompare:
-      return Conclude(CompareProviders(arguments));
+      return CompareProviders(arguments);
     case Command::kCompile:
-      return Conclude(Compile(arguments));
+      return Passed(Compile(arguments));
     case Command::kTest:
-      return Test(arguments) ? ExitStatus::kSuccess : ExitStatus::kFailure;
+      return Test(arguments);
     case Command::kInspect:
-      return Conclude(Inspect(arguments));
+      return Passed(Inspect(arguments));
     case Command::kProviders:
-      return Conclude(Providers(arguments));
+      return Passed(Providers(arguments));
     case Command::kConform:
       return ferrite::conform::Run(
-                 {arguments.options, arguments.provider_folders, arguments.json, arguments.verbose})
-                 ? ExitStatus::kSuccess
-                 : ExitStatus::kFailure;
+          {arguments.options, arguments.provider_folders, arguments.json, arguments.verbose});
   }
-  return ExitStatus::kUsage;
+  return false;
+}
+
+// Listing the providers starts every driver, so this does so only for one that `error` names.
+std::string ProviderSuggestion(std::string_view error, const Arguments& arguments) {
+  for (const std::string& choice : ValuesOf(arguments.options, "provider")) {
+    const std::string name = choice.substr(0, choice.find(':'));
+    const bool is_path = name.find_first_of("./\\") != name.npos;
+    if (is_path || !absl::StrContains(error, absl::StrCat("'", name, "'"))) continue;
+    const StatusOr<std::string> listing = ListProviders(arguments);
+    if (!listing.ok()) break;
+    std::vector<std::string> known = ProviderNames(*listing);
+    known.emplace_back("auto");
+    if (std::ranges::count(known, name) == 0) return Suggestion(name, known);
+  }
+  return "";
+}
+
+ExitStatus Fail(std::string_view message) {
+  Say(message);
+  return ExitStatus::kFailure;
 }
 
 ExitStatus ParseAndExecute(int argc, const char* const* argv) try {
   const auto parsed = ParseCommandLine(argc, argv);
   if (const auto* status = std::get_if<ExitStatus>(&parsed)) return *status;
   const auto& arguments = std::get<Arguments>(parsed);
-  const ExitStatus status = Execute(arguments);
-  if (status == ExitStatus::kFailure) SuggestProviders(arguments);
-  if (std::fflush(stdout) == 0 && !std::ferror(stdout)) return status;
-  return Conclude(Failure("cannot write to standard output"));
+  const StatusOr<bool> passed = Execute(arguments);
+  if (!passed.ok()) {
+    const std::string_view error = passed.status().message();
+    return Fail(absl::StrCat(error, ProviderSuggestion(error, arguments)));
+  }
+  if (std::fflush(stdout) != 0 || std::ferror(stdout))
+    return Fail("cannot write to standard output");
+  return *passed ? ExitStatus::kSuccess : ExitStatus::kFailure;
 } catch (const std::bad_alloc&) {
-  return Conclude(Failure("out of memory"));
+  return Fail("out of memory");
 }
 
 }  // namespace

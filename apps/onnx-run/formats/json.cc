@@ -200,7 +200,7 @@ char FirstOfJson(std::string_view bytes) {
   return text.empty() ? '\0' : text.front();
 }
 
-bool IsValidJson(std::string_view bytes) { return Parse(bytes).ok(); }
+Status CheckJson(std::string_view bytes) { return Parse(bytes).status(); }
 
 StatusOr<Value> DecodeJson(std::string_view bytes, const ferrite_port& port) {
   LET(json, Parse(bytes));

@@ -11,7 +11,7 @@ namespace onnx_run {
 
 // The first character that is not white space, or zero.
 char FirstOfJson(std::string_view bytes);
-bool IsValidJson(std::string_view bytes);
+Status CheckJson(std::string_view bytes);
 
 // A value of the port's kind and element type, in the shape that the text has. A tensor is nested
 // arrays, a sequence an array, a map an object, and an empty optional null.

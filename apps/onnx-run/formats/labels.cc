@@ -12,7 +12,7 @@ StatusOr<std::vector<std::string>> DecodeLabels(std::string_view bytes,
                                                 std::string_view file_name) {
   // A bracket alone does not tell: a vocabulary may start with [PAD].
   const bool has_bracket = FirstOfJson(bytes) == '[' || FirstOfJson(bytes) == '{';
-  if (absl::EndsWithIgnoreCase(file_name, ".json") || (has_bracket && IsValidJson(bytes))) {
+  if (absl::EndsWithIgnoreCase(file_name, ".json") || (has_bracket && CheckJson(bytes).ok())) {
     return DecodeJsonLabels(bytes);
   }
   LET(text, TextOf(bytes));

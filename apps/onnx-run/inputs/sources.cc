@@ -61,7 +61,7 @@ Encoding EncodingOf(std::string_view bytes, std::string_view path) {
   if (IsPicture(bytes)) return Encoding::kPicture;
   if (absl::EndsWithIgnoreCase(path, ".pb")) return Encoding::kPb;
   const bool is_json = absl::EndsWithIgnoreCase(path, ".json") || FirstOfJson(bytes) == '[' ||
-                       FirstOfJson(bytes) == '{' || IsValidJson(bytes);
+                       FirstOfJson(bytes) == '{' || CheckJson(bytes).ok();
   return is_json ? Encoding::kJson : Encoding::kPb;
 }
 
@@ -128,6 +128,9 @@ StatusOr<Sources> AssignMembers(std::vector<Member>& members, const Source& file
 }
 
 StatusOr<Sources> Assign(Source& file, const Session& session) {
+  // As a .pb, no bytes are an empty container.
+  if (file.bytes.empty() && !absl::EndsWithIgnoreCase(file.origin, ".pb"))
+    return Failure("it is empty");
   if (IsNpz(file.bytes)) {
     LET(members, UnpackNpz(file.bytes));
     file.encoding = Encoding::kNpy;
@@ -147,6 +150,8 @@ StatusOr<Sources> Assign(Source& file, const Session& session) {
     if (named.ok()) port = session.FindInput(named->name);
   }
   if (port == nullptr) {
+    // It may have been meant as an object, with the names in it.
+    if (file.encoding == Encoding::kJson) RETURN_IF_FAILED(CheckJson(file.bytes));
     if (session.inputs().empty()) return Failure("the model has no inputs");
     return Failure("say which input this is, as NAME=VALUE; the inputs are ",
                    Shortened(InputNames(session)));
