@@ -254,8 +254,12 @@ StatusOr<std::string> Arithmetic(Op op, Type result, std::span<const Operand> op
     return Internal("a shader cannot hold ", kernel::OpName(op), " on ",
                     kernel::TypeName(operands[0].type));
   }
-  const auto text = [&](size_t k) -> std::string_view {
-    return k < operands.size() ? std::string_view(operands[k].text) : "";
+  // The compiler drops the first half of `c <= a && c <= b` if it can prove that b is at most c.
+  const bool orders = op == Op::kLess || op == Op::kLessEqual;
+  const auto text = [&](size_t k) -> std::string {
+    if (k >= operands.size()) return "";
+    const Operand& operand = operands[k];
+    return orders && operand.is_constant ? absl::StrCat("(", Hidden(operand), ")") : operand.text;
   };
   std::string expression = absl::Substitute(pattern, text(0), text(1), text(2));
   const bool is_float = result == Type::kF32 || result == Type::kF64;
