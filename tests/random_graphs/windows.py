@@ -30,7 +30,11 @@ def window(b: Builder, x: Value, *, dilate: bool) -> tuple[dict[str, Any], list[
         axes.append((taps, stride, gap, before, after))
         sizes.append(tuple((n + room) // stride + 1 for n in size))
     kernel, strides, dilations, befores, afters = zip(*axes)
-    attributes: dict[str, Any] = dict(kernel_shape=kernel, strides=strides, dilations=dilations)
+    attributes: dict[str, Any] = {
+        "kernel_shape": kernel,
+        "strides": strides,
+        "dilations": dilations,
+    }
     padding = {"auto_pad": b.pick("SAME_UPPER", "SAME_LOWER")} if same else {}
     return attributes | (padding or {"pads": befores + afters}), sizes
 
@@ -88,7 +92,11 @@ def convolve_transposed(b: Builder, x: Value) -> Value:
     shape = (x.shape[0], b.fixed(groups * outputs), *sizes)
     sums = dot(b, x.known, w.known, channels // groups * math.prod(kernel), shape, x.dtype)
     bound = (by_any_method(b, x, sums) + bias.known).stored(x.dtype)
-    attributes: dict[str, Any] = dict(strides=strides, dilations=dilations, output_padding=extras)
+    attributes: dict[str, Any] = {
+        "strides": strides,
+        "dilations": dilations,
+        "output_padding": extras,
+    }
     operands = [x, w, b.pick(None, bias)]
     return b.node(
         "ConvTranspose", operands, bound, shape, group=groups, pads=befores + afters, **attributes
