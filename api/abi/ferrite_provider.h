@@ -65,18 +65,18 @@ typedef struct ferrite_services {
   void (*parallel_for)(void* self, int64_t count, ferrite_task task, void* closure);
   /* Severity runs from 0 (verbose) to 3 (error). */
   void (*log)(void* self, int32_t severity, const char* message);
-  /* The value of a session option, or null. */
+  /* The value of a session option, or null. A provider's own have keys that start "plugin.". */
   const char* (*option)(void* self, const char* key);
   const char* cache_folder; /* Null when there is none. */
 } ferrite_services;
 
 enum { FERRITE_DEVICE_CPU = 0, FERRITE_DEVICE_GPU = 1, FERRITE_DEVICE_SOFTWARE = 2 };
 
-/* Optional parts of the kernel language. */
+/* Optional parts of the kernel language. The host rewrites kernels to do without them. */
 enum {
   FERRITE_FEATURE_INT64 = 1 << 0,
   FERRITE_FEATURE_FLOAT64 = 1 << 1,
-  FERRITE_FEATURE_NARROW_STORAGE = 1 << 2 /* Buffers of 8- and 16-bit elements. */
+  FERRITE_FEATURE_NARROW_STORAGE = 1 << 2 /* 8- and 16-bit buffers. Host memory needs it. */
 };
 
 /* The host zeroes this and sets `struct_size`. Text ends with a zero byte. */
@@ -87,7 +87,7 @@ typedef struct ferrite_device_info {
   int32_t kind;
   uint32_t kernel_language; /* The version implemented, or 0 for native nodes only. */
   uint64_t features;
-  uint32_t max_bindings;     /* For one kernel. 0 means no limit, as below. */
+  uint32_t max_bindings;     /* Where fusion into one kernel stops. 0 means no limit, as below. */
   uint64_t max_buffer_bytes; /* For one allocation. */
 } ferrite_device_info;
 

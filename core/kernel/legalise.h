@@ -33,8 +33,9 @@ struct Features {
 // - Every loop is serial.
 // - A shift is by less than the width.
 // - A float that is converted to an integer is inside that integer's range.
-// Indices stay indices. Without `int64`, a kernel with 64-bit ones or a kFault is refused, as are
-// atomics and accumulators of a missing type.
+// Indices stay indices. Without `int64`, a kernel with 64-bit ones is refused, as are atomics and
+// accumulators of a missing type. The operand of a kFault then stays a kI64, but is a constant or a
+// conversion of the value, saturated to a kI32.
 StatusOr<Kernel> Legalise(const Kernel& kernel, const Features& features);
 
 }  // namespace ferrite::kernel
