@@ -7,6 +7,7 @@ if(PROJECT_IS_TOP_LEVEL AND "${CMAKE_CXX_COMPILER_ID} ${CMAKE_CXX_COMPILER_VERSI
   set(is_tested_compiler ON)
 endif()
 option(FERRITE_WARNINGS_AS_ERRORS "Fail on compiler warnings" ${is_tested_compiler})
+set(FERRITE_SANITIZE "" CACHE STRING "Sanitizers to build with, as for -fsanitize")
 set(FERRITE_BATCH_SIZE 10 CACHE STRING "The most source files that are compiled together")
 
 include(cmake/compiler.cmake)

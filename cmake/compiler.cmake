@@ -47,6 +47,15 @@ if(NOT MSVC)
   endif()
 endif()
 
+if(FERRITE_SANITIZE)
+  # These two checks need the type information of the static libraries, which is hidden.
+  set(sanitize -fsanitize=${FERRITE_SANITIZE} -fno-sanitize=vptr,function -fno-sanitize-recover=all)
+  add_compile_options(${sanitize} -fno-omit-frame-pointer)
+  add_link_options(${sanitize})
+  # Abseil was built without a sanitizer, so its containers must keep that layout.
+  add_compile_definitions(NDEBUG_SANITIZER)
+endif()
+
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   # g++ 12 reports these falsely inside the standard library when it optimises.
   add_compile_options(

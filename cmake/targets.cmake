@@ -110,8 +110,11 @@ function(ferrite_export_only target pattern)
     set(script ${CMAKE_CURRENT_BINARY_DIR}/${target}.map)
     file(CONFIGURE OUTPUT ${script} CONTENT "{ global: ${pattern}; local: *; };\n")
     target_link_options(${target} PRIVATE
-      LINKER:--version-script=${script},--gc-sections,--no-undefined,-z,nodelete)
+      LINKER:--version-script=${script},--gc-sections,-z,nodelete)
     set_property(TARGET ${target} APPEND PROPERTY LINK_DEPENDS ${script})
+    if(NOT FERRITE_SANITIZE)  # A sanitizer's runtime is in the program.
+      target_link_options(${target} PRIVATE LINKER:--no-undefined)
+    endif()
     if(FERRITE_LLD)  # Identical functions share one address, so never tell two apart by theirs.
       target_link_options(${target} PRIVATE $<$<NOT:$<CONFIG:Debug>>:LINKER:--icf=all,-O2>)
     endif()
