@@ -4,6 +4,7 @@
 #include <string>
 #include <string_view>
 #include <system_error>
+#include <vector>
 
 // Paths are UTF-8 strings everywhere. Windows would read a plain string in its code page.
 namespace ferrite {
@@ -19,5 +20,9 @@ inline std::string PathToUtf8(const std::filesystem::path& path) {
 
 // Like std::filesystem::canonical, which with MinGW follows no links.
 std::filesystem::path ResolveLinks(const std::filesystem::path& path, std::error_code& error);
+
+// The names in a folder, with . and .., or none if it cannot be read. libstdc++'s
+// directory_iterator would end the process when it runs out of memory.
+std::vector<std::string> NamesIn(const std::filesystem::path& folder);
 
 }  // namespace ferrite

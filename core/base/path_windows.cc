@@ -30,4 +30,16 @@ std::filesystem::path ResolveLinks(const std::filesystem::path& path, std::error
   return name.starts_with(kDrive) ? name.substr(kDrive.size()) : name;
 }
 
+std::vector<std::string> NamesIn(const std::filesystem::path& folder) {
+  std::vector<std::string> names;
+  WIN32_FIND_DATAW entry;
+  const HANDLE listing = FindFirstFileW((folder / "*").c_str(), &entry);
+  if (listing == INVALID_HANDLE_VALUE) return names;
+  const absl::Cleanup close_listing = [listing] { FindClose(listing); };
+  do {
+    names.push_back(PathToUtf8(entry.cFileName));
+  } while (FindNextFileW(listing, &entry));
+  return names;
+}
+
 }  // namespace ferrite

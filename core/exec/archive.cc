@@ -206,7 +206,7 @@ class Archive {
   std::span<const uint8_t> unread_;
   std::vector<uint8_t> written_;
   std::vector<Dim> dims_;
-  absl::flat_hash_map<Dim, size_t> dim_numbers_;
+  HashMap<Dim, size_t> dim_numbers_;
 };
 
 }  // namespace

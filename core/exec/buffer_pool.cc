@@ -65,18 +65,34 @@ void BufferPool::Trim() {
   peak_lent_bytes_ = lent_bytes_;
 }
 
+// A block while it is in use.
+struct BufferPool::Loan {
+  Loan() = default;
+  Loan(const Loan&) = delete;
+  Loan& operator=(const Loan&) = delete;
+  ~Loan() {
+    if (const auto alive = pool.lock()) alive->Return(std::move(block));
+  }
+
+  std::weak_ptr<BufferPool> pool;
+  Block block;
+};
+
 std::shared_ptr<Storage> BufferPool::Lend(Block block) {
+  // Returning a block must not fail, so its room is made here.
+  idle_.reserve(std::min(std::bit_ceil(idle_.size() + lent_count_ + 1), kMaxIdleBlocks));
+  const auto loan = std::make_shared<Loan>();
+  ++lent_count_;
   lent_bytes_ += block.storage->size;
   peak_lent_bytes_ = std::max(peak_lent_bytes_, lent_bytes_);
-  Storage* storage = block.storage.get();
-  return {storage, [pool = weak_from_this(), block = std::move(block)](Storage*) mutable {
-            if (const auto alive = pool.lock()) alive->Return(std::move(block));
-            block = {};
-          }};
+  loan->pool = weak_from_this();
+  loan->block = std::move(block);
+  return {loan, loan->block.storage.get()};
 }
 
 void BufferPool::Return(Block block) {
   const std::lock_guard lock(mutex_);
+  --lent_count_;
   lent_bytes_ -= block.storage->size;
   if (idle_.size() == kMaxIdleBlocks) {
     idle_bytes_ -= idle_.front().storage->size;

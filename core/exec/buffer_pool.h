@@ -27,6 +27,8 @@ class BufferPool : public std::enable_shared_from_this<BufferPool> {
     uint64_t serial;
   };
 
+  struct Loan;
+
   std::shared_ptr<Storage> Lend(Block block);
   void Return(Block block);
 
@@ -35,6 +37,7 @@ class BufferPool : public std::enable_shared_from_this<BufferPool> {
   std::vector<Block> idle_;  // In the order of return.
   uint64_t next_serial_ = 0;
   size_t idle_bytes_ = 0;
+  size_t lent_count_ = 0;
   size_t lent_bytes_ = 0;
   size_t peak_lent_bytes_ = 0;
 };

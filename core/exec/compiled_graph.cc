@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
-#include "absl/container/flat_hash_map.h"
+#include "core/base/hash.h"
 #include "core/exec/constant_evaluator.h"
 #include "core/exec/host/host_node.h"
 #include "core/exec/repetition.h"
@@ -130,8 +130,8 @@ class GraphCompiler {
     AddLaterParts(parts);
     // The later parts name values as they were before the passes.
     const Slots wanted = SlotsOf(graph, exports);
-    absl::erase_if(slots_,
-                   [&](const auto& entry) { return entry.second >= std::ssize(graph.inputs); });
+    std::erase_if(slots_,
+                  [&](const auto& entry) { return entry.second >= std::ssize(graph.inputs); });
 
     FERRITE_TRY(meter_.Reach(0.2));
     FERRITE_TRY(Optimise(graph));
@@ -211,8 +211,8 @@ class GraphCompiler {
       [this](const Graph& graph, const Node& node) { return IsNative(graph, node); },
       resources_.options.numerics};
   CompiledGraph compiled_;
-  absl::flat_hash_map<ValueId, int> slots_;
-  absl::flat_hash_map<ValueId, int> placement_of_;
+  HashMap<ValueId, int> slots_;
+  HashMap<ValueId, int> placement_of_;
 };
 
 }  // namespace

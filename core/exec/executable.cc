@@ -1,6 +1,7 @@
 #include "core/exec/executable.h"
 
 #include <algorithm>
+#include <new>
 
 #include "absl/cleanup/cleanup.h"
 
@@ -12,13 +13,15 @@ constexpr size_t kMaxVariants = 32;
 constexpr size_t kSpecialisedVariants = 8;
 
 // Lets go of the plain elements that a compilation has had restored.
-void SettleWeights(const Graph& graph) {
+void SettleWeights(const Graph& graph) noexcept try {
   for (const ValueInfo& value : graph.values) {
     if (value.is_constant() && value.constant.storage()->weight != nullptr) {
       value.constant.storage()->weight->Settle();
     }
   }
   ForEachSubgraph(graph, [](const auto& inner) { SettleWeights(*inner); });
+} catch (const std::bad_alloc&) {
+  // The rest are held twice until the next compilation.
 }
 
 }  // namespace

@@ -2,8 +2,7 @@
 
 #include <algorithm>
 
-#include "absl/container/flat_hash_map.h"
-#include "absl/container/flat_hash_set.h"
+#include "core/base/hash.h"
 #include "core/exec/executable.h"
 
 namespace ferrite::exec {
@@ -27,7 +26,7 @@ StatusOr<std::shared_ptr<const Variant>> Variant::Load(SavedVariant saved, Resou
                    PrepareHostNode({stage.alone, stage.alone.nodes.front(), stage.policies,
                                     resources, variant->nested_}));
   }
-  absl::flat_hash_map<int, size_t> firsts;
+  HashMap<int, size_t> firsts;
   for (const int slot : compiled.results) {
     variant->first_results_.push_back(
         firsts.try_emplace(slot, variant->first_results_.size()).first->second);
@@ -90,7 +89,7 @@ StatusOr<Values> Variant::Run(std::span<const int64_t> symbols, Values inputs,
 Report Variant::Describe(std::span<const int64_t> symbols) const {
   const CompiledGraph& compiled = *compiled_;
   Report report{.placements = compiled.placements};
-  absl::flat_hash_set<const Storage*> counted;
+  HashSet<const Storage*> counted;
   for (const std::unique_ptr<LoadedRegion>& loaded : regions_) {
     const plan::WrittenRegion& region = loaded->region();
     const size_t first = report.steps.size();

@@ -77,7 +77,7 @@ class Survey {
 
   const Catalogue& catalogue_;
   // Empty while the function is being visited.
-  absl::flat_hash_map<const onnx::FunctionProto*, std::optional<Tally>> visited_;
+  HashMap<const onnx::FunctionProto*, std::optional<Tally>> visited_;
 };
 
 }  // namespace

@@ -5,7 +5,7 @@
 #include <string>
 #include <tuple>
 
-#include "absl/container/flat_hash_map.h"
+#include "core/base/hash.h"
 #include "core/base/status.h"
 #include "core/import/proto.h"
 #include "core/import/signature.h"
@@ -42,8 +42,7 @@ class Catalogue {
   const onnx::ModelProto& model_;
   std::set<std::string> custom_operators_;
   // By domain, name and overload.
-  absl::flat_hash_map<std::tuple<std::string, std::string, std::string>, const onnx::FunctionProto*>
-      functions_;
+  HashMap<std::tuple<std::string, std::string, std::string>, const onnx::FunctionProto*> functions_;
 };
 
 // Fails when graphs and function calls nest `depth` deep, if that is beyond the limit.

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "absl/container/flat_hash_map.h"
+#include "core/base/hash.h"
 #include "core/base/status.h"
 #include "core/graph/graph.h"
 
@@ -28,7 +28,7 @@ class Frame {
   Frame* parent_;
   Graph graph_;
   // By the parent's value. Constants are shared rather than passed.
-  absl::flat_hash_map<ValueId, ValueId> stand_ins_;
+  HashMap<ValueId, ValueId> stand_ins_;
   std::vector<ValueId> passed_;
 };
 

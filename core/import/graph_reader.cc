@@ -27,7 +27,7 @@ struct Call {
   const onnx::FunctionProto* function;
   const Node* caller;
   bool is_builtin;
-  absl::flat_hash_map<std::string_view, BoundAttribute> attributes;
+  HashMap<std::string_view, BoundAttribute> attributes;
 };
 
 // The names of one graph, or of one inlining of a function.
@@ -36,7 +36,7 @@ struct Scope {
   const Scope* parent;  // Where other names are looked up.
   const Call* call;     // Null outside functions.
   int depth;
-  absl::flat_hash_map<std::string_view, ValueId> values;
+  HashMap<std::string_view, ValueId> values;
 };
 
 // An empty name, or a function's omitted input, gives an invalid id.
@@ -280,7 +280,7 @@ class GraphReader {
 
   const Catalogue& catalogue_;
   TensorReader& tensors_;
-  absl::flat_hash_map<ValueId, DType> input_types_;
+  HashMap<ValueId, DType> input_types_;
   int64_t node_count_ = 0;
 };
 

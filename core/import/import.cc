@@ -74,7 +74,8 @@ StatusOr<Model> Import(CodedInputStream& stream, const std::string& name, Extern
                        const ImportOptions& options) {
   // A subgraph is three messages deep. The margin lets a model just over the limit be told so.
   stream.SetRecursionLimit(kMaxNesting * 3 + 64);
-  onnx::ModelProto proto;
+  google::protobuf::Arena arena;
+  auto& proto = importer::NewProto<onnx::ModelProto>(arena);
   if (!proto.ParseFromCodedStream(&stream) || !stream.ConsumedEntireMessage() ||
       !proto.has_graph()) {
     return Invalid(name, " is truncated or corrupt, or is not an ONNX model");

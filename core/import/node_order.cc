@@ -2,8 +2,7 @@
 
 #include <string_view>
 
-#include "absl/container/flat_hash_map.h"
-#include "absl/container/flat_hash_set.h"
+#include "core/base/hash.h"
 
 namespace ferrite::importer {
 namespace {
@@ -14,7 +13,7 @@ void AppendReads(const onnx::NodeProto& node, Names& reads);
 
 // Appends the names that `graph` takes from the graphs around it.
 void AppendCaptures(const onnx::GraphProto& graph, Names& captures) {
-  absl::flat_hash_set<std::string_view> defined;
+  HashSet<std::string_view> defined;
   Names reads;
   for (const onnx::ValueInfoProto& input : graph.input()) defined.insert(input.name());
   for (const onnx::TensorProto& tensor : graph.initializer()) defined.insert(tensor.name());
@@ -41,7 +40,7 @@ void AppendReads(const onnx::NodeProto& node, Names& reads) {
 }  // namespace
 
 StatusOr<std::vector<const onnx::NodeProto*>> SortNodes(const Repeated<onnx::NodeProto>& nodes) {
-  absl::flat_hash_map<std::string_view, int> producers;
+  HashMap<std::string_view, int> producers;
   for (int k = 0; k < nodes.size(); ++k) {
     for (const std::string& output : nodes[k].output()) {
       if (!output.empty()) producers.emplace(output, k);

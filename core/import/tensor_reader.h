@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <utility>
 
-#include "absl/container/flat_hash_map.h"
+#include "core/base/hash.h"
 #include "core/base/status.h"
 #include "core/import/external_data.h"
 #include "core/import/proto.h"
@@ -30,7 +30,7 @@ class TensorReader {
                                                   size_t size);
 
   ExternalData external_;
-  absl::flat_hash_map<const onnx::TensorProto*, std::shared_ptr<Storage>> elements_;
+  HashMap<const onnx::TensorProto*, std::shared_ptr<Storage>> elements_;
 };
 
 }  // namespace ferrite::importer

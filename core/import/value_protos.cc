@@ -78,7 +78,8 @@ StatusOr<Value> Read(const onnx::OptionalProto& proto) {
 
 template <typename Proto>
 StatusOr<NamedValue> Parse(std::span<const std::byte> bytes, std::string_view noun) {
-  Proto proto;
+  google::protobuf::Arena arena;
+  auto& proto = NewProto<Proto>(arena);
   bool parsed = bytes.size() <= kMaxProtoBytes &&
                 proto.ParseFromArray(bytes.data(), static_cast<int>(bytes.size()));
   if constexpr (std::is_same_v<Proto, onnx::TensorProto>) {
@@ -145,7 +146,8 @@ void Write(const Value& value, onnx::OptionalProto& proto) {
 
 template <typename Proto, typename Content>
 StatusOr<std::string> Serialise(const NamedValue& named, const Content& content) {
-  Proto proto;
+  google::protobuf::Arena arena;
+  auto& proto = NewProto<Proto>(arena);
   proto.set_name(named.name);
   Write(content, proto);
   if (proto.ByteSizeLong() > kMaxProtoBytes) {

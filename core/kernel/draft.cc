@@ -5,9 +5,9 @@
 #include <tuple>
 #include <utility>
 
-#include "absl/container/flat_hash_set.h"
 #include "absl/container/inlined_vector.h"
 #include "absl/hash/hash.h"
+#include "core/base/hash.h"
 #include "core/kernel/prune.h"
 
 namespace ferrite::kernel {
@@ -187,7 +187,7 @@ ValueIndex Draft::Find(const Expr::Node& operation) const {
 std::optional<int> Draft::Depth(const Expr& x) const {
   int depth = 0;
   absl::InlinedVector<const Expr::Node*, 16> pending = {x.node().get()};
-  absl::flat_hash_set<const Expr::Node*> seen;
+  HashSet<const Expr::Node*> seen;
   while (!pending.empty()) {
     const Expr::Node* node = pending.back();
     pending.pop_back();

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "absl/container/flat_hash_map.h"
+#include "core/base/hash.h"
 #include "core/kernel/builder.h"
 #include "core/kernel/node.h"
 
@@ -105,9 +105,9 @@ class Draft {
   std::vector<ValueIndex> loops_;  // By counter id, less the grid's rank.
   std::vector<Parameter> parameters_;
   std::vector<Dim> emitted_indices_;
-  absl::flat_hash_map<Instruction, ValueIndex, InstructionHash> shared_;
-  absl::flat_hash_map<const Expr::Node*, Emitted> operations_;
-  absl::flat_hash_map<Dim, ValueIndex> dims_;
+  HashMap<Instruction, ValueIndex, InstructionHash> shared_;
+  HashMap<const Expr::Node*, Emitted> operations_;
+  HashMap<Dim, ValueIndex> dims_;
   std::string mistake_;
 };
 

@@ -61,8 +61,12 @@ Expr::Node::~Node() {
   absl::InlinedVector<Expr, 8> orphans;
   const auto adopt_operands = [&](const Node& node) {
     for (Expr& operand : node.operands) {
-      if (operand.defined() && operand.node()->kind == Kind::kOperation)
+      if (!operand.defined() || operand.node()->kind != Kind::kOperation) continue;
+      try {
         orphans.push_back(std::move(operand));
+      } catch (const std::bad_alloc&) {
+        // It goes with its parent, one level deeper.
+      }
     }
   };
   adopt_operands(*this);

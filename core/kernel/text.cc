@@ -7,10 +7,10 @@
 #include <utility>
 #include <vector>
 
-#include "absl/container/flat_hash_map.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
+#include "core/base/hash.h"
 #include "core/kernel/kernel.h"
 #include "core/kernel/operations.h"
 
@@ -181,7 +181,7 @@ class Parser {
 
   Kernel kernel_;
   bool has_header_ = false;
-  absl::flat_hash_map<std::string_view, ValueIndex> values_;
+  HashMap<std::string_view, ValueIndex> values_;
 };
 
 }  // namespace

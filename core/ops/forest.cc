@@ -5,8 +5,7 @@
 #include <limits>
 #include <utility>
 
-#include "absl/container/flat_hash_map.h"
-#include "absl/container/flat_hash_set.h"
+#include "core/base/hash.h"
 
 namespace ferrite::ops {
 namespace {
@@ -153,8 +152,8 @@ StatusOr<Forest> ReadNumberedForest(const Attributes& attributes, const std::str
   FERRITE_TRY(RequireEqualLengths(
       "nodes_", {modes.size(), trees.size(), ids.size(), if_true.size(), if_false.size()}));
 
-  absl::flat_hash_map<std::pair<int64_t, int64_t>, int64_t> positions;
-  absl::flat_hash_set<int64_t> rooted;
+  HashMap<std::pair<int64_t, int64_t>, int64_t> positions;
+  HashSet<int64_t> rooted;
   for (int64_t k = 0; k < std::ssize(ids); ++k) {
     if (!positions.try_emplace({trees[k], ids[k]}, k).second) {
       return Invalid("tree ", trees[k], " has node ", ids[k], " twice");

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_split.h"
+#include "core/base/hash.h"
 #include "core/ops/custom.h"
 
 namespace ferrite::ops {
@@ -162,7 +162,7 @@ StatusOr<size_t> CheckGraphs(const Node& node) {
 
 std::string_view OperandForm(std::string_view op) {
   static const auto* const forms = [] {
-    auto* by_name = new absl::flat_hash_map<std::string_view, std::string_view>();
+    auto* by_name = new HashMap<std::string_view, std::string_view>();
     for (const auto& [form, operators] : kOperandForms) {
       for (const std::string_view name : absl::StrSplit(operators, ' ')) (*by_name)[name] = form;
     }

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "absl/container/flat_hash_set.h"
 #include "absl/strings/str_format.h"
+#include "core/base/hash.h"
 #include "core/graph/uses.h"
 #include "core/partition/cost.h"
 
@@ -40,7 +40,7 @@ class IslandMover {
   Island Explore(NodeId start) {
     Island island = {placements_[start.index()].device, {start}};
     seen_[start.index()] = true;
-    absl::flat_hash_set<ValueId> border;
+    HashSet<ValueId> border;
     const auto reach = [&](ValueId value, NodeId other) {
       const size_t device = other.valid() ? placements_[other.index()].device : SIZE_MAX;
       if (device == island.device) {

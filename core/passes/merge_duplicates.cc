@@ -4,7 +4,7 @@
 #include <string>
 #include <type_traits>
 
-#include "absl/container/flat_hash_map.h"
+#include "core/base/hash.h"
 #include "core/passes/rewrites.h"
 
 namespace ferrite::passes {
@@ -77,7 +77,7 @@ std::string NodeKey(const Node& node, const Patch& patch) {
 
 Status MergeDuplicates(Graph& graph, PassContext& /*context*/) {
   Patch patch;
-  absl::flat_hash_map<std::string, ValueId> constants;
+  HashMap<std::string, ValueId> constants;
   for (size_t k = 0; k < graph.values.size(); ++k) {
     if (!graph.values[k].is_constant()) continue;
     Key key;
@@ -85,7 +85,7 @@ Status MergeDuplicates(Graph& graph, PassContext& /*context*/) {
     patch.Replace(ValueId(k), constants.try_emplace(std::move(key).Take(), k).first->second);
   }
 
-  absl::flat_hash_map<std::string, const Node*> nodes;
+  HashMap<std::string, const Node*> nodes;
   for (const Node& node : graph.nodes) {
     if (MayBeRandom(node)) continue;
     const Node* first = nodes.try_emplace(NodeKey(node, patch), &node).first->second;

@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "absl/container/flat_hash_map.h"
+#include "core/base/hash.h"
 #include "core/passes/float16_choice.h"
 #include "core/passes/rewrites.h"
 #include "core/tensor/weight.h"
@@ -73,7 +73,7 @@ class Narrower {
   }
 
   Graph& graph_;
-  absl::flat_hash_map<ValueId, ValueId> twins_;  // The float16 form of a float32 value.
+  HashMap<ValueId, ValueId> twins_;  // The float16 form of a float32 value.
 };
 
 }  // namespace

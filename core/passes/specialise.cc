@@ -4,8 +4,7 @@
 #include <iterator>
 #include <utility>
 
-#include "absl/container/flat_hash_map.h"
-#include "absl/container/flat_hash_set.h"
+#include "core/base/hash.h"
 #include "core/ops/expansion.h"
 #include "core/ops/host_operators.h"
 #include "core/ops/registry.h"
@@ -320,7 +319,7 @@ class Specialiser {
     } else {
       MakeRest(outputs);
     }
-    absl::flat_hash_set<ValueId> needed(result_.results.begin(), result_.results.end());
+    HashSet<ValueId> needed(result_.results.begin(), result_.results.end());
     std::vector<HostNode> live;
     for (auto host = result_.host_nodes.rbegin(); host != result_.host_nodes.rend(); ++host) {
       const auto is_needed = [&](ValueId id) { return id.valid() && needed.contains(id); };
@@ -340,7 +339,7 @@ class Specialiser {
 
   void MakeRest(const std::vector<ValueId>& outputs) {
     Graph rest;
-    absl::flat_hash_map<ValueId, ValueId> renamed;
+    HashMap<ValueId, ValueId> renamed;
     const auto use = [&](ValueId original) {
       const ValueId id = Resolve(original);
       if (!id.valid()) return id;
@@ -386,7 +385,7 @@ class Specialiser {
   std::vector<State> states_;
   std::vector<Node> pending_;  // A stack: the next node is last.
   std::vector<Node> waiting_;
-  absl::flat_hash_map<ValueId, KnownSequence> sequences_;
+  HashMap<ValueId, KnownSequence> sequences_;
   Specialisation result_;
 };
 

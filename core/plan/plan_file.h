@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "absl/container/flat_hash_map.h"
+#include "core/base/hash.h"
 #include "core/graph/model.h"
 
 // A plan file, as docs/plans.md lays it out.
@@ -29,7 +29,7 @@ class Numbered {
 
  private:
   std::vector<std::shared_ptr<T>> items_;
-  absl::flat_hash_map<const T*, size_t> numbers_;
+  HashMap<const T*, size_t> numbers_;
 };
 
 // What the compiled part shares with the portable one.

@@ -38,7 +38,7 @@ Status VerifyLimits(const Numbered<const Graph>& graphs) {
     int depth = 0;
     int64_t nodes = 0;
   };
-  absl::flat_hash_map<const Graph*, Extent> extents;
+  HashMap<const Graph*, Extent> extents;
   for (const std::shared_ptr<const Graph>& graph : graphs.all()) {
     Extent extent = {0, std::ssize(graph->nodes)};
     ForEachSubgraph(*graph, [&](const std::shared_ptr<const Graph>& inner) {

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <numeric>
 
-#include "absl/container/flat_hash_map.h"
 #include "api/abi/ferrite_provider.h"
 #include "api/abi/steps_generated.h"
+#include "core/base/hash.h"
 #include "core/kernel/serialise.h"
 
 namespace ferrite::plan {
@@ -177,7 +177,7 @@ class Writer {
   const Region* region_;
   const WrittenRegion* written_;
   std::vector<Dim> sizes_;
-  absl::flat_hash_map<Dim, int32_t> slots_;
+  HashMap<Dim, int32_t> slots_;
   int32_t counter_slot_ = -1;
 };
 

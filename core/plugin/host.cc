@@ -3,19 +3,27 @@
 #include <algorithm>
 #include <cstring>
 #include <memory>
+#include <new>
 #include <string>
 #include <utility>
 
 struct ferrite_provider_error {
   int32_t code;
-  std::string message;
+  std::unique_ptr<const std::string> message;
 };
 
 namespace ferrite::plugin {
 namespace {
 
-ferrite_provider_error* MakeError(int32_t code, const char* message) {
-  return new ferrite_provider_error{code, message != nullptr ? message : "no reason was given"};
+// For when not even an error can be allocated.
+constinit const ferrite_provider_error kNoMemoryForError = {FERRITE_PROVIDER_OUT_OF_MEMORY,
+                                                            nullptr};
+
+ferrite_provider_error* MakeError(int32_t code, const char* message) noexcept try {
+  return new ferrite_provider_error{
+      code, std::make_unique<std::string>(message != nullptr ? message : "no reason was given")};
+} catch (const std::bad_alloc&) {
+  return const_cast<ferrite_provider_error*>(&kNoMemoryForError);
 }
 
 constexpr ferrite_host kHost = {sizeof(ferrite_host), FERRITE_PROVIDER_ABI_MAJOR,
@@ -70,9 +78,10 @@ const ferrite_host& Host() { return kHost; }
 
 Status TakeError(const ferrite_provider& table, ferrite_provider_error* error) {
   if (error == nullptr) return OkStatus();
+  if (error == &kNoMemoryForError) return Exhausted("out of memory");
   const std::unique_ptr<ferrite_provider_error> owned(error);
   return Status(StatusCodeOf(owned->code),
-                absl::StrCat("provider '", table.name, "': ", owned->message));
+                absl::StrCat("provider '", table.name, "': ", *owned->message));
 }
 
 StatusOr<ferrite_provider> AdoptTable(const ferrite_provider& theirs) {

@@ -11,8 +11,6 @@
 namespace ferrite::plugin {
 namespace {
 
-namespace fs = std::filesystem;
-
 constexpr std::string_view kPrefix = "ferrite_provider_";
 
 StatusOr<ferrite_provider> LoadFile(const std::string& path) {
@@ -45,14 +43,11 @@ StatusOr<std::string> LibraryFolder() { return SharedLibrary::PinOwnAndLocate();
 std::vector<ProviderFile> FindProviders(std::span<const std::string> folders) {
   std::map<std::string, std::string> paths;
   for (const std::string& folder : folders) {
-    std::error_code error;
-    for (fs::directory_iterator entry(PathFromUtf8(folder), error), end; entry != end;
-         entry.increment(error)) {
-      const std::string file = PathToUtf8(entry->path().filename());
+    for (const std::string& file : NamesIn(PathFromUtf8(folder))) {
       std::string_view name = file;
       if (absl::ConsumePrefix(&name, kPrefix) &&
           absl::ConsumeSuffix(&name, SharedLibrary::suffix())) {
-        paths.emplace(name, PathToUtf8(entry->path()));
+        paths.emplace(name, PathToUtf8(PathFromUtf8(folder) / PathFromUtf8(file)));
       }
     }
   }

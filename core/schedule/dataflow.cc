@@ -2,8 +2,7 @@
 
 #include <algorithm>
 
-#include "absl/container/flat_hash_map.h"
-#include "absl/container/flat_hash_set.h"
+#include "core/base/hash.h"
 #include "core/ops/registry.h"
 #include "core/schedule/layouts.h"
 #include "core/schedule/probe.h"
@@ -249,11 +248,11 @@ class DataflowBuilder {
 
   Dataflow flow_;
   NodeId node_;
-  absl::flat_hash_map<ValueId, TensorId> tensor_of_;
-  absl::flat_hash_set<ValueId> outputs_;
-  absl::flat_hash_map<std::pair<TensorId, AxisOrder>, TensorId> copies_;
+  HashMap<ValueId, TensorId> tensor_of_;
+  HashSet<ValueId> outputs_;
+  HashMap<std::pair<TensorId, AxisOrder>, TensorId> copies_;
   // Scratch memory takes its order from the largest fill of the current node.
-  absl::flat_hash_map<TensorId, double> largest_fill_;
+  HashMap<TensorId, double> largest_fill_;
 };
 
 }  // namespace

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "absl/container/flat_hash_map.h"
+#include "core/base/hash.h"
 #include "core/plan/region.h"
 #include "core/schedule/dataflow.h"
 
@@ -53,7 +53,7 @@ class FusedBody final : public ops::Body {
   std::vector<plan::Check>& checks_;
   TensorId accumulated_;
   std::vector<TensorId> buffers_;
-  absl::flat_hash_map<TensorId, std::vector<Computed>> computed_;
+  HashMap<TensorId, std::vector<Computed>> computed_;
 };
 
 }  // namespace ferrite::schedule

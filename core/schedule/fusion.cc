@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "absl/container/flat_hash_map.h"
+#include "core/base/hash.h"
 #include "core/schedule/layouts.h"
 #include "core/schedule/probe.h"
 
@@ -95,7 +95,7 @@ class Fuser {
     group.has_loop |= task.has_loop;
     budget.instructions += task.cost + task.reads.size();
 
-    absl::flat_hash_map<int, Dim> unknowns;
+    HashMap<int, Dim> unknowns;
     const auto unknown = [&](int counter) {
       const auto [entry, is_new] = unknowns.try_emplace(counter);
       if (is_new) entry->second = UnknownPosition(next_unknown_++);

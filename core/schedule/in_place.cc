@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "absl/container/flat_hash_map.h"
+#include "core/base/hash.h"
 
 namespace ferrite::schedule {
 namespace {
@@ -106,8 +106,8 @@ class Overwriter {
 
   plan::Region& region_;
   std::vector<Span> spans_;
-  absl::flat_hash_map<std::pair<int, int>, int> merged_kernels_;
-  absl::flat_hash_map<plan::AllocationId, plan::AllocationId> replaced_;
+  HashMap<std::pair<int, int>, int> merged_kernels_;
+  HashMap<plan::AllocationId, plan::AllocationId> replaced_;
 };
 
 }  // namespace

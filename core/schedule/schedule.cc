@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "absl/container/flat_hash_map.h"
+#include "core/base/hash.h"
 #include "core/plan/write_steps.h"
 #include "core/schedule/fusion.h"
 #include "core/schedule/in_place.h"
@@ -196,9 +196,9 @@ class StepWriter {
 
   Dataflow& flow_;
   std::vector<Group> groups_;
-  absl::flat_hash_map<TaskId, Epilogue> epilogues_;
+  HashMap<TaskId, Epilogue> epilogues_;
   std::vector<plan::AllocationId> allocation_of_;
-  absl::flat_hash_map<uint64_t, std::vector<int>> kernel_numbers_;
+  HashMap<uint64_t, std::vector<int>> kernel_numbers_;
   std::vector<size_t> defining_steps_;
   plan::Region region_;
 };

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "absl/container/flat_hash_map.h"
+#include "core/base/hash.h"
 #include "core/schedule/layouts.h"
 #include "core/schedule/probe.h"
 
@@ -16,8 +16,8 @@ struct Reader {
 };
 
 // By the stored tensor that each reads.
-absl::flat_hash_map<TensorId, std::vector<Reader>> NativeReaders(const Dataflow& flow) {
-  absl::flat_hash_map<TensorId, std::vector<Reader>> readers;
+HashMap<TensorId, std::vector<Reader>> NativeReaders(const Dataflow& flow) {
+  HashMap<TensorId, std::vector<Reader>> readers;
   for (size_t n = 0; n < flow.tasks.size(); ++n) {
     for (int k = 0; const TensorId operand : flow.tasks[n].operands) {
       if (operand.valid()) readers[AsStrided(flow, operand)->base].push_back({TaskId(n), k});
@@ -97,7 +97,7 @@ void HouseConcatInputs(Dataflow& flow, std::vector<Group>& groups) {
 
 void ReadPackedTables(Dataflow& flow) {
   // Dividing a position is too slow for a tensor that is read whole, so only lookups count.
-  absl::flat_hash_map<TensorId, bool> is_table;
+  HashMap<TensorId, bool> is_table;
   for (const Task& task : flow.tasks) {
     if (task.target.valid() && flow[task.target].origin == TensorInfo::Origin::kView) continue;
     for (const Access& read : task.reads) {
@@ -105,7 +105,7 @@ void ReadPackedTables(Dataflow& flow) {
       is_table.try_emplace(read.tensor, true).first->second &= task.has_check;
     }
   }
-  absl::flat_hash_map<const Storage*, Reader> packers;
+  HashMap<const Storage*, Reader> packers;
   for (size_t n = 0; n < flow.tasks.size(); ++n) {
     const Task& task = flow.tasks[n];
     for (int k = 0; k < std::ssize(task.operands); ++k) {

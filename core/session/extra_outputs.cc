@@ -3,8 +3,7 @@
 #include <algorithm>
 #include <string_view>
 
-#include "absl/container/flat_hash_map.h"
-#include "absl/container/flat_hash_set.h"
+#include "core/base/hash.h"
 #include "core/session/names.h"
 
 namespace ferrite {
@@ -32,11 +31,11 @@ Status AddExtraOutputs(const SessionOptions& options, Model& model) {
   const Graph& graph = *model.graph;
   const std::vector<ValueId> named = NamedValues(graph, /*only_results=*/false);
   // Inlined functions and upgraded operators repeat names. The last has the final result.
-  absl::flat_hash_map<std::string_view, ValueId> by_name;
+  HashMap<std::string_view, ValueId> by_name;
   for (const ValueId id : named) by_name[graph[id].name] = id;
   for (const Port& output : model.outputs) by_name[output.name] = ValueId();
 
-  absl::flat_hash_set<ValueId> wanted;
+  HashSet<ValueId> wanted;
   for (const std::string& name : options.extra_outputs) {
     if (const auto found = by_name.find(name); found != by_name.end()) {
       wanted.insert(found->second);

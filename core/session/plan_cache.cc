@@ -72,21 +72,19 @@ void CacheEntry::Warn(const Status& trouble) const {
 
 void CacheEntry::Trim() const {
   // Another process may remove any file at any time, so every failure here is ignored.
-  std::error_code error;
   std::error_code ignored;
   std::vector<std::tuple<fs::file_time_type, fs::path, uintmax_t>> entries;
-  for (fs::directory_iterator file(path_.parent_path(), error); !error && file != fs::end(file);
-       file.increment(error)) {
-    const std::string name = PathToUtf8(file->path().filename());
-    const uintmax_t size = file->file_size(ignored);
-    if (ignored || !IsOurs(name)) continue;
-    const fs::file_time_type used = file->last_write_time(ignored);
+  for (const std::string& name : NamesIn(path_.parent_path())) {
+    if (!IsOurs(name)) continue;
+    const fs::path file = path_.parent_path() / PathFromUtf8(name);
+    const uintmax_t size = fs::file_size(file, ignored);
+    if (ignored) continue;
+    const fs::file_time_type used = fs::last_write_time(file, ignored);
     if (name.size() == kKeyLength + kEntryExtension.size()) {
-      entries.emplace_back(file->path() == path_ ? fs::file_time_type::max() : used, file->path(),
-                           size);
+      entries.emplace_back(file == path_ ? fs::file_time_type::max() : used, file, size);
     } else if (name.ends_with(kPartialExtension) &&
                used < fs::file_time_type::clock::now() - kAbandonedAfter) {
-      fs::remove(file->path(), ignored);
+      fs::remove(file, ignored);
     }
   }
   std::ranges::sort(entries, std::greater());

@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "absl/container/flat_hash_map.h"
+#include "core/base/hash.h"
 #include "core/base/status.h"
 #include "core/graph/model.h"
 #include "core/session/options.h"
@@ -27,7 +27,7 @@ class Ports {
  private:
   std::string noun_;
   std::vector<Port> ports_;
-  absl::flat_hash_map<std::string, size_t> indices_;
+  HashMap<std::string, size_t> indices_;
 };
 
 // The element of an optional, and any other port itself.

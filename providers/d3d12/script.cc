@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "absl/container/flat_hash_map.h"
+#include "core/base/hash.h"
 
 namespace ferrite::d3d12 {
 namespace {
@@ -107,7 +107,7 @@ class Translator {
   Script script_;  // Its calls are those that come before the body.
   std::vector<Call> body_;
   std::vector<Use> uses_;
-  absl::flat_hash_map<const Resource*, size_t> positions_;  // In uses_.
+  HashMap<const Resource*, size_t> positions_;  // In uses_.
   size_t barriers_ = 0;
   bool has_unordered_dispatch_ = false;
 };

@@ -22,7 +22,7 @@ Buffer::Buffer(Allocator& owner, std::shared_ptr<Memory> memory, int64_t offset,
       serial_(serial) {}
 
 Buffer::~Buffer() {
-  if (memory_ != nullptr && !is_imported_) owner_.Free(slice_);
+  if (memory_ != nullptr && !is_imported_) owner_.Free(slice_, std::move(gap_));
 }
 
 Slice Buffer::At(int64_t offset, int64_t bytes) const {
@@ -49,9 +49,13 @@ StatusOr<std::unique_ptr<Buffer>> Allocator::Allocate(int64_t bytes) {
         block->gaps, [&](const auto& candidate) { return candidate.second >= bytes; });
     if (gap == block->gaps.end()) continue;
     const auto [offset, size] = *gap;
-    block->gaps.erase(gap);
-    if (size > bytes) block->gaps.emplace(offset + bytes, size - bytes);
-    return std::unique_ptr<Buffer>(new Buffer(*this, block->memory, offset, bytes, ++last_serial_));
+    Gaps rest;
+    if (size > bytes) rest.emplace(offset + bytes, size - bytes);
+    std::unique_ptr<Buffer> buffer(new Buffer(*this, block->memory, offset, bytes, ++last_serial_));
+    buffer->gap_ = block->gaps.extract(gap);
+    buffer->gap_.mapped() = bytes;
+    block->gaps.merge(rest);
+    return buffer;
   }
 }
 
@@ -88,12 +92,12 @@ Status Allocator::AddBlock(int64_t bytes) {
   return OkStatus();
 }
 
-void Allocator::Free(const Slice& slice) {
+void Allocator::Free(const Slice& slice, Gaps::node_type freed) {
   const std::lock_guard lock(mutex_);
   const auto block = std::ranges::find_if(
       blocks_, [&](const Block& candidate) { return candidate.memory.get() == slice.memory; });
-  std::map<int64_t, int64_t>& gaps = block->gaps;
-  auto gap = gaps.emplace(slice.offset, slice.bytes).first;
+  Gaps& gaps = block->gaps;
+  auto gap = gaps.insert(std::move(freed)).position;
   if (gap != gaps.begin() && std::prev(gap)->first + std::prev(gap)->second == gap->first) {
     gap = std::prev(gaps.erase(gap));
     gap->second += slice.bytes;

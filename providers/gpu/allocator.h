@@ -12,6 +12,8 @@
 namespace ferrite::gpu {
 
 class Allocator;
+// From offset to size.
+using Gaps = std::map<int64_t, int64_t>;
 
 // A part of an allocation, which it returns when destroyed, or else a row of such buffers.
 class Buffer {
@@ -54,6 +56,7 @@ class Buffer {
   Slice slice_;
   uint64_t serial_;
   bool is_imported_ = false;
+  Gaps::node_type gap_;  // What it leaves, made ahead so that freeing cannot fail.
   mutable Mirror mirror_;
   std::vector<std::unique_ptr<Buffer>> parts_;
 };
@@ -74,12 +77,12 @@ class Allocator {
   friend class Buffer;
   struct Block {
     std::shared_ptr<Memory> memory;
-    std::map<int64_t, int64_t> gaps;  // From offset to size. No two touch.
+    Gaps gaps;  // No two touch.
   };
 
   StatusOr<std::unique_ptr<Buffer>> AllocateParts(int64_t bytes);
   Status AddBlock(int64_t bytes);
-  void Free(const Slice& slice);
+  void Free(const Slice& slice, Gaps::node_type freed);
 
   Backend& backend_;
   const MemoryKind kind_;

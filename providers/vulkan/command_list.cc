@@ -6,8 +6,8 @@
 #include <cmath>
 #include <vector>
 
-#include "absl/container/flat_hash_map.h"
 #include "absl/types/span.h"
+#include "core/base/hash.h"
 #include "providers/vulkan/memory.h"
 #include "providers/vulkan/pipeline.h"
 
@@ -261,8 +261,7 @@ class CommandList final : public gpu::CommandList {
 
   // Used only while recording.
   const Pipeline* bound_ = nullptr;
-  absl::flat_hash_map<std::pair<const Pipeline*, absl::Span<const gpu::Slice>>, VkDescriptorSet>
-      sets_;
+  HashMap<std::pair<const Pipeline*, absl::Span<const gpu::Slice>>, VkDescriptorSet> sets_;
   std::vector<VkDescriptorBufferInfo> ranges_;
 };
 

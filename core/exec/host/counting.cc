@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "absl/container/flat_hash_map.h"
+#include "core/base/hash.h"
 #include "core/exec/engine.h"
 
 namespace ferrite::exec {
@@ -74,12 +74,12 @@ const Operation* OperationOf(const Node& node) {
 }  // namespace
 
 std::optional<Counting> Counting::Of(const Graph& body, size_t state_count) {
-  absl::flat_hash_map<ValueId, const Node*> producers;
+  HashMap<ValueId, const Node*> producers;
   for (const Node& node : body.nodes) {
     for (const ValueId output : node.outputs) producers[output] = &node;
   }
   std::vector<ValueId> needed;  // By register.
-  absl::flat_hash_map<ValueId, size_t> registers;
+  HashMap<ValueId, size_t> registers;
   const auto need = [&](ValueId id) {
     const auto [entry, is_new] = registers.try_emplace(id, needed.size());
     if (is_new) needed.push_back(id);

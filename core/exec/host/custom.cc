@@ -4,9 +4,9 @@
 
 #include <set>
 
-#include "absl/container/flat_hash_set.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/strip.h"
+#include "core/base/hash.h"
 #include "core/exec/custom_operator.h"
 #include "core/exec/host/host_node.h"
 
@@ -46,7 +46,7 @@ std::span<const HostOperator> ApplicationOperators() {
 
 Status CheckCustomOperators(const Graph& graph, const CustomOperators& defined) {
   std::set<std::string> missing;
-  absl::flat_hash_set<const Graph*> seen;
+  HashSet<const Graph*> seen;
   for (std::vector<const Graph*> pending = {&graph}; !pending.empty();) {
     const Graph& next = *pending.back();
     pending.pop_back();

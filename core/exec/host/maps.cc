@@ -4,7 +4,7 @@
 #include <cstring>
 #include <numeric>
 
-#include "absl/container/flat_hash_map.h"
+#include "core/base/hash.h"
 #include "core/exec/host/host_node.h"
 #include "core/tensor/strings.h"
 
@@ -51,7 +51,7 @@ StatusOr<Values> Row(const Tensor& values, const Ints& positions) {
 
 template <typename Key>
 Ints Locate(const std::vector<Key>& wanted, const std::vector<Key>& keys) {
-  absl::flat_hash_map<Key, int64_t> numbers;
+  HashMap<Key, int64_t> numbers;
   for (int64_t k = 0; k < std::ssize(keys); ++k) numbers[keys[k]] = k;
   Ints positions;
   for (const Key& key : wanted) {

@@ -4,11 +4,10 @@
 #include <charconv>
 #include <cmath>
 
-#include "absl/container/flat_hash_map.h"
-#include "absl/container/flat_hash_set.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
+#include "core/base/hash.h"
 #include "core/exec/host/host_node.h"
 #include "core/exec/host/letter_case.h"
 #include "core/tensor/strings.h"
@@ -90,7 +89,7 @@ StatusOr<HostFunction> PrepareCast(const HostSite& site) {
 StatusOr<HostFunction> PrepareFind(const HostSite& site) {
   const Tensor keys = *site.node.attributes.Find<Tensor>("keys");
   const bool required = site.node.attributes.Int("required") != 0;
-  absl::flat_hash_map<std::string_view, int64_t> numbers;
+  HashMap<std::string_view, int64_t> numbers;
   int64_t next = 0;
   for (const std::string_view key : StringsOf(keys)) numbers[key] = next++;
   return [keys, required, numbers = std::move(numbers)](const Values& inputs,
@@ -197,7 +196,7 @@ StatusOr<HostFunction> PrepareNormalizer(const HostSite& site) {
   const auto unchanged = +[](std::string_view text) { return std::string(text); };
   const auto change = action == "LOWER" ? ToLower : (action == "UPPER" ? ToUpper : unchanged);
   const auto comparable = attributes.Int("is_case_sensitive") != 0 ? unchanged : ToLower;
-  absl::flat_hash_set<std::string> stop_words;
+  HashSet<std::string> stop_words;
   for (const std::string& word : attributes.Strings("stopwords")) {
     stop_words.insert(comparable(word));
   }

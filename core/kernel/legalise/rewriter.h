@@ -8,7 +8,7 @@
 #include <tuple>
 #include <vector>
 
-#include "absl/container/flat_hash_map.h"
+#include "core/base/hash.h"
 #include "core/kernel/kernel.h"
 #include "core/kernel/operations.h"
 
@@ -80,7 +80,7 @@ class Rewriter {
   Kernel target_;
   std::vector<Value> replacements_;
   std::vector<Block> blocks_;
-  absl::flat_hash_map<Key, ValueIndex> shared_;
+  HashMap<Key, ValueIndex> shared_;
 };
 
 // Arithmetic in the type of the operands, of which at least one is not a plain number.

@@ -133,7 +133,7 @@ Kernel WidenStorage(const Kernel& kernel, const Features& features) {
   Rewriter out(kernel);
   for (Buffer& buffer : out.buffers()) buffer.dtype = StorageFor(buffer, features);
   if (out.buffers() == kernel.buffers) return kernel;
-  absl::flat_hash_map<ValueIndex, std::array<Value, 4>> quads;
+  HashMap<ValueIndex, std::array<Value, 4>> quads;
   return out.Run([&](const Instruction& in, ValueIndex at) -> Value {
     if (in.op == Op::kLane && quads.contains(in.operands[0]))
       return quads[in.operands[0]][in.immediate];

@@ -4,7 +4,7 @@
 #include <cstdlib>
 #include <optional>
 
-#include "absl/container/flat_hash_set.h"
+#include "core/base/hash.h"
 #include "core/kernel/operations.h"
 
 namespace ferrite::cpu::jit {
@@ -43,7 +43,7 @@ class BorderSplitter {
   }
 
  private:
-  using Copies = absl::flat_hash_map<NodeId, NodeId>;
+  using Copies = HashMap<NodeId, NodeId>;
 
   NodeId Constant(int64_t value, Type type = Type::kIndex) {
     return nest_.Add({.op = Op::kConstant, .type = type, .immediate = value});
@@ -203,11 +203,11 @@ class BorderSplitter {
   NodeId high_;
   int64_t first_border_ = 0;
   Block before_;
-  absl::flat_hash_set<NodeId> inside_;
-  absl::flat_hash_set<NodeId> simplified_;  // With all that depends on them.
-  absl::flat_hash_map<NodeId, Line> lines_;
+  HashSet<NodeId> inside_;
+  HashSet<NodeId> simplified_;  // With all that depends on them.
+  HashMap<NodeId, Line> lines_;
   Copies in_middle_;
-  absl::flat_hash_set<NodeId> differences_;  // Remainders that only subtract in the middle.
+  HashSet<NodeId> differences_;  // Remainders that only subtract in the middle.
   bool gains_ = false;
 };
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "absl/container/flat_hash_set.h"
+#include "core/base/hash.h"
 
 namespace ferrite::cpu::jit {
 namespace {
@@ -59,7 +59,7 @@ class Pressure {
   int vector_nodes = 0;
   bool has_chain = false;  // Whether a value is carried round a loop.
   bool stores_bytes = false;
-  absl::flat_hash_set<NodeId> invariants;
+  HashSet<NodeId> invariants;
 
  private:
   template <typename Values>
@@ -70,7 +70,7 @@ class Pressure {
   }
 
   void Walk(const Block& block, int held) {
-    absl::flat_hash_set<NodeId> live;
+    HashSet<NodeId> live;
     for (auto position = block.rbegin(); position != block.rend(); ++position) {
       const Node& node = nest_[*position];
       vector_nodes += node.varying;
@@ -94,14 +94,14 @@ class Pressure {
     }
   }
 
-  void AddUses(const Node& node, int depth, absl::flat_hash_set<NodeId>& live) {
+  void AddUses(const Node& node, int depth, HashSet<NodeId>& live) {
     for (NodeId id : node.operands) Use(id, depth, live);
     for (const auto* list : {&node.body, &node.otherwise, &node.variables}) {
       for (NodeId id : *list) AddUses(nest_[id], depth, live);
     }
   }
 
-  void Use(NodeId id, int depth, absl::flat_hash_set<NodeId>& live) {
+  void Use(NodeId id, int depth, HashSet<NodeId>& live) {
     if (id == kNone || !nest_[id].varying || nest_[id].Is(Op::kConstant)) return;
     if (nest_[id].depth <= outside_) {
       invariants.insert(id);

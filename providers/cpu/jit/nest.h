@@ -6,7 +6,7 @@
 #include <tuple>
 #include <vector>
 
-#include "absl/container/flat_hash_map.h"
+#include "core/base/hash.h"
 #include "core/base/status.h"
 #include "core/kernel/kernel.h"
 
@@ -127,7 +127,7 @@ class BlockWriter {
   using Key = std::tuple<Kind, Op, Type, std::array<NodeId, 4>, int64_t, bool>;
   struct OpenBlock {
     Block nodes;
-    absl::flat_hash_map<Key, NodeId> known;
+    HashMap<Key, NodeId> known;
   };
 
   Nest& nest_;

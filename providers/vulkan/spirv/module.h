@@ -5,8 +5,8 @@
 #include <string_view>
 #include <vector>
 
-#include "absl/container/flat_hash_map.h"
 #include "absl/container/inlined_vector.h"
+#include "core/base/hash.h"
 #include "core/kernel/kernel.h"
 #include "providers/vulkan/spirv/emit.h"
 
@@ -90,7 +90,7 @@ class Module {
   std::vector<std::string_view> extensions_;
   std::vector<uint32_t> float_widths_;
   std::vector<std::pair<spv::BuiltIn, Id>> inputs_;
-  absl::flat_hash_map<Words, Id> declared_;
+  HashMap<Words, Id> declared_;
   Section decorations_;
   Section declarations_;
   Section body_;

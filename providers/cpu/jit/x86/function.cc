@@ -456,7 +456,7 @@ class FunctionWriter {
   }
 
   void WriteByteLoop(const Node& loop, const Gp& counter, const Value& end) {
-    absl::flat_hash_map<NodeId, Vec> bytes;
+    HashMap<NodeId, Vec> bytes;
     for (const NodeId id : loop.body) {
       if (!nest_[id].varying) continue;
       bytes.try_emplace(id);
