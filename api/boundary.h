@@ -40,6 +40,13 @@ void Release(Handle* handle) {
   }
 }
 
+// A reference for the length of a call, during which another thread may release its own.
+template <typename Handle>
+auto Hold(const Handle* handle) {
+  Retain(const_cast<Handle*>(handle));
+  return std::unique_ptr<Handle, void (*)(Handle*)>(const_cast<Handle*>(handle), Release<Handle>);
+}
+
 // Turns a failure or an exception into an error.
 ferrite_error* Guard(absl::FunctionRef<Status()> body) noexcept;
 // The same, for a body that does float arithmetic. It runs with the default rounding and no traps,

@@ -1,10 +1,9 @@
 // Progress, cancelled loads, extra outputs and trimming.
 
-#include <malloc.h>
-
 #include <algorithm>
 #include <cstdio>
 
+#include "api/tests/heap.h"
 #include "api/tests/wrapper_support.h"
 
 namespace ferrite {
@@ -87,13 +86,12 @@ TEST(ExtraOutputs, ComeFromAPlanWhetherOrNotItHasThem) {
 
 TEST(Trim, FreesWhatALargeRunLeft) {
   constexpr int64_t kRows = 1 << 20;
-  const auto allocated = [] { return mallinfo2().uordblks + mallinfo2().hblkhd; };
   const Session session(ScaledRelu());
   const Value x = Value::Zeros(FERRITE_FLOAT32, {kRows, 2});
   session.Run({{"x", x}});
-  const size_t before = allocated();
+  const int64_t before = HeapBytes();
   session.Trim();
-  EXPECT_LE(allocated() + (kRows * 2 * sizeof(float)), before);
+  EXPECT_LE(HeapBytes() + (kRows * 2 * int64_t{sizeof(float)}), before);
   EXPECT_THAT(session.Run({{"x", Row(1, -1)}})[0].ToVector<float>(), ElementsAre(2, 3));
 }
 
