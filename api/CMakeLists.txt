@@ -9,8 +9,16 @@ target_link_libraries(ferrite PRIVATE ferrite_session)
 ferrite_export_only(ferrite "ferrite_*")
 set_target_properties(ferrite PROPERTIES
   VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
-if(MINGW)  # Both MinGW and MSVC find an import library by this name.
+if(MINGW)
+  # An import library with Microsoft's name and format serves both MinGW and MSVC.
   set_target_properties(ferrite PROPERTIES IMPORT_PREFIX "" IMPORT_SUFFIX .lib)
+  find_program(FERRITE_LLD_LINK lld-link)
+  if(FERRITE_LLD_LINK)
+    set(exports ${CMAKE_CURRENT_BINARY_DIR}/ferrite.def)
+    target_link_options(ferrite PRIVATE LINKER:--output-def,${exports})
+    add_custom_command(TARGET ferrite POST_BUILD VERBATIM COMMAND
+      ${FERRITE_LLD_LINK} -def:${exports} -machine:x64 -out:$<TARGET_LINKER_FILE:ferrite>)
+  endif()
 endif()
 
 if(FERRITE_BUILD_TESTS)

@@ -38,12 +38,8 @@ if(NOT MSVC)
   endif()
   add_compile_options(-Wall -Wextra -Wno-missing-field-initializers)
   find_program(FERRITE_LLD ld.lld)
-  if(FERRITE_LLD)
+  if(FERRITE_LLD AND NOT CMAKE_CROSSCOMPILING)  # Debian's MinGW always runs its own linker.
     add_link_options(-fuse-ld=lld)
-    if(CMAKE_CROSSCOMPILING)  # A cross compiler looks only for tools that have its prefix.
-      cmake_path(GET FERRITE_LLD PARENT_PATH lld_folder)
-      add_link_options(-B${lld_folder})
-    endif()
   endif()
 endif()
 

@@ -115,7 +115,8 @@ function(ferrite_export_only target pattern)
     if(NOT FERRITE_SANITIZE)  # A sanitizer's runtime is in the program.
       target_link_options(${target} PRIVATE LINKER:--no-undefined)
     endif()
-    if(FERRITE_LLD)  # Identical functions share one address, so never tell two apart by theirs.
+    # Identical functions share one address, so never tell two apart by theirs.
+    if(FERRITE_LLD AND NOT CMAKE_CROSSCOMPILING)
       target_link_options(${target} PRIVATE $<$<NOT:$<CONFIG:Debug>>:LINKER:--icf=all,-O2>)
     endif()
   endif()

@@ -266,6 +266,8 @@ def test_the_windows_zip_runs_a_model_and_builds_the_c_example(tmp_path):
     assert listing.keys() == {"cpu", "d3d12", "reference", "vulkan"}
     assert "[1,10]" in wine("bin/onnx-run.exe", MODEL)
 
+    short_import_header = b"\x00\x00\xff\xff\x00\x00\x64\x86"  # Microsoft's, for x86-64
+    assert short_import_header in (tree / "lib/ferrite.lib").read_bytes()
     source = tree / "share/ferrite/examples/c"
     toolchain = f"--toolchain={ROOT}/cmake/mingw/toolchain.cmake"
     installed.build_with_cmake(source, tmp_path / "build", toolchain, f"-DCMAKE_PREFIX_PATH={tree}")
