@@ -175,11 +175,15 @@ def test_the_archive_builds_the_examples_without_the_checkout(unpacked, tmp_path
         cmake -G Ninja -S "$examples" -B build -DCMAKE_PREFIX_PATH="$FERRITE" >&2
         cmake --build build -j {host.CORES} >&2
         build/c/run_model "$FERRITE/{MODEL}"
+        build/cpp/custom_operator
         export PKG_CONFIG_PATH="$FERRITE/lib/pkgconfig"
         cc "$examples/c/run_model.c" $(pkg-config --cflags --libs ferrite)
         ./a.out "$FERRITE/{MODEL}"
+        c++ "$examples/cpp/custom_operator.cc" $(pkg-config --cflags --libs ferrite)
+        ./a.out
     """
-    assert elsewhere(script, tmp_path, FERRITE=str(unpacked)) == 2 * SEVEN
+    words = elsewhere(script, tmp_path, FERRITE=str(unpacked)).split()
+    assert words == 2 * f"{SEVEN} 3 -3 96 0 -1".split()
 
 
 def assert_pip_installs(requirement, folder):
