@@ -10,7 +10,8 @@ import pytest
 from numpy.testing import assert_allclose
 
 from tests.onnx_run import inspect, run_folders
-from tests.test_gpu import CHAIN, chain, count_steps, load, rows, run_apart
+from tests.test_gpu import CHAIN, chain, count_steps, load, rows
+from tests.test_gpu_faults import run_apart
 from tools import data
 from tools.host import BUILD
 

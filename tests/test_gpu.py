@@ -1,11 +1,8 @@
 """What is particular to the GPU providers: their limits, steady state and failures."""
 
 import json
-import os
 import subprocess
-import sys
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import numpy as np
 import onnx.parser
@@ -171,100 +168,6 @@ def test_the_profile_times_each_step(tmp_path, gpu):
     steps = json.loads(profile.read_text())["steps"]
     assert steps
     assert all(step["ms"] > 0 for step in steps)
-
-
-def run_apart(script, **variables):
-    """Run a script in a process where Vulkan has not started, and then use the CPU there."""
-    prelude = f"""
-import os, ferrite, numpy as np
-def load(provider):
-    return ferrite.InferenceSession({serialise(CHAIN)!r}, providers=[provider])
-def run(session, rows=2):
-    print(session.run(None, dict(x=np.zeros((rows, 8), np.float32)))[0][0, 0])
-def attempt(action):
-    try:
-        action()
-    except ferrite.FerriteError as error:
-        print(error)
-"""
-    layers = [str(BUILD / "providers/vulkan/fixtures"), os.environ["VK_ADD_LAYER_PATH"]]
-    variables["VK_ADD_LAYER_PATH"] = os.pathsep.join(layers)
-    variables["VK_INSTANCE_LAYERS"] = "VK_LAYER_FERRITE_faulty"
-    variables["NODEVICE_SELECT"] = "1"  # Mesa's implicit layer crashes on an empty list of devices.
-    command = [sys.executable, "-c", f"{prelude}\n{script}\nrun(load('cpu'))"]
-    result = subprocess.run(
-        command, env=os.environ | variables, capture_output=True, text=True, check=False
-    )
-    assert (result.returncode, result.stderr) == (0, "")
-    *lines, on_the_cpu = result.stdout.splitlines()
-    assert on_the_cpu == "0.125"
-    return lines
-
-
-@pytest.mark.parametrize(
-    ("gpu", "cause"),
-    [("vulkan", "no Vulkan driver is installed"), ("d3d12", "no Direct3D 12 adapter")],
-)
-def test_no_driver_is_a_status(tmp_path, gpu, cause):
-    script = f"attempt(lambda: load('{gpu}')); run(load('auto'))"
-    error, automatic = run_apart(script, VK_DRIVER_FILES=str(tmp_path / "missing.json"))
-    assert cause in error
-    assert automatic == "0.125"
-
-
-@pytest.mark.parametrize(
-    ("gpu", "cause"), [("vulkan", "no usable Vulkan device"), ("d3d12", "no Direct3D 12 adapter")]
-)
-def test_no_device_is_a_status(gpu, cause):
-    (error,) = run_apart(f"attempt(lambda: load('{gpu}'))", FERRITE_TEST_FAULT="no_device")
-    assert cause in error
-
-
-def test_a_long_loop_is_right_or_a_status_on_the_systems_lavapipe():
-    """Debian 12's stops loops after 65,535 rounds."""
-    drivers = sorted(Path("/usr/share/vulkan/icd.d").glob("lvp_icd*.json"))
-    if not drivers:
-        pytest.skip("the system has no lavapipe")
-    model = serialise("""g (float[1] x, int64[n] i, float[n] u) => (float[1] y) {
-        y = ScatterElements<reduction = "add">(x, i, u)
-    }""")
-    script = f"""
-session = ferrite.InferenceSession({model!r}, providers=['vulkan'])
-for n in (70_000, 100):
-    feed = dict(x=np.zeros(1, np.float32), i=np.zeros(n, np.int64), u=np.ones(n, np.float32))
-    attempt(lambda: print(session.run(None, feed)[0][0]))"""
-    long, short = run_apart(script, VK_DRIVER_FILES=str(drivers[0]))
-    assert long == "70000.0" or "stops long loops early" in long
-    assert short == "100.0"
-
-
-@every_gpu
-def test_a_session_outlives_a_shortage_of_device_memory(gpu):
-    before, error, after = run_apart(f"""
-session = load('{gpu}'); run(session)
-os.environ['FERRITE_TEST_FAULT'] = 'no_memory'; attempt(lambda: run(session, 100_000))
-del os.environ['FERRITE_TEST_FAULT']; run(session, 100_000)""")
-    assert "out of device memory" in error
-    assert before == after == "0.125"
-
-
-@pytest.mark.parametrize(
-    ("gpu", "fault", "cause"),
-    [
-        ("vulkan", "lost_on_submit", "device was lost"),
-        ("vulkan", "lost_on_wait", "device was lost"),
-        ("d3d12", "lost_on_submit", "device was removed"),
-    ],
-)
-def test_a_lost_device_fails_its_session_and_no_other(gpu, fault, cause):
-    before, first, second, anew = run_apart(f"""
-session = load('{gpu}'); run(session)
-os.environ['FERRITE_TEST_FAULT'] = '{fault}'; attempt(lambda: run(session))
-del os.environ['FERRITE_TEST_FAULT']; attempt(lambda: run(session))
-del session; run(load('{gpu}'))""")
-    assert cause in first
-    assert cause in second
-    assert before == anew == "0.125"
 
 
 @pytest.mark.full

@@ -1,5 +1,7 @@
 /* A Vulkan layer that causes the fault named by FERRITE_TEST_FAULT, read anew at each call:
- * no_device, no_memory, lost_on_submit or lost_on_wait. */
+ * no_device, no_memory, lost_on_submit or lost_on_wait. A number after the name spares that many
+ * calls first. It also complains of device memory that is not freed. */
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <vulkan/vk_layer.h>
@@ -11,10 +13,19 @@ static PFN_vkEnumeratePhysicalDevices enumerate_devices;
 static PFN_vkAllocateMemory allocate_memory;
 static PFN_vkQueueSubmit queue_submit;
 static PFN_vkWaitForFences wait_for_fences;
+static PFN_vkFreeMemory free_memory;
+static PFN_vkDestroyDevice destroy_device;
+static int live_allocations;
+static int live_devices;
 
 static int fault_is(const char* name) {
+  static char counted[64];
+  static int calls;
   const char* fault = getenv("FERRITE_TEST_FAULT");
-  return fault != NULL && strcmp(fault, name) == 0;
+  if (fault == NULL || strncmp(fault, name, strlen(name)) != 0) return 0;
+  if (strcmp(fault, counted) != 0) calls = 0;
+  snprintf(counted, sizeof counted, "%s", fault);
+  return calls++ >= atoi(fault + strlen(name));
 }
 
 /* The loader's description of the next layer. Both kinds begin alike. */
@@ -53,6 +64,9 @@ static VkResult VKAPI_CALL on_vkCreateDevice(VkPhysicalDevice adapter,
   allocate_memory = (PFN_vkAllocateMemory)next_of_device(*device, "vkAllocateMemory");
   queue_submit = (PFN_vkQueueSubmit)next_of_device(*device, "vkQueueSubmit");
   wait_for_fences = (PFN_vkWaitForFences)next_of_device(*device, "vkWaitForFences");
+  free_memory = (PFN_vkFreeMemory)next_of_device(*device, "vkFreeMemory");
+  destroy_device = (PFN_vkDestroyDevice)next_of_device(*device, "vkDestroyDevice");
+  ++live_devices;
   return result;
 }
 
@@ -67,7 +81,25 @@ static VkResult VKAPI_CALL on_vkAllocateMemory(VkDevice device, const VkMemoryAl
                                                const VkAllocationCallbacks* allocator,
                                                VkDeviceMemory* memory) {
   if (fault_is("no_memory")) return VK_ERROR_OUT_OF_DEVICE_MEMORY;
-  return allocate_memory(device, info, allocator, memory);
+  const VkResult result = allocate_memory(device, info, allocator, memory);
+  live_allocations += result == VK_SUCCESS;
+  return result;
+}
+
+static void VKAPI_CALL on_vkFreeMemory(VkDevice device, VkDeviceMemory memory,
+                                       const VkAllocationCallbacks* allocator) {
+  live_allocations -= memory != VK_NULL_HANDLE;
+  free_memory(device, memory, allocator);
+}
+
+static void VKAPI_CALL on_vkDestroyDevice(VkDevice device, const VkAllocationCallbacks* allocator) {
+  --live_devices;
+  destroy_device(device, allocator);
+}
+
+__attribute__((destructor)) static void report_leaks(void) {
+  if (live_devices == 0 && live_allocations == 0) return;
+  fprintf(stderr, "%d devices and %d allocations were not freed\n", live_devices, live_allocations);
 }
 
 static VkResult VKAPI_CALL on_vkQueueSubmit(VkQueue queue, uint32_t count,
@@ -89,6 +121,8 @@ static VkResult VKAPI_CALL on_vkWaitForFences(VkDevice device, uint32_t count,
 static PFN_vkVoidFunction VKAPI_CALL on_vkGetDeviceProcAddr(VkDevice device, const char* name) {
   INTERCEPT(vkGetDeviceProcAddr);
   INTERCEPT(vkAllocateMemory);
+  INTERCEPT(vkFreeMemory);
+  INTERCEPT(vkDestroyDevice);
   INTERCEPT(vkQueueSubmit);
   INTERCEPT(vkWaitForFences);
   return next_of_device(device, name);
