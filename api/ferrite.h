@@ -159,7 +159,8 @@ FERRITE_API ferrite_error* ferrite_tensor_borrow(const ferrite_tensor_info* info
 FERRITE_API ferrite_error* ferrite_tensor_describe(const ferrite_value* tensor,
                                                    ferrite_tensor_info* info);
 /* The name of the provider in whose device memory the tensor lies, or null for the host. It lives
- * as long as the tensor. A device tensor is dense, never changes, and keeps its device open. */
+ * as long as the tensor. A device tensor is dense, keeps its device open, and never changes unless
+ * it was imported. */
 FERRITE_API const char* ferrite_tensor_provider(const ferrite_value* tensor);
 /* Makes a dense copy on the host, from wherever the tensor is. */
 FERRITE_API ferrite_error* ferrite_tensor_download(const ferrite_value* tensor,
@@ -401,6 +402,9 @@ typedef struct ferrite_session_options {
   void* progress_user;
   const ferrite_custom_operator* custom_operators;
   size_t custom_operator_count;
+  /* Null, or the application's own device, for the first `provider` to run on. That provider
+   * defines the struct: see ferrite_vulkan.h, ferrite_d3d12.h and docs/gpu-interop.md. */
+  const void* application_device;
 } ferrite_session_options;
 
 /* Opens an ONNX model or a plan. `options` may be null. A model whose input shapes are all fixed is
@@ -514,6 +518,15 @@ FERRITE_API ferrite_error* ferrite_session_upload(ferrite_session* session,
                                                   const ferrite_value* tensor,
                                                   ferrite_value** uploaded);
 
+/* Wraps a part of the application's own buffer as a dense tensor, without copying. The session was
+ * opened with `application_device`, and `buffer` is a struct that the same provider defines. The
+ * tensor is an input or a bound output of this session's runs, between which its elements may
+ * change. */
+FERRITE_API ferrite_error* ferrite_session_import_buffer(ferrite_session* session,
+                                                         const void* buffer, int32_t dtype,
+                                                         int32_t rank, const int64_t* shape,
+                                                         ferrite_value** tensor);
+
 /* ---- Runs ---- */
 
 typedef struct ferrite_step_time {
@@ -538,6 +551,9 @@ typedef struct ferrite_run_options {
    */
   ferrite_progress progress;
   void* progress_user;
+  /* Null, or what to wait for before the run starts and to signal when it ends, even in failure.
+   * The provider that took `application_device` defines the struct. */
+  const void* application_sync;
 } ferrite_run_options;
 
 /* Runs the model once. Runs may overlap, and one that fails leaves the session usable. `options`
@@ -547,10 +563,11 @@ typedef struct ferrite_run_options {
  * input that is null or not given is empty.
  *
  * Each element of `outputs` must be initialised. One that is null receives a new value, whose
- * tensors are dense and share host memory with nothing. Any other is a host tensor of numbers with
- * the result's type and shape, and the result is written into it. It may share memory with
- * any input, but not with another output. When a cache's past and present have the same address and
- * strides, only the new rows are written, and a run that fails may have changed those. */
+ * tensors are dense and share host memory with nothing. Any other is a host or imported tensor of
+ * numbers with the result's type and shape, and the result is written into it. It may share memory
+ * with any input, but not with another output. When a cache's past and present have the same
+ * address and strides, only the new rows are written, and a run that fails may have changed those,
+ * or any imported output. */
 FERRITE_API ferrite_error* ferrite_session_run(ferrite_session* session,
                                                const ferrite_run_options* options,
                                                const char* const* input_names,

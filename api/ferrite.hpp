@@ -38,7 +38,8 @@ class Error : public std::runtime_error {
 // Releases and throws what a function of the C API returned, unless that is null.
 inline void Check(ferrite_error* error) {
   if (error == nullptr) return;
-  const std::unique_ptr<ferrite_error, void (*)(ferrite_error*)> owned(error, ferrite_error_release);
+  const std::unique_ptr<ferrite_error, void (*)(ferrite_error*)> owned(error,
+                                                                       ferrite_error_release);
   throw Error(ferrite_error_code(error), ferrite_error_message(error));
 }
 
@@ -83,7 +84,8 @@ T* Make(Function function, Arguments... arguments) {
 
 template <typename Function, typename... Arguments>
 std::string Text(Function function, Arguments... arguments) {
-  const std::unique_ptr<ferrite_blob, void (*)(ferrite_blob*)> blob(Make<ferrite_blob>(function, arguments...), ferrite_blob_release);
+  const std::unique_ptr<ferrite_blob, void (*)(ferrite_blob*)> blob(
+      Make<ferrite_blob>(function, arguments...), ferrite_blob_release);
   return {ferrite_blob_data(blob.get()), ferrite_blob_size(blob.get())};
 }
 
@@ -144,7 +146,8 @@ class Value : public detail::Handle<ferrite_value> {
   static Value Borrow(const T* data, const Shape& shape, const Shape& strides = {}) {
     return Borrow(TypeOf<T>(), data, shape, strides);
   }
-  static Value Borrow(int32_t dtype, const void* data, const Shape& shape, const Shape& strides = {}) {
+  static Value Borrow(int32_t dtype, const void* data, const Shape& shape,
+                      const Shape& strides = {}) {
     return Of(ferrite_tensor_borrow, dtype, shape, data, strides);
   }
   static Value Borrow(const ferrite_layout& layout, void* buffer) {
@@ -240,7 +243,8 @@ class Value : public detail::Handle<ferrite_value> {
   static Value From(Function function, Arguments... arguments) {
     return Value(detail::Make<ferrite_value>(function, arguments...));
   }
-  static Value Of(decltype(&ferrite_tensor_create) make, int32_t dtype, const Shape& shape, const void* data, const Shape& strides = {}) {
+  static Value Of(decltype(&ferrite_tensor_create) make, int32_t dtype, const Shape& shape,
+                  const void* data, const Shape& strides = {}) {
     if (!strides.empty() && strides.size() != shape.size()) {
       throw Error(FERRITE_ERROR_INVALID, "the strides and the shape differ in length");
     }
@@ -254,12 +258,16 @@ class Value : public detail::Handle<ferrite_value> {
   }
   static void RequireCount(size_t count, const Shape& shape) {
     if (count == detail::ElementCount(shape)) return;
-    throw Error(FERRITE_ERROR_INVALID, "the shape has " + std::to_string(detail::ElementCount(shape)) + " elements, and " + std::to_string(count) + " were given");
+    throw Error(FERRITE_ERROR_INVALID,
+                "the shape has " + std::to_string(detail::ElementCount(shape)) + " elements, and " +
+                    std::to_string(count) + " were given");
   }
   void* Elements(int32_t dtype) const {
     const ferrite_tensor_info own = info();
     if (own.dtype != dtype) {
-      throw Error(FERRITE_ERROR_INVALID, std::string("the tensor holds ") + ferrite_dtype_name(own.dtype) + ", not " + ferrite_dtype_name(dtype));
+      throw Error(FERRITE_ERROR_INVALID, std::string("the tensor holds ") +
+                                             ferrite_dtype_name(own.dtype) + ", not " +
+                                             ferrite_dtype_name(dtype));
     }
     if (own.data == nullptr && element_count() != 0) {
       throw Error(FERRITE_ERROR_INVALID, "the tensor is on a device or has a layout; download it");
@@ -281,7 +289,8 @@ using Logger = std::function<void(int32_t severity, const char* message)>;
 using Progress = std::function<void(const char* stage, double fraction)>;
 using Profiler = std::function<void(const ferrite_step_time& step)>;
 // Gives a value for each output. What it throws fails the run, with that message.
-using CustomOperator = std::function<std::vector<Value>(const std::vector<Value>& inputs, const ferrite_custom_call& call)>;
+using CustomOperator = std::function<std::vector<Value>(const std::vector<Value>& inputs,
+                                                        const ferrite_custom_call& call)>;
 
 namespace detail {
 
@@ -303,7 +312,8 @@ inline ferrite_error* RunCustom(void* function, const ferrite_custom_call* call)
     std::vector<Value> inputs;
     inputs.reserve(call->input_count);
     for (size_t k = 0; k < call->input_count; ++k) inputs.push_back(Value::Share(call->inputs[k]));
-    const std::vector<Value> outputs = (*static_cast<const CustomOperator*>(function))(inputs, *call);
+    const std::vector<Value> outputs =
+        (*static_cast<const CustomOperator*>(function))(inputs, *call);
     for (size_t k = 0; k < outputs.size() && k < call->output_count; ++k) {
       ferrite_value_retain(call->outputs[k] = outputs[k].get());
     }
@@ -324,7 +334,8 @@ class Environment : public detail::Handle<ferrite_environment> {
   // The providers beside the library, and no messages.
   Environment() = default;
   explicit Environment(Logger logger, const std::vector<std::string>& provider_folders = {})
-      : Environment(std::make_shared<Logger>(std::move(logger)), detail::Pointers(provider_folders)) {}
+      : Environment(std::make_shared<Logger>(std::move(logger)),
+                    detail::Pointers(provider_folders)) {}
 
   std::string ProvidersAsJson() const { return detail::Text(ferrite_environment_providers, get()); }
 
@@ -353,6 +364,8 @@ struct SessionOptions {
   Progress progress = nullptr;
   // By "domain.Name".
   std::map<std::string, CustomOperator> custom_operators = {};
+  // A struct of ferrite_vulkan.h or ferrite_d3d12.h, which serves the load alone.
+  const void* application_device = nullptr;
 };
 
 struct RunOptions {
@@ -361,6 +374,7 @@ struct RunOptions {
   Progress progress = nullptr;  // Only while the run compiles.
   Profiler profile = nullptr;
   std::vector<bool> keep_on_device = {};  // For the first outputs of the run.
+  const void* application_sync = nullptr;
 };
 
 namespace detail {
@@ -369,13 +383,16 @@ namespace detail {
 class Setup {
  public:
   explicit Setup(SessionOptions options) : options_(std::move(options)) {
-    for (const auto& [key, value] : options_.entries) entries_.push_back({key.c_str(), value.c_str()});
-    for (auto& [op, function] : options_.custom_operators) custom_.push_back({op.c_str(), RunCustom, &function});
+    for (const auto& [key, value] : options_.entries)
+      entries_.push_back({key.c_str(), value.c_str()});
+    for (auto& [op, function] : options_.custom_operators)
+      custom_.push_back({op.c_str(), RunCustom, &function});
     fields_.environment = options_.environment.get();
     fields_.entries = entries_.data();
     fields_.entry_count = entries_.size();
     fields_.custom_operators = custom_.data();
     fields_.custom_operator_count = custom_.size();
+    fields_.application_device = options_.application_device;
     Watch(options_, fields_);
   }
   Setup(const Setup&) = delete;
@@ -400,7 +417,8 @@ class Configured {
   template <typename Function, typename... Arguments>
   Configured(SessionOptions options, void (*release)(T*), Function open, Arguments... arguments) {
     const auto setup = std::make_shared<const Setup>(std::move(options));
-    handle_ = {Make<T>(open, arguments..., setup->get()), [release, setup](T* handle) { release(handle); }};
+    handle_ = {Make<T>(open, arguments..., setup->get()),
+               [release, setup](T* handle) { release(handle); }};
   }
 
  private:
@@ -412,22 +430,28 @@ class Configured {
 // A model made in code.
 class Graph : public detail::Handle<ferrite_graph> {
  public:
-  using Attribute = std::variant<int64_t, float, std::string, std::vector<int64_t>, std::vector<float>, std::vector<std::string>, Value, const Graph*>;
+  using Attribute = std::variant<int64_t, float, std::string, std::vector<int64_t>,
+                                 std::vector<float>, std::vector<std::string>, Value, const Graph*>;
 
-  explicit Graph(int32_t opset) : Handle(detail::Make<ferrite_graph>(ferrite_graph_create, opset), ferrite_graph_release) {}
+  explicit Graph(int32_t opset)
+      : Handle(detail::Make<ferrite_graph>(ferrite_graph_create, opset), ferrite_graph_release) {}
 
   // A size of -1 may vary from run to run.
   Graph& AddInput(const std::string& name, int32_t dtype, const Shape& shape) {
-    Check(ferrite_graph_add_input(get(), name.c_str(), dtype, static_cast<int32_t>(shape.size()), shape.data()));
+    Check(ferrite_graph_add_input(get(), name.c_str(), dtype, static_cast<int32_t>(shape.size()),
+                                  shape.data()));
     return *this;
   }
   Graph& AddConstant(const std::string& name, const Value& tensor) {
     Check(ferrite_graph_add_constant(get(), name.c_str(), tensor.get()));
     return *this;
   }
-  Graph& AddNode(const std::string& op, const std::vector<std::string>& inputs, const std::vector<std::string>& outputs,
-                 const std::map<std::string, Attribute>& attributes = {}, const std::string& name = "") {
-    std::vector<std::vector<const char*>> lists = {detail::Pointers(inputs), detail::Pointers(outputs)};
+  Graph& AddNode(const std::string& op, const std::vector<std::string>& inputs,
+                 const std::vector<std::string>& outputs,
+                 const std::map<std::string, Attribute>& attributes = {},
+                 const std::string& name = "") {
+    std::vector<std::vector<const char*>> lists = {detail::Pointers(inputs),
+                                                   detail::Pointers(outputs)};
     std::vector<ferrite_attribute> viewed;
     viewed.reserve(attributes.size());
     for (const auto& [key, value] : attributes) viewed.push_back(View(key, value, lists));
@@ -449,25 +473,29 @@ class Graph : public detail::Handle<ferrite_graph> {
   }
 
  private:
-  static ferrite_attribute View(const std::string& name, const Attribute& value, std::vector<std::vector<const char*>>& lists) {
+  static ferrite_attribute View(const std::string& name, const Attribute& value,
+                                std::vector<std::vector<const char*>>& lists) {
     // The alternatives are in the order of the kinds.
-    ferrite_attribute view = {name.c_str(), FERRITE_ATTRIBUTE_INT + static_cast<int32_t>(value.index()), nullptr, 1};
-    std::visit([&](const auto& held) {
-      using Held = std::decay_t<decltype(held)>;
-      if constexpr (std::is_arithmetic_v<Held>) {
-        view.values = &held;
-      } else if constexpr (std::is_same_v<Held, Value>) {
-        view.values = held.get();
-      } else if constexpr (std::is_pointer_v<Held>) {
-        view.values = held != nullptr ? held->get() : nullptr;
-      } else if constexpr (std::is_same_v<Held, std::vector<std::string>>) {
-        view.values = lists.emplace_back(detail::Pointers(held)).data();
-        view.count = held.size();
-      } else {
-        view.values = held.data();
-        view.count = held.size();
-      }
-    }, value);
+    ferrite_attribute view = {
+        name.c_str(), FERRITE_ATTRIBUTE_INT + static_cast<int32_t>(value.index()), nullptr, 1};
+    std::visit(
+        [&](const auto& held) {
+          using Held = std::decay_t<decltype(held)>;
+          if constexpr (std::is_arithmetic_v<Held>) {
+            view.values = &held;
+          } else if constexpr (std::is_same_v<Held, Value>) {
+            view.values = held.get();
+          } else if constexpr (std::is_pointer_v<Held>) {
+            view.values = held != nullptr ? held->get() : nullptr;
+          } else if constexpr (std::is_same_v<Held, std::vector<std::string>>) {
+            view.values = lists.emplace_back(detail::Pointers(held)).data();
+            view.count = held.size();
+          } else {
+            view.values = held.data();
+            view.count = held.size();
+          }
+        },
+        value);
     return view;
   }
 };
@@ -479,12 +507,16 @@ class Session : public detail::Configured<ferrite_session> {
  public:
   // Of a model or a plan. `path` is UTF-8.
   explicit Session(const std::string& path, SessionOptions options = {})
-      : Configured(std::move(options), ferrite_session_release, ferrite_session_open, path.c_str()) {}
+      : Configured(std::move(options), ferrite_session_release, ferrite_session_open,
+                   path.c_str()) {}
   explicit Session(const Graph& graph, SessionOptions options = {})
-      : Configured(std::move(options), ferrite_session_release, ferrite_session_open_graph, graph.get()) {}
+      : Configured(std::move(options), ferrite_session_release, ferrite_session_open_graph,
+                   graph.get()) {}
   // External data is looked for under `data_folder`, and refused if that is null.
-  Session(const void* bytes, size_t size, SessionOptions options = {}, const char* data_folder = nullptr)
-      : Configured(std::move(options), ferrite_session_release, ferrite_session_open_memory, bytes, size, data_folder) {}
+  Session(const void* bytes, size_t size, SessionOptions options = {},
+          const char* data_folder = nullptr)
+      : Configured(std::move(options), ferrite_session_release, ferrite_session_open_memory, bytes,
+                   size, data_folder) {}
 
   // What the ports point to lives as long as the session.
   std::vector<ferrite_port> inputs() const { return List(ferrite_session_input); }
@@ -514,19 +546,22 @@ class Session : public detail::Configured<ferrite_session> {
   }
   // Gives only the outputs named. A result is written into the tensor that stands by its name, and
   // put there if none does.
-  void RunInto(const NamedValues& inputs, NamedValues& outputs, const RunOptions& options = {}) const {
+  void RunInto(const NamedValues& inputs, NamedValues& outputs,
+               const RunOptions& options = {}) const {
     std::vector<uint8_t> keep(options.keep_on_device.begin(), options.keep_on_device.end());
     keep.resize(outputs.size());
     auto fields = detail::Zeroed<ferrite_run_options>();
     detail::Watch(options, fields);
     fields.deadline_seconds = options.deadline_seconds;
     fields.keep_on_device = keep.data();
+    fields.application_sync = options.application_sync;
     if (options.profile) fields.profile = Profile;
     fields.profile_user = const_cast<Profiler*>(&options.profile);
 
     const Lists in(inputs);
     Lists out(outputs);
-    Check(ferrite_session_run(get(), &fields, in.names.data(), in.values.data(), inputs.size(), out.names.data(), out.values.data(), outputs.size()));
+    Check(ferrite_session_run(get(), &fields, in.names.data(), in.values.data(), inputs.size(),
+                              out.names.data(), out.values.data(), outputs.size()));
     for (size_t k = 0; k < outputs.size(); ++k) {
       if (!outputs[k].second) outputs[k].second = Value::Adopt(out.values[k]);
     }
@@ -537,10 +572,17 @@ class Session : public detail::Configured<ferrite_session> {
     std::vector<ferrite_shape> views;
     views.reserve(shapes.size());
     for (const Shape& shape : shapes) views.push_back({shape.data(), shape.size()});
-    return detail::Text(ferrite_session_prepare, get(), views.empty() ? nullptr : views.data(), views.size());
+    return detail::Text(ferrite_session_prepare, get(), views.empty() ? nullptr : views.data(),
+                        views.size());
   }
   Value Upload(const Value& tensor) const {
     return Value::Adopt(detail::Make<ferrite_value>(ferrite_session_upload, get(), tensor.get()));
+  }
+  // `buffer` is a struct of ferrite_vulkan.h or ferrite_d3d12.h.
+  Value ImportBuffer(const void* buffer, int32_t dtype, const Shape& shape) const {
+    return Value::Adopt(detail::Make<ferrite_value>(ferrite_session_import_buffer, get(), buffer,
+                                                    dtype, static_cast<int32_t>(shape.size()),
+                                                    shape.data()));
   }
   void Save(const std::string& path) const { Check(ferrite_session_save(get(), path.c_str())); }
   void Trim() const { Check(ferrite_session_trim(get())); }
@@ -574,14 +616,16 @@ class Session : public detail::Configured<ferrite_session> {
 // `format` is as in "nChw8c". Null is row-major.
 inline ferrite_layout MakeLayout(int32_t dtype, const Shape& dims, const char* format = nullptr) {
   auto layout = detail::Zeroed<ferrite_layout>();
-  Check(ferrite_layout_from_format(dtype, static_cast<int32_t>(dims.size()), dims.data(), format, &layout));
+  Check(ferrite_layout_from_format(dtype, static_cast<int32_t>(dims.size()), dims.data(), format,
+                                   &layout));
   return layout;
 }
 
 class Reorder : public detail::Configured<ferrite_reorder> {
  public:
   Reorder(const ferrite_layout& from, const ferrite_layout& to, SessionOptions options = {})
-      : Configured(std::move(options), ferrite_reorder_release, ferrite_reorder_create, &from, &to) {}
+      : Configured(std::move(options), ferrite_reorder_release, ferrite_reorder_create, &from,
+                   &to) {}
 
   void Run(const void* from, void* to) const { Check(ferrite_reorder_run(get(), from, to)); }
 };

@@ -3,6 +3,7 @@
 #include "absl/container/inlined_vector.h"
 #include "api/session_handle.h"
 #include "api/watcher.h"
+#include "core/exec/imported.h"
 
 namespace ferrite::api {
 namespace {
@@ -93,7 +94,7 @@ StatusOr<std::vector<bool>> LeftOnDevice(const Ports& ports, std::span<const siz
                      ", which never changes");
     }
     if (outputs[k]->read_only) return Invalid("output '", name, "' is bound to a read-only tensor");
-    if (!IsOnHost(*bound))
+    if (!IsOnHost(*bound) && !exec::IsImported(*bound))
       return Invalid("output '", name, "' is bound to a device tensor, which never changes");
   }
   return left;
@@ -105,11 +106,14 @@ Status ArrangeOutputs(const Ports& ports, std::span<const size_t> positions,
     if (outputs[k] == nullptr) continue;
     run.bound.resize(ports.all().size());
     run.bound[positions[k]] = *outputs[k]->value.tensor();
-    if (!outputs[k]->layout) continue;
+    if (!outputs[k]->layout && IsOnHost(run.bound[positions[k]])) continue;
     const std::string& name = ports.all()[positions[k]].name;
     if (std::ranges::count(positions, positions[k]) > 1) {
-      return Invalid("output '", name, "' is bound with a layout, and so can be named only once");
+      return Invalid("output '", name, "' is bound ",
+                     outputs[k]->layout ? "with a layout" : "to an imported tensor",
+                     ", and so can be named only once");
     }
+    if (!outputs[k]->layout) continue;
     if (outputs[k]->layout->MayOverlap()) {
       return Invalid("output '", name, "' is bound to a layout whose elements overlap");
     }
@@ -185,26 +189,36 @@ ferrite_error* ferrite_session_run(ferrite_session* session, const ferrite_run_o
     Session& opened = *session->session;
     constexpr size_t kFirstSize = FERRITE_SIZE_THROUGH(ferrite_run_options, profile_user);
     FERRITE_ASSIGN(const auto given, ReadStruct(options, kFirstSize, "options"));
-    FERRITE_ASSIGN(RunOptions run, ToRunOptions(given));
+    StatusOr<RunOptions> run = ToRunOptions(given);
     std::vector<exec::StepTime> profile;
-    if (given.profile != nullptr) run.profile = &profile;
+    PerOutput<size_t> positions;
+    Values results;
+    const auto compute = [&]() -> Status {
+      FERRITE_TRY(run.status());
+      if (given.profile != nullptr) run->profile = &profile;
+      FERRITE_ASSIGN(const auto values, Array(inputs, input_count, "inputs"));
+      FERRITE_ASSIGN(Values ordered, OrderInputs(opened, input_names, values, run->arrangements));
+      FERRITE_ASSIGN(const auto slots, Array(outputs, output_count, "outputs"));
+      if (output_names == nullptr && output_count != opened.outputs().all().size()) {
+        return Invalid("the model has ", opened.outputs().all().size(),
+                       " outputs, and there is room for ", output_count,
+                       "; give names to take only some");
+      }
+      FERRITE_ASSIGN(positions, Positions(opened.outputs(), output_names, output_count));
+      FERRITE_ASSIGN(run->keep_on_device,
+                     LeftOnDevice(opened.outputs(), positions, slots, given.keep_on_device));
+      FERRITE_TRY(ArrangeOutputs(opened.outputs(), positions, slots, *run));
+      FERRITE_ASSIGN(results, opened.Run(std::move(ordered), *run));
+      return OkStatus();
+    };
+    // Even a run with wrong arguments signals, so that the application's work is not left waiting.
+    FERRITE_TRY(given.application_sync == nullptr
+                    ? compute()
+                    : opened.RunOrdered(given.application_sync,
+                                        run.ok() ? run->watcher : WatcherOf(given), compute));
 
-    FERRITE_ASSIGN(const auto values, Array(inputs, input_count, "inputs"));
-    FERRITE_ASSIGN(Values ordered, OrderInputs(opened, input_names, values, run.arrangements));
-    FERRITE_ASSIGN(const auto slots, Array(outputs, output_count, "outputs"));
-    if (output_names == nullptr && output_count != opened.outputs().all().size()) {
-      return Invalid("the model has ", opened.outputs().all().size(),
-                     " outputs, and there is room for ", output_count,
-                     "; give names to take only some");
-    }
-    FERRITE_ASSIGN(const auto positions, Positions(opened.outputs(), output_names, output_count));
-    FERRITE_ASSIGN(run.keep_on_device,
-                   LeftOnDevice(opened.outputs(), positions, slots, given.keep_on_device));
-    FERRITE_TRY(ArrangeOutputs(opened.outputs(), positions, slots, run));
-
-    FERRITE_ASSIGN(Values results, opened.Run(std::move(ordered), run));
-    FERRITE_TRY(
-        Deliver(opened.outputs(), std::move(results), positions, slots, given.keep_on_device));
+    FERRITE_TRY(Deliver(opened.outputs(), std::move(results), positions, {outputs, output_count},
+                        given.keep_on_device));
     for (const exec::StepTime& time : profile) {
       const ferrite_step_time step = {sizeof(step), time.name.c_str(), time.provider.c_str(),
                                       time.nanoseconds};

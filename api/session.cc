@@ -14,6 +14,9 @@ StatusOr<Setup> SetupOf(const ferrite_session_options* options) {
                  Array(given.custom_operators, given.custom_operator_count, "custom_operators"));
   Setup setup = {.watcher = WatcherOf(given)};
   FERRITE_ASSIGN(setup.options.custom_operators, CustomOperatorsOf(custom));
+  setup.options.application_device = given.application_device;
+  // The estimate of what copies cost takes the inputs and outputs to be on the host.
+  if (given.application_device != nullptr) FERRITE_TRY(setup.options.Set("weigh_copies", "0"));
   for (const auto& [key, value] : entries) {
     FERRITE_REQUIRE(key);
     FERRITE_REQUIRE(value);
@@ -191,6 +194,20 @@ ferrite_error* ferrite_session_upload(ferrite_session* session, const ferrite_va
     FERRITE_ASSIGN(const Tensor held, TensorIn(tensor, "tensor"));
     FERRITE_REQUIRE(uploaded);
     return Give(session->session->Upload(held), uploaded);
+  });
+}
+
+ferrite_error* ferrite_session_import_buffer(ferrite_session* session, const void* buffer,
+                                             int32_t dtype, int32_t rank, const int64_t* shape,
+                                             ferrite_value** tensor) {
+  return Guard([&]() -> Status {
+    FERRITE_REQUIRE(session);
+    FERRITE_REQUIRE(buffer);
+    FERRITE_REQUIRE(tensor);
+    FERRITE_ASSIGN(const DType type, SupportedType(dtype));
+    if (rank < 0) return Invalid("rank ", rank, " is negative");
+    FERRITE_ASSIGN(const auto sizes, Array(shape, static_cast<size_t>(rank), "shape"));
+    return Give(session->session->Import(buffer, type, {sizes.begin(), sizes.end()}), tensor);
   });
 }
 

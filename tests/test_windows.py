@@ -165,6 +165,18 @@ def test_a_host_keeps_its_floating_point_modes_and_may_unload_the_library(folder
     assert result.stdout == "sum 2, modes kept 1, still loaded 1\n"
 
 
+def test_a_session_shares_an_applications_direct3d_queue_buffer_and_fences(folder):
+    tests = ROOT / "api" / "tests"
+    sources = [tests / "windows/interop_windows.cc", tests / "interop/d3d12_application.cc"]
+    for name in ("ferrite", "ferrite_provider_cpu", "ferrite_provider_d3d12"):
+        shutil.copy(BIN / f"{name}.dll", folder.parent)
+    program = folder.parent / "interop.exe"
+    compiler = ["x86_64-w64-mingw32-g++-posix", "-std=c++20", "-static", "-I", ROOT]
+    subprocess.run([*compiler, *sources, BIN / "ferrite.dll", "-ld3d12", "-o", program], check=True)
+    result = wine(program, "model.onnx", cwd=folder)
+    assert result.stdout == "gave up 1, waited 1, signalled 2, results 6 8\n"
+
+
 def headers(file):
     return subprocess.check_output(["x86_64-w64-mingw32-objdump", "-p", BIN / file], text=True)
 

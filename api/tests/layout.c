@@ -27,6 +27,7 @@ FIELD(ferrite_session_options, progress, 40, 8);
 FIELD(ferrite_session_options, progress_user, 48, 8);
 FIELD(ferrite_session_options, custom_operators, 56, 8);
 FIELD(ferrite_session_options, custom_operator_count, 64, 8);
+FIELD(ferrite_session_options, application_device, 72, 8);
 
 FIELD(ferrite_custom_operator, op, 0, 8);
 FIELD(ferrite_custom_operator, run, 8, 8);
@@ -93,6 +94,7 @@ FIELD(ferrite_run_options, profile_user, 32, 8);
 FIELD(ferrite_run_options, keep_on_device, 40, 8);
 FIELD(ferrite_run_options, progress, 48, 8);
 FIELD(ferrite_run_options, progress_user, 56, 8);
+FIELD(ferrite_run_options, application_sync, 64, 8);
 
 FIELD(ferrite_block, axis, 0, 8);
 FIELD(ferrite_block, size, 8, 8);

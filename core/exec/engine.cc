@@ -7,6 +7,7 @@
 #include "absl/container/inlined_vector.h"
 #include "core/exec/archive.h"
 #include "core/exec/executable.h"
+#include "core/exec/imported.h"
 #include "core/graph/open_constants.h"
 
 namespace ferrite::exec {
@@ -124,7 +125,7 @@ StatusOr<Report> Engine::Prepare(std::span<const Value> inputs, ProgressMeter me
 
 StatusOr<Values> Engine::Run(Values inputs, const RunControl& control,
                              const std::vector<bool>& keep_on_device,
-                             const Arrangements& arrangements) {
+                             const Arrangements& arrangements, std::span<const Tensor> bound) {
   std::vector<ValueId> replaced;
   // A run with shared caches replaces nothing.
   for (size_t k = state_->policies.size(); k < inputs.size() && arrangements.caches.empty(); ++k) {
@@ -138,11 +139,17 @@ StatusOr<Values> Engine::Run(Values inputs, const RunControl& control,
   for (const Value& input : inputs) {
     if (const Tensor* tensor = input.tensor()) borrowed.push_back(tensor->storage());
   }
-  FERRITE_ASSIGN(Values outputs, (opened ? *opened : state_->main).Run(std::move(inputs), control));
+  const std::vector<Tensor> targets = DirectTargets(bound, inputs);
+  FERRITE_ASSIGN(Values outputs,
+                 (opened ? *opened : state_->main).Run(std::move(inputs), control, targets));
+  // These come first, since filling an output may write over an input that is among them.
   for (size_t k = 0; k < outputs.size(); ++k) {
+    if (k < bound.size() && IsImported(bound[k])) continue;
     const bool keep = k < keep_on_device.size() && keep_on_device[k];
+    if (keep) FERRITE_TRY(Detach(outputs[k], state_->resources));
     FERRITE_TRY(Release(outputs[k], keep, /*always_copy=*/false));
   }
+  FERRITE_TRY(FillImported(bound, outputs, state_->resources));
   return outputs;
 }
 
@@ -167,7 +174,7 @@ StatusOr<Tensor> Engine::Upload(const Tensor& tensor) {
   FERRITE_ASSIGN(Tensor moved, resources.OnDevice(*resources.options.devices.front(), tensor));
   if (moved.storage() == tensor.storage() && moved.storage()->device == nullptr)
     return moved.Clone();
-  return moved;
+  return IsImported(moved) ? CopyImported(moved, resources) : moved;
 }
 
 void Engine::Trim() {

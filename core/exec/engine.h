@@ -111,10 +111,11 @@ class Engine {
   // Nothing writes a device tensor or a map again, so those may share memory.
   //
   // Where `arrangements` says, an input or a result is a stored tensor, and the results go on as
-  // Arranged adds to them.
+  // Arranged adds to them. An output that is `bound` to an imported tensor is delivered as
+  // FillImported says.
   StatusOr<Values> Run(Values inputs, const RunControl& control,
                        const std::vector<bool>& keep_on_device = {},
-                       const Arrangements& arrangements = {});
+                       const Arrangements& arrangements = {}, std::span<const Tensor> bound = {});
 
   // Takes over what an engine for the same model, devices and options has saved. Call it first.
   Status Restore(plan::Plan& plan);

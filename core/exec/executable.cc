@@ -129,12 +129,13 @@ void Executable::WidenPolicies(std::span<const Value> inputs) {
   }
 }
 
-StatusOr<Values> Executable::Run(Values inputs, const RunControl& control) {
+StatusOr<Values> Executable::Run(Values inputs, const RunControl& control,
+                                 std::span<const Tensor> targets) {
   std::vector<int64_t> symbols;
   std::shared_ptr<Executable> held;  // A variant may leave the cache while its rest runs.
   for (Executable* part = this; part != nullptr; part = held.get()) {
     FERRITE_ASSIGN(const auto variant, part->VariantFor(inputs, symbols, control.compiling));
-    FERRITE_ASSIGN(inputs, variant->Run(symbols, std::move(inputs), control));
+    FERRITE_ASSIGN(inputs, variant->Run(symbols, std::move(inputs), control, targets));
     held = variant->rest();
   }
   return inputs;

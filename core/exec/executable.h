@@ -24,7 +24,9 @@ class Executable {
                                                       ProgressMeter meter);
 
   // Runs the whole graph. The results may be anywhere, and may share memory with inputs or weights.
-  StatusOr<Values> Run(Values inputs, const RunControl& control);
+  // `targets` are as for Variant::Run.
+  StatusOr<Values> Run(Values inputs, const RunControl& control,
+                       std::span<const Tensor> targets = {});
 
   void Trim();
 

@@ -58,7 +58,7 @@ StatusOr<std::unique_ptr<LoadedRegion>> LoadedRegion::Load(
 
 Status LoadedRegion::Run(std::span<const int64_t> symbols, std::span<Value> frame,
                          std::span<const int> inputs, std::span<const int> outputs,
-                         const RunControl& control) const {
+                         const RunControl& control, std::span<const Tensor> homes) const {
   FERRITE_ASSIGN(std::unique_ptr<RunState> state, BorrowState());
   Resize(*state, symbols);
   std::shared_ptr<Storage> arena = std::move(state->small_arena);
@@ -77,8 +77,13 @@ Status LoadedRegion::Run(std::span<const int64_t> symbols, std::span<Value> fram
     state->buffers[plan::WrittenRegion::kFirstInput + k] = Handle(*input);
   }
   for (size_t k = 0; k < outputs.size(); ++k) {
-    FERRITE_ASSIGN(Tensor output, resources_.NewTensor(device_, region_->outputs[k].dtype,
-                                                       state->output_shapes[k]));
+    const DType dtype = region_->outputs[k].dtype;
+    const std::vector<int64_t>& shape = state->output_shapes[k];
+    Tensor output = outputs[k] >= 0 && !homes.empty() ? homes[outputs[k]] : Tensor();
+    if (!output.defined() || !IsReadyFor(device_, output) || output.dtype() != dtype ||
+        output.shape() != shape) {
+      FERRITE_ASSIGN(output, resources_.NewTensor(device_, dtype, shape));
+    }
     state->buffers[region_->first_output() + k] = Handle(output);
     if (outputs[k] >= 0) {
       frame[outputs[k]] = std::move(output);

@@ -21,9 +21,11 @@ class LoadedRegion {
   ~LoadedRegion();
 
   // Reads and writes tensors at these positions of `frame`. The inputs may be anywhere. The outputs
-  // are in the device's memory, and one whose position is negative is dropped.
+  // are in the device's memory, and one whose position is negative is dropped. One is computed in
+  // the tensor at its position of `homes`, if that suits it.
   Status Run(std::span<const int64_t> symbols, std::span<Value> frame, std::span<const int> inputs,
-             std::span<const int> outputs, const RunControl& control) const;
+             std::span<const int> outputs, const RunControl& control,
+             std::span<const Tensor> homes = {}) const;
 
   // Frees the contexts that no run is using.
   void Trim() const;

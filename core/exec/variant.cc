@@ -53,7 +53,7 @@ void Variant::Trim() const {
 }
 
 StatusOr<Values> Variant::Run(std::span<const int64_t> symbols, Values inputs,
-                              const RunControl& control) const {
+                              const RunControl& control, std::span<const Tensor> targets) const {
   const CompiledGraph& compiled = *compiled_;
   Values frame = std::move(inputs);
   for (size_t k = 0; k < compiled.entropy_count; ++k) frame.emplace_back(resources_.DrawEntropy());
@@ -63,9 +63,14 @@ StatusOr<Values> Variant::Run(std::span<const int64_t> symbols, Values inputs,
     frame[slot] =
         Tensor::FromInts(type.dtype, Evaluate(type.shape, symbols), Evaluate(elements, symbols));
   }
+  std::vector<Tensor> homes;
+  for (size_t k = 0; rest_ == nullptr && k < targets.size(); ++k) {
+    homes.resize(frame.size());
+    if (compiled.results[k] >= 0 && targets[k].defined()) homes[compiled.results[k]] = targets[k];
+  }
   for (size_t k = 0; k < regions_.size(); ++k) {
     const CompiledGraph::DeviceStage& stage = compiled.device_stages[k];
-    FERRITE_TRY(regions_[k]->Run(symbols, frame, stage.inputs, stage.outputs, control));
+    FERRITE_TRY(regions_[k]->Run(symbols, frame, stage.inputs, stage.outputs, control, homes));
   }
   for (size_t k = 0; k < host_functions_.size(); ++k) {
     const CompiledGraph::HostStage& stage = compiled.host_stages[k];

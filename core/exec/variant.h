@@ -25,9 +25,10 @@ class Variant {
 
   const CompiledGraph& compiled() const { return *compiled_; }
 
-  // Returns the inputs of `rest()` if there is one, and otherwise the graph's outputs.
-  StatusOr<Values> Run(std::span<const int64_t> symbols, Values inputs,
-                       const RunControl& control) const;
+  // Returns the inputs of `rest()` if there is one, and otherwise the graph's outputs. Where it
+  // can, it computes an output in its element of `targets`, which may be undefined or missing.
+  StatusOr<Values> Run(std::span<const int64_t> symbols, Values inputs, const RunControl& control,
+                       std::span<const Tensor> targets = {}) const;
   // Null unless `compiled().rest`.
   const std::shared_ptr<Executable>& rest() const { return rest_; }
 

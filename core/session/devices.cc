@@ -44,10 +44,13 @@ ProviderChoice ChooseAutomatically(const Environment& environment) {
   return {kCpuProvider};
 }
 
-StatusOr<DeviceChoice> Describe(const Environment& environment, const ProviderChoice& choice) {
+StatusOr<DeviceChoice> Describe(const Environment& environment, const ProviderChoice& choice,
+                                const void* handles = nullptr) {
   FERRITE_ASSIGN(const ferrite_provider table, environment.LoadProvider(choice.name_or_path));
-  FERRITE_ASSIGN(const ferrite_device_info info, plugin::DescribeDevice(table, choice.device));
-  return DeviceChoice{table, choice.device, info};
+  FERRITE_ASSIGN(const ferrite_device_info info,
+                 handles != nullptr ? plugin::DescribeApplicationDevice(table, handles)
+                                    : plugin::DescribeDevice(table, choice.device));
+  return DeviceChoice{table, choice.device, info, handles};
 }
 
 void CollectNames(const Graph& graph, std::set<std::string>& names) {
@@ -81,7 +84,8 @@ StatusOr<std::vector<DeviceChoice>> ChooseDevices(const Environment& environment
     return std::ranges::any_of(choices, [&](const auto& one) { return one.table.name == name; });
   };
   const auto add = [&](const ProviderChoice& choice) -> Status {
-    StatusOr<DeviceChoice> found = Describe(environment, choice);
+    StatusOr<DeviceChoice> found =
+        Describe(environment, choice, choices.empty() ? options.application_device : nullptr);
     const bool processor_is_too_old =
         choice.name_or_path == kCpuProvider && absl::IsUnavailable(found.status());
     if (processor_is_too_old && !options.no_fallback) {
@@ -96,6 +100,12 @@ StatusOr<std::vector<DeviceChoice>> ChooseDevices(const Environment& environment
     return OkStatus();
   };
 
+  if (options.application_device != nullptr && !options.providers.empty() &&
+      (options.providers.front().name_or_path == "auto" || options.providers.front().device != 0)) {
+    return Invalid(
+        "with 'application_device', the first 'provider' must be a plain name such as vulkan, "
+        "neither auto nor one with a device's number");
+  }
   if (options.providers.empty()) FERRITE_TRY(add({kCpuProvider}));
   for (const ProviderChoice& choice : options.providers) {
     FERRITE_TRY(add(choice.name_or_path == "auto" ? ChooseAutomatically(environment) : choice));
@@ -118,10 +128,10 @@ StatusOr<std::vector<std::shared_ptr<plugin::Device>>> OpenDevices(
   }
   std::vector<std::shared_ptr<plugin::Device>> devices;
   for (size_t k = 0; k < choices.size(); ++k) {
-    const auto& [table, index, info] = choices[k];
+    const auto& [table, index, info, handles] = choices[k];
     FERRITE_ASSIGN(devices.emplace_back(),
                    plugin::Device::Open(table, index, {services, &services->table},
-                                        k < blobs.size() ? blobs[k] : plugin::Bytes()));
+                                        k < blobs.size() ? blobs[k] : plugin::Bytes(), handles));
     environment->Log(Severity::kInfo,
                      absl::StrCat("provider '", table.name, "' opened ", info.name));
   }

@@ -16,6 +16,7 @@ struct DeviceChoice {
   ferrite_provider table;
   uint32_t index;
   ferrite_device_info info;
+  const void* application_handles = nullptr;  // If set, `index` means nothing.
 };
 
 // The devices that `options` names, in priority order. Unless `no_fallback` is set the CPU comes

@@ -27,6 +27,8 @@ struct SessionOptions {
 
   int threads = 0;                        // 0 means one for each processor.
   std::vector<ProviderChoice> providers;  // In priority order. None means the CPU.
+  // For the first provider to run on, or null. Valid only while the session is being opened.
+  const void* application_device = nullptr;
   bool no_fallback = false;
   bool optimise = true;
   passes::Numerics numerics;

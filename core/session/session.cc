@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <random>
 
+#include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_join.h"
 #include "core/base/path.h"
+#include "core/exec/imported.h"
 #include "core/session/extra_outputs.h"
 #include "core/session/shared_caches.h"
 
@@ -188,6 +190,29 @@ Status Session::Admit(Values& inputs, const Arrangements& arrangements) const {
   return OkStatus();
 }
 
+Status Session::CheckImported(const Values& inputs, std::span<const Tensor> bound) const {
+  const auto is_foreign = [&](const Tensor* tensor) {
+    return tensor != nullptr && exec::IsImported(*tensor) &&
+           tensor->storage()->device != devices_.front().get();
+  };
+  constexpr char kForeign[] = "' was imported by another session; import its buffer into this one";
+  for (size_t k = 0; k < inputs_.all().size(); ++k) {
+    if (is_foreign(inputs[k].tensor()))
+      return Invalid("the tensor for input '", inputs_.all()[k].name, kForeign);
+  }
+  for (size_t k = 0; k < bound.size(); ++k) {
+    if (!exec::IsImported(bound[k])) continue;
+    const std::string& name = outputs_.all()[k].name;
+    if (is_foreign(&bound[k])) return Invalid("the tensor for output '", name, kForeign);
+    for (size_t earlier = 0; earlier < k; ++earlier) {
+      if (!exec::ShareImportedBytes(bound[earlier], bound[k])) continue;
+      return Invalid("outputs '", outputs_.all()[earlier].name, "' and '", name,
+                     "' are bound to the same bytes of a buffer");
+    }
+  }
+  return OkStatus();
+}
+
 std::span<const Tensor> Session::SharableOutputs(const Values& inputs,
                                                  const RunOptions& options) const {
   const auto is_remote = [](const auto& device) { return device->memory_space() != nullptr; };
@@ -203,6 +228,7 @@ StatusOr<Values> Session::Run(Values inputs, const RunOptions& options) {
   Arrangements arrangements = options.arrangements;
   arrangements.caches = caches.all();
   FERRITE_TRY(Admit(inputs, arrangements));
+  FERRITE_TRY(CheckImported(inputs, options.bound));
   caches.Substitute(inputs);
   const Watcher& watcher = options.watcher;
   FERRITE_TRY(watcher.Interruption("run"));
@@ -216,7 +242,8 @@ StatusOr<Values> Session::Run(Values inputs, const RunOptions& options) {
   }
   StatusOr<Values> results = [&] {
     const ThreadTeam::Shift shift(*team_);
-    return engine_.Run(std::move(inputs), control, options.keep_on_device, arrangements);
+    return engine_.Run(std::move(inputs), control, options.keep_on_device, arrangements,
+                       options.bound);
   }();
   if (absl::IsCancelled(results.status())) FERRITE_TRY(watcher.Interruption("run"));
   FERRITE_TRY(results.status());
@@ -225,6 +252,29 @@ StatusOr<Values> Session::Run(Values inputs, const RunOptions& options) {
   // An application may never release its session. Later variants are less worth a run's time.
   if (cache_ && !has_run_.exchange(true)) UpdateCache();
   return results;
+}
+
+StatusOr<Tensor> Session::Import(const void* buffer, DType dtype, std::vector<int64_t> shape) {
+  if (dtype == DType::kString) return Invalid("strings cannot lie in a device's buffer");
+  FERRITE_ASSIGN(const size_t bytes, CheckedByteSize(dtype, shape));
+  FERRITE_ASSIGN(std::shared_ptr<Storage> storage, devices_.front()->Import(buffer, bytes));
+  return Tensor(dtype, std::move(shape), std::move(storage));
+}
+
+Status Session::RunOrdered(const void* sync, const Watcher& watcher,
+                           absl::FunctionRef<Status()> run) {
+  const plugin::Device& device = *devices_.front();
+  absl::Cleanup on_exception = [&] { device.EndRun(sync).IgnoreError(); };
+  Status status = device.BeginRun(sync, [&] { return !watcher.Interruption("run").ok(); });
+  if (status.ok()) {
+    status = run();
+  } else if (const Status reason = watcher.Interruption("run");
+             absl::IsCancelled(status) && !reason.ok()) {
+    status = reason;
+  }
+  std::move(on_exception).Cancel();
+  status.Update(device.EndRun(sync));
+  return status;
 }
 
 StatusOr<exec::Report> Session::Prepare(std::span<const std::vector<int64_t>> shapes,

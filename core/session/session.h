@@ -9,6 +9,7 @@
 #include <utility>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "core/base/status.h"
 #include "core/exec/engine.h"
 #include "core/graph/model.h"
@@ -30,8 +31,9 @@ struct RunOptions {
   std::vector<bool> keep_on_device;
   // The inputs that are given as stored tensors, and the outputs that are wanted so.
   Arrangements arrangements;
-  // Empty, or for each output the host tensor that it will be copied to, if any. A result may then
-  // be that very tensor, if it is a cache that has been appended to in place.
+  // Empty, or for each output the tensor that it is bound to, if any. The result is that very
+  // tensor if it is an imported one of the right type and shape, or a cache that has been appended
+  // to in place.
   std::vector<Tensor> bound;
 };
 
@@ -79,6 +81,11 @@ class Session {
   // `tensor` in the memory of the session's first device.
   StatusOr<Tensor> Upload(const Tensor& tensor) { return engine_.Upload(tensor); }
 
+  // These two are for a session on the application's device, whose provider defines `buffer` and
+  // `sync`. The second waits, calls `run` unless that failed, and always signals.
+  StatusOr<Tensor> Import(const void* buffer, DType dtype, std::vector<int64_t> shape);
+  Status RunOrdered(const void* sync, const Watcher& watcher, absl::FunctionRef<Status()> run);
+
   // Compiles for one shape of each input, and tells how that will run. A sequence or a map needs no
   // shape, and an optional is taken to be present.
   StatusOr<exec::Report> Prepare(std::span<const std::vector<int64_t>> shapes,
@@ -100,6 +107,7 @@ class Session {
   // Writes the cache's entry, if something has been compiled since it was last written.
   void UpdateCache();
   Status Admit(Values& inputs, const Arrangements& arrangements) const;
+  Status CheckImported(const Values& inputs, std::span<const Tensor> bound) const;
   std::span<const Tensor> SharableOutputs(const Values& inputs, const RunOptions& options) const;
 
   const Model model_;
