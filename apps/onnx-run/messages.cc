@@ -22,9 +22,15 @@ constexpr ptrdiff_t kTellingPrefix = 5;
 std::mutex error_stream_mutex;
 std::atomic<int> progress_width = 0;
 
+// Windows buffers standard error unless it is a console, and an interrupt flushes nothing.
+void Emit(std::string_view text) {
+  absl::FPrintF(stderr, "%s", text);
+  std::fflush(stderr);
+}
+
 // With spaces, since an old Windows console knows no escape codes.
 void EraseProgress() {
-  if (const int width = progress_width.exchange(0)) absl::FPrintF(stderr, "\r%*s\r", width, "");
+  if (const int width = progress_width.exchange(0)) Emit(absl::StrFormat("\r%*s\r", width, ""));
 }
 
 // A slip is a letter that is added, missing, wrong, or swapped with its neighbour.
@@ -49,13 +55,13 @@ size_t CountSlips(const std::string& typed, const std::string& meant) {
 void Say(std::string_view message) {
   const std::lock_guard lock(error_stream_mutex);
   EraseProgress();
-  absl::FPrintF(stderr, "onnx-run: %s\n", message);
+  Emit(absl::StrCat("onnx-run: ", message, "\n"));
 }
 
 void ShowProgress(std::string_view line) {
   const std::lock_guard lock(error_stream_mutex);
   progress_width = std::max(progress_width.load(), static_cast<int>(line.size()));
-  absl::FPrintF(stderr, "\r%-*s", progress_width.load(), line);
+  Emit(absl::StrFormat("\r%-*s", progress_width.load(), line));
 }
 
 void ClearProgress() {
