@@ -29,8 +29,9 @@ uint16_t X87Status() {
 
 size_t UsableMemoryBytes() {
   auto bytes = static_cast<size_t>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));
-  if (rlimit limit = {}; getrlimit(RLIMIT_AS, &limit) == 0) {
-    bytes = std::min<size_t>(bytes, limit.rlim_cur);
+  for (const auto resource : {RLIMIT_AS, RLIMIT_DATA}) {
+    rlimit limit = {};
+    if (getrlimit(resource, &limit) == 0) bytes = std::min<size_t>(bytes, limit.rlim_cur);
   }
   if (size_t container = 0; std::ifstream("/sys/fs/cgroup/memory.max") >> container) {
     bytes = std::min(bytes, container);

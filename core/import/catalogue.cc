@@ -1,8 +1,8 @@
 #include "core/import/catalogue.h"
 
-#include <set>
+#include <algorithm>
+#include <climits>
 
-#include "absl/strings/str_join.h"
 #include "core/import/upgrade.h"
 #include "core/ops/host_operators.h"
 #include "core/ops/registry.h"
@@ -18,67 +18,17 @@ std::optional<int64_t> ImportedVersion(const Repeated<onnx::OperatorSetIdProto>&
   return std::nullopt;
 }
 
+// A newer opset may give an old operator another meaning.
+Status CheckKnown(const std::string& domain, int64_t opset) {
+  if (opset <= NewestOpset(domain)) return OkStatus();
+  return Unsupported("the model uses opset ", opset, domain.empty() ? "" : " of ", domain,
+                     ", but the newest that Ferrite knows is ", NewestOpset(domain));
+}
+
 bool IsDefined(std::string_view op) {
   return op == "Constant" || ops::IsHostOperator(op) ||
          ops::FindOperator(NewestName(op)) != nullptr;
 }
-
-// What some nodes amount to once inlined.
-struct Tally {
-  int64_t nodes = 0;
-  std::set<std::string> unsupported;
-};
-
-// Visits each function once, however often it is called.
-class Survey {
- public:
-  explicit Survey(const Catalogue& catalogue) : catalogue_(catalogue) {}
-
-  Status Visit(const Repeated<onnx::NodeProto>& nodes, const onnx::FunctionProto* function,
-               int depth, Tally& tally) {
-    FERRITE_TRY(CheckNesting(depth));
-    for (const onnx::NodeProto& node : nodes) {
-      FERRITE_ASSIGN(Callee callee, catalogue_.Find(node, function));
-      ++tally.nodes;
-      if (callee.body != nullptr) {
-        FERRITE_ASSIGN(const Tally body, VisitFunction(*callee.body, depth + 1));
-        tally.nodes += body.nodes;
-        if (callee.signature) {
-          callee.supported = body.unsupported.empty();
-        } else {
-          tally.unsupported.insert(body.unsupported.begin(), body.unsupported.end());
-        }
-      }
-      if (!callee.supported) {
-        tally.unsupported.insert(absl::StrCat(node.op_type(), " (",
-                                              node.domain().empty() ? "ai.onnx" : node.domain(),
-                                              ", opset ", callee.opset, ")"));
-      }
-      for (const onnx::AttributeProto& attribute : node.attribute()) {
-        if (attribute.has_g()) FERRITE_TRY(Visit(attribute.g().node(), function, depth + 1, tally));
-      }
-      FERRITE_TRY(CheckNodeCount(tally.nodes));
-    }
-    return OkStatus();
-  }
-
- private:
-  StatusOr<Tally> VisitFunction(const onnx::FunctionProto& function, int depth) {
-    const auto [entry, is_new] = visited_.try_emplace(&function);
-    if (!is_new) {
-      if (!entry->second) return Invalid("function '", function.name(), "' is recursive");
-      return *entry->second;
-    }
-    Tally tally;
-    FERRITE_TRY(Visit(function.node(), &function, depth, tally));
-    visited_[&function] = tally;
-    return tally;
-  }
-
-  const Catalogue& catalogue_;
-  // Empty while the function is being visited.
-  HashMap<const onnx::FunctionProto*, std::optional<Tally>> visited_;
-};
 
 }  // namespace
 
@@ -95,15 +45,15 @@ StatusOr<int> Catalogue::Opset(const std::string& domain,
   std::optional<int64_t> version;
   if (function != nullptr) version = ImportedVersion(function->opset_import(), domain);
   if (!version) version = ImportedVersion(model_.opset_import(), domain);
-  if (!domain.empty()) return static_cast<int>(version.value_or(1));
+  if (!domain.empty())
+    return static_cast<int>(std::clamp<int64_t>(version.value_or(1), 0, INT_MAX));
 
   // The first two versions of the format had no opset imports.
   if (!version && model_.ir_version() < 3) return 1;
-  if (version.value_or(0) < 1) return Invalid("the model does not say which opset it uses");
-  if (*version > NewestOpset()) {
-    return Unsupported("the model uses opset ", *version, ", but the newest that Ferrite knows is ",
-                       NewestOpset());
+  if (version.value_or(0) < 1) {
+    return Invalid("the model does not say which opset it uses, so the file may be truncated");
   }
+  FERRITE_TRY(CheckKnown(domain, *version));
   return static_cast<int>(*version);
 }
 
@@ -122,31 +72,12 @@ StatusOr<Callee> Catalogue::Find(const onnx::NodeProto& node,
   if (local != functions_.end() && !(is_defined && signature->version() <= callee.opset)) {
     callee.body = local->second;
   } else if (signature) {
+    FERRITE_TRY(CheckKnown(domain, callee.opset));
     callee.signature = signature;
     if (!is_defined) callee.body = signature->body();
   }
   callee.supported = is_defined || callee.body != nullptr;
   return callee;
-}
-
-Status Catalogue::CheckModel() const {
-  Tally tally;
-  FERRITE_TRY(Survey(*this).Visit(model_.graph().node(), nullptr, 0, tally));
-  if (tally.unsupported.empty()) return OkStatus();
-  return Unsupported(
-      tally.unsupported.size() == 1 ? "unsupported operator " : "unsupported operators ",
-      absl::StrJoin(tally.unsupported, ", "));
-}
-
-Status CheckNesting(int depth) {
-  if (depth <= kMaxNesting) return OkStatus();
-  return Exhausted("subgraphs and functions nest deeper than the limit of ", kMaxNesting);
-}
-
-Status CheckNodeCount(int64_t count) {
-  if (count <= kMaxNodes) return OkStatus();
-  return Exhausted("with its functions inlined, the model passes the limit of ", kMaxNodes,
-                   " nodes");
 }
 
 }  // namespace ferrite::importer

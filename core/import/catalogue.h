@@ -32,10 +32,6 @@ class Catalogue {
   // `function` is the one whose body holds `node`, or null.
   StatusOr<Callee> Find(const onnx::NodeProto& node, const onnx::FunctionProto* function) const;
 
-  // Refuses, before anything is built, a model that has unsupported operators or recursive
-  // functions, or that would be too large once inlined.
-  Status CheckModel() const;
-
  private:
   StatusOr<int> Opset(const std::string& domain, const onnx::FunctionProto* function) const;
 
@@ -44,9 +40,5 @@ class Catalogue {
   // By domain, name and overload.
   HashMap<std::tuple<std::string, std::string, std::string>, const onnx::FunctionProto*> functions_;
 };
-
-// Fails when graphs and function calls nest `depth` deep, if that is beyond the limit.
-Status CheckNesting(int depth);
-Status CheckNodeCount(int64_t count);
 
 }  // namespace ferrite::importer

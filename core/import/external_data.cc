@@ -13,6 +13,10 @@ namespace {
 
 namespace fs = std::filesystem;
 
+// Tensors may share bytes of a file, but each gets a copy.
+constexpr size_t kFreelyRepeatedBytes = 64 << 20;
+constexpr size_t kMaxRepeats = 16;
+
 bool Contains(const fs::path& folder, const fs::path& file) {
   return std::mismatch(folder.begin(), folder.end(), file.begin(), file.end()).first ==
          folder.end();
@@ -64,8 +68,7 @@ StatusOr<fs::path> ExternalData::Resolve(const std::string& location) const {
   return NotFound("external data '", location, "' is missing from '", PathToUtf8(folders_[0]), "'");
 }
 
-Status ExternalData::Visit(const ExternalRange& range,
-                           const std::function<Status(std::span<const std::byte>)>& use) const {
+Status ExternalData::Visit(const ExternalRange& range, const Use& use) const {
   const auto& [location, offset, size, checksum] = range;
   if (location.empty() || location.find('\0') != std::string::npos) {
     return Invalid("its external data has no valid location");
@@ -74,33 +77,38 @@ Status ExternalData::Visit(const ExternalRange& range,
   // Mapping anew for each tensor keeps the pages already copied out of the resident set.
   FERRITE_ASSIGN(const MappedFile file, MappedFile::Open(PathToUtf8(path)));
   const std::span<const std::byte> bytes = file.bytes();
-  if (IsLfsPointer(bytes)) {
-    return Invalid(location, " is a Git LFS pointer, not data; run 'git lfs pull'");
-  }
+  FERRITE_TRY(CheckDownloaded(bytes, location, "data"));
   if (offset > bytes.size() || size > bytes.size() - offset) {
     return Invalid("external data '", location, "' is truncated: it has ", bytes.size(),
                    " bytes, but ", size, " are needed at offset ", offset);
   }
   FERRITE_TRY(meter_.Reach(bytes_read_, bytes.size()));
-  return use(bytes.subspan(offset, size));
+  return use(bytes.subspan(offset, size), path, bytes.size());
 }
 
 StatusOr<std::shared_ptr<Storage>> ExternalData::Read(const std::string& location, uint64_t offset,
                                                       size_t size) {
   std::shared_ptr<Storage> storage;
-  FERRITE_TRY(Visit({location, offset, size}, [&](std::span<const std::byte> bytes) -> Status {
+  const auto read = [&](std::span<const std::byte> bytes, const fs::path& file,
+                        size_t file_size) -> Status {
+    if (files_.insert(file).second) file_bytes_ += file_size;
+    if (bytes_read_ + size > kFreelyRepeatedBytes + kMaxRepeats * file_bytes_) {
+      return Exhausted("the model's tensors take their external data more than the limit of ",
+                       kMaxRepeats, " times over");
+    }
     FERRITE_ASSIGN(storage, AllocateHost(size));
     const std::span copy(static_cast<std::byte*>(storage->data), size);
     std::ranges::copy(bytes, copy.begin());
     ranges_.push_back({location, offset, size, Checksum(copy)});
     bytes_read_ += size;
     return OkStatus();
-  }));
+  };
+  FERRITE_TRY(Visit({location, offset, size}, read));
   return storage;
 }
 
 bool ExternalData::StillHas(const ExternalRange& range) const {
-  const auto compare = [&](std::span<const std::byte> bytes) {
+  const auto compare = [&](std::span<const std::byte> bytes, const fs::path&, size_t) {
     return Checksum(bytes) == range.checksum ? OkStatus() : Invalid("it has changed");
   };
   return Visit(range, compare).ok();

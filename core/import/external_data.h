@@ -3,6 +3,8 @@
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>
+#include <functional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -33,15 +35,18 @@ class ExternalData {
   bool StillHas(const ExternalRange& range) const;
 
  private:
+  using Use = std::function<Status(std::span<const std::byte> bytes,
+                                   const std::filesystem::path& file, size_t file_size)>;
   // Calls `use` with the bytes, while they are mapped.
-  Status Visit(const ExternalRange& range,
-               const std::function<Status(std::span<const std::byte>)>& use) const;
+  Status Visit(const ExternalRange& range, const Use& use) const;
   StatusOr<std::filesystem::path> Resolve(const std::string& location) const;
 
   std::vector<std::filesystem::path> folders_;  // With links resolved.
   std::vector<ExternalRange> ranges_;
   ProgressMeter meter_;
   size_t bytes_read_ = 0;
+  std::set<std::filesystem::path> files_;  // Those read from,
+  size_t file_bytes_ = 0;                  // and their sizes together.
 };
 
 }  // namespace ferrite::importer

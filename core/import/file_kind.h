@@ -2,26 +2,18 @@
 
 #include <cstddef>
 #include <span>
-#include <string_view>
+#include <string>
 
-// Recognises files that users commonly take for a model.
+#include "core/base/status.h"
+
+// Recognises what users commonly have in place of a model or its data.
 namespace ferrite::importer {
 
-inline bool StartsWith(std::span<const std::byte> bytes, std::string_view prefix) {
-  return std::string_view(reinterpret_cast<const char*>(bytes.data()), bytes.size())
-      .starts_with(prefix);
-}
+// Fails for what a failed download leaves instead of a file. `wanted` is "a model" or "data".
+Status CheckDownloaded(std::span<const std::byte> bytes, const std::string& name,
+                       const char* wanted);
 
-inline bool IsLfsPointer(std::span<const std::byte> bytes) {
-  return StartsWith(bytes, "version https://git-lfs");
-}
-
-inline bool IsZipArchive(std::span<const std::byte> bytes) {
-  return StartsWith(bytes, "PK\x03\x04");
-}
-
-inline bool IsWebPage(std::span<const std::byte> bytes) {
-  return StartsWith(bytes, "<!") || StartsWith(bytes, "<html");
-}
+// What `bytes` are, given that they cannot be read as an ONNX model.
+Status WhyNotAModel(std::span<const std::byte> bytes, const std::string& name);
 
 }  // namespace ferrite::importer

@@ -7,6 +7,7 @@
 #include "core/import/frame.h"
 #include "core/import/node_order.h"
 #include "core/import/port_reader.h"
+#include "core/import/survey.h"
 #include "core/import/upgrade.h"
 #include "core/ops/custom.h"
 #include "core/tensor/weight.h"
@@ -136,7 +137,6 @@ class GraphReader {
 
   Status ReadNodes(const Repeated<onnx::NodeProto>& nodes, Scope& scope) {
     FERRITE_TRY(CheckNesting(scope.depth));
-    FERRITE_TRY(CheckNodeCount(node_count_ += nodes.size()));
     FERRITE_ASSIGN(const std::vector<const onnx::NodeProto*> order, SortNodes(nodes));
     const onnx::FunctionProto* function = scope.call != nullptr ? scope.call->function : nullptr;
     for (const onnx::NodeProto* proto : order) {
@@ -281,7 +281,6 @@ class GraphReader {
   const Catalogue& catalogue_;
   TensorReader& tensors_;
   HashMap<ValueId, DType> input_types_;
-  int64_t node_count_ = 0;
 };
 
 }  // namespace

@@ -11,6 +11,7 @@
 #include "core/import/file_kind.h"
 #include "core/import/graph_reader.h"
 #include "core/import/metered_stream.h"
+#include "core/import/survey.h"
 #include "core/import/value_protos.h"
 #include "google/protobuf/io/coded_stream.h"
 #include "google/protobuf/io/zero_copy_stream_impl.h"
@@ -36,21 +37,6 @@ auto Catching(const Function& function) -> decltype(function()) {
   }
 }
 
-Status CheckFileKind(std::span<const std::byte> bytes, const std::string& name) {
-  if (bytes.empty()) return Invalid(name, " is empty, not an ONNX model");
-  if (importer::IsLfsPointer(bytes)) {
-    return Invalid(name, " is a Git LFS pointer, not a model; run 'git lfs pull'");
-  }
-  if (importer::IsZipArchive(bytes)) {
-    return Invalid(name, " is a zip archive, such as a PyTorch checkpoint, not an ONNX model");
-  }
-  if (importer::IsWebPage(bytes)) return Invalid(name, " is a web page, not an ONNX model");
-  if (bytes.size() > kMaxProtoBytes) {
-    return Invalid(name, " is larger than the 2 GB that an ONNX file can hold");
-  }
-  return OkStatus();
-}
-
 void AdoptWeights(onnx::GraphProto& graph, TensorReader& tensors) {
   for (onnx::TensorProto& tensor : *graph.mutable_initializer()) tensors.Adopt(tensor);
   for (onnx::NodeProto& node : *graph.mutable_node()) {
@@ -70,20 +56,23 @@ void ReadDescriptions(const onnx::ModelProto& proto, Model& model) {
   }
 }
 
-StatusOr<Model> Import(CodedInputStream& stream, const std::string& name, ExternalData external,
+// `stream` reads `bytes`.
+StatusOr<Model> Import(CodedInputStream& stream, std::span<const std::byte> bytes,
+                       const std::string& name, ExternalData external,
                        const ImportOptions& options) {
   // A subgraph is three messages deep. The margin lets a model just over the limit be told so.
   stream.SetRecursionLimit(kMaxNesting * 3 + 64);
   google::protobuf::Arena arena;
   auto& proto = importer::NewProto<onnx::ModelProto>(arena);
-  if (!proto.ParseFromCodedStream(&stream) || !stream.ConsumedEntireMessage() ||
-      !proto.has_graph()) {
-    return Invalid(name, " is truncated or corrupt, or is not an ONNX model");
+  if (bytes.size() > kMaxProtoBytes || !proto.ParseFromCodedStream(&stream) ||
+      !stream.ConsumedEntireMessage() || !proto.has_graph()) {
+    FERRITE_TRY(importer::CheckNesting(proto));
+    return importer::WhyNotAModel(bytes, name);
   }
   const importer::Catalogue catalogue(proto, options.custom_operators);
-  FERRITE_TRY(catalogue.CheckModel());
+  FERRITE_TRY(importer::SurveyGraph(proto.graph(), catalogue));
   external.ReportTo(options.meter.Part("reading weights", 0.5, 1));
-  TensorReader tensors(std::move(external));
+  TensorReader tensors(std::move(external), options.memory_budget);
   AdoptWeights(*proto.mutable_graph(), tensors);
   FERRITE_ASSIGN(Model model, importer::ReadGraph(proto.graph(), catalogue, tensors));
   ReadDescriptions(proto, model);
@@ -108,7 +97,6 @@ bool IsUnchangedIn(const std::string& data_folder, std::span<const ExternalRange
 StatusOr<Model> ImportModel(const std::string& path, const ImportOptions& options) {
   return Catching([&]() -> StatusOr<Model> {
     FERRITE_ASSIGN(const MappedFile mapped, MappedFile::Open(path));
-    FERRITE_TRY(CheckFileKind(mapped.bytes(), path));
     // Parsing from the mapping would keep a second copy of the weights resident.
     constexpr int kBlockSize = 128 * 1024;
     std::ifstream file(PathFromUtf8(path), std::ios::binary);
@@ -116,7 +104,8 @@ StatusOr<Model> ImportModel(const std::string& path, const ImportOptions& option
     importer::MeteredStream metered(blocks, mapped.bytes().size(),
                                     options.meter.Part("reading the model", 0, 0.5));
     CodedInputStream stream(&metered);
-    StatusOr<Model> model = Import(stream, path, ExternalData::Beside(path), options);
+    StatusOr<Model> model =
+        Import(stream, mapped.bytes(), path, ExternalData::Beside(path), options);
     FERRITE_TRY(metered.stopped());
     return model;
   });
@@ -125,11 +114,9 @@ StatusOr<Model> ImportModel(const std::string& path, const ImportOptions& option
 StatusOr<Model> ImportModel(std::span<const std::byte> bytes, const std::string& data_folder,
                             const ImportOptions& options) {
   return Catching([&]() -> StatusOr<Model> {
-    const std::string name = "the buffer";
-    FERRITE_TRY(CheckFileKind(bytes, name));
     CodedInputStream stream(reinterpret_cast<const uint8_t*>(bytes.data()),
-                            static_cast<int>(bytes.size()));
-    return Import(stream, name, ExternalData::InFolder(data_folder), options);
+                            static_cast<int>(std::min(bytes.size(), kMaxProtoBytes)));
+    return Import(stream, bytes, "the buffer", ExternalData::InFolder(data_folder), options);
   });
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <set>
 #include <span>
 #include <string>
@@ -15,6 +16,8 @@ struct ImportOptions {
   // Operators that the application defines, as "domain.Name". Each use becomes a ferrite.Custom.
   std::set<std::string> custom_operators;
   ProgressMeter meter;
+  // For sparse tensors, which Ferrite holds densely.
+  size_t memory_budget = SIZE_MAX;
 };
 
 // Reads an ONNX model: loads external data, inlines functions, sorts the nodes, makes Constant

@@ -107,7 +107,9 @@ std::vector<int64_t> SparsePositions(const Tensor& indices, const std::vector<in
 void TensorReader::Adopt(onnx::TensorProto& proto) {
   constexpr size_t kWorthAdopting = 16 * 1024;
   const DType dtype = DTypeFromOnnx(proto.data_type()).value_or(DType::kUndefined);
-  if (proto.raw_data().size() < kWorthAdopting || IsPacked(proto, dtype)) return;
+  if (proto.raw_data().size() < kWorthAdopting || dtype == DType::kUndefined ||
+      IsPacked(proto, dtype))
+    return;
   elements_[&proto] = std::make_shared<StringStorage>(std::move(*proto.mutable_raw_data()));
 }
 
@@ -131,9 +133,8 @@ StatusOr<Tensor> TensorReader::Read(const onnx::TensorProto& proto) {
     const auto& texts = proto.string_data();
     const size_t count = size / ByteSize(dtype);
     if (std::cmp_not_equal(texts.size(), count)) return WrongSize(texts.size(), count, "strings");
-    return StringTensor(std::move(shape), {texts.begin(), texts.end()});
-  }
-  if (storage == nullptr) {
+    if (storage == nullptr) storage = StringTensor(shape, {texts.begin(), texts.end()}).storage();
+  } else if (storage == nullptr) {
     FERRITE_ASSIGN(
         storage,
         IsPacked(proto, dtype)
@@ -145,8 +146,22 @@ StatusOr<Tensor> TensorReader::Read(const onnx::TensorProto& proto) {
 }
 
 StatusOr<Tensor> TensorReader::Read(const onnx::SparseTensorProto& proto) {
+  Tensor& dense = densified_[&proto];
+  if (!dense.defined()) {
+    FERRITE_ASSIGN(dense, Densify(proto));
+  }
+  return dense;
+}
+
+StatusOr<Tensor> TensorReader::Densify(const onnx::SparseTensorProto& proto) {
   FERRITE_ASSIGN(const Tensor values, Read(proto.values()));
   const std::vector<int64_t> shape(proto.dims().begin(), proto.dims().end());
+  FERRITE_ASSIGN(const size_t size, CheckedByteSize(values.dtype(), shape));
+  densified_bytes_ += size;
+  if (densified_bytes_ > memory_budget_) {
+    return Exhausted("the sparse tensors need ", densified_bytes_,
+                     " bytes once dense, and memory_budget is ", memory_budget_);
+  }
   FERRITE_ASSIGN(Tensor dense, Tensor::Allocate(values.dtype(), shape));
   std::fill_n(static_cast<std::byte*>(dense.data()), dense.byte_size(), std::byte{0});
   dense.storage()->strings = values.storage()->strings;
