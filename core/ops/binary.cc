@@ -6,6 +6,7 @@
 #include "core/kernel/math.h"
 #include "core/ops/broadcasting.h"
 #include "core/ops/elementwise.h"
+#include "core/ops/reducing.h"
 #include "core/ops/registry.h"
 
 namespace ferrite::ops {
@@ -31,11 +32,29 @@ Expr Combine(const std::vector<Operand>& inputs, const Index& i, Formula formula
   return result;
 }
 
+// A few operands that Combine makes the same of as of `inputs`. One kernel over hundreds would be
+// slow to compile, so the earlier ones become partial results.
+std::vector<Operand> Shortened(Lowering& op, const std::vector<Operand>& inputs, Formula formula) {
+  constexpr size_t kMostOperands = 16;
+  const DType dtype =
+      IsFloat(inputs[0].dtype()) ? WorkingType(inputs[0].dtype()) : inputs[0].dtype();
+  std::vector<Operand> few;
+  for (const Operand& input : inputs) {
+    if (few.size() == kMostOperands) {
+      few = {op.Compute(dtype, input.shape(),
+                        [=](const Index& i) { return Combine(few, i, formula); })};
+    }
+    few.push_back(input);
+  }
+  return few;
+}
+
 // The result has the inputs' type by default.
 Status DefineCombination(Lowering& op, TypeCheck check, Formula formula,
                          DType result = DType::kUndefined) {
-  FERRITE_ASSIGN(const std::vector<Operand> inputs, MatchingInputs(op, check));
-  return op.Define(0, result == DType::kUndefined ? inputs[0].dtype() : result, inputs[0].shape(),
+  FERRITE_ASSIGN(const std::vector<Operand> all, MatchingInputs(op, check));
+  const std::vector<Operand> inputs = Shortened(op, all, formula);
+  return op.Define(0, result == DType::kUndefined ? all[0].dtype() : result, all[0].shape(),
                    [=](const Index& i) { return Combine(inputs, i, formula); });
 }
 
@@ -50,9 +69,10 @@ Status LowerComparison(Lowering& op) {
 }
 
 Status LowerMean(Lowering& op) {
-  FERRITE_ASSIGN(const std::vector<Operand> inputs, MatchingInputs(op, RequireFloat));
-  return op.Define(0, inputs[0].dtype(), inputs[0].shape(), [=](const Index& i) {
-    return Combine(inputs, i, kernel::operator+) / std::ssize(inputs);
+  FERRITE_ASSIGN(const std::vector<Operand> all, MatchingInputs(op, RequireFloat));
+  const std::vector<Operand> inputs = Shortened(op, all, kernel::operator+);
+  return op.Define(0, all[0].dtype(), all[0].shape(), [=, count = std::ssize(all)](const Index& i) {
+    return Combine(inputs, i, kernel::operator+) / count;
   });
 }
 

@@ -140,8 +140,10 @@ std::optional<std::vector<Dims>> FoldMovement(Lowering& op) {
   return outputs;
 }
 
-// Whether sums and products of two such Dims are certain not to saturate.
+// Whether sums and products of two such Dims are certain not to saturate, and quick to work out.
 bool IsModerate(const Dim& dim) {
+  constexpr int64_t kMostAtoms = 64;
+  if (dim.Complexity() > kMostAtoms) return false;
   const auto moderate = [](int64_t number) { return number > -(1 << 30) && number < (1 << 30); };
   return moderate(dim.constant()) && std::ranges::all_of(dim.terms(), moderate, &Term::coefficient);
 }

@@ -152,8 +152,10 @@ Operand Lowering::Compute(DType dtype, Shape shape, ElementFunction element) {
 
 Status Lowering::SetOutput(int k, const Operand& value) {
   if (!HasOutput(k)) return failure_;
-  // Every output is a tensor of its own, if only a view.
-  const bool taken = value.id().index() < node().inputs.size() ||
+  // Every output is a tensor of its own, if only a view. Among many, a view costs less than a
+  // search.
+  constexpr int kManyOutputs = 256;
+  const bool taken = value.id().index() < node().inputs.size() || output_count() > kManyOutputs ||
                      std::ranges::count(lowered_.outputs, value.id()) > 0;
   const auto view = [value](const Index& i) { return value[i]; };
   lowered_.outputs[k] = taken ? Compute(value.dtype(), value.shape(), view).id() : value.id();

@@ -221,9 +221,12 @@ Status LowerLrn(Lowering& op) {
   double beta = op.attributes().Float("beta", 0.75f);
   double bias = op.attributes().Float("bias", 1);
   Operand x = op.Input(0);
+  // A window wider than the tensor adds only zeros.
+  const int64_t reach = std::max<int64_t>(x.size(1).UpperBound() - 1, 0);
+  const int64_t back = std::min((size - 1) / 2, reach), ahead = std::min(size / 2, reach);
   return op.Define(0, [=](const Index& i) {
-    Expr squares = i.body().Sum(size, [&](const Expr& k) {
-      Expr channel = i[1] + k - (size - 1) / 2;
+    Expr squares = i.body().Sum(back + ahead + 1, [&](const Expr& k) {
+      Expr channel = i[1] + k - back;
       Expr value = x[i.With(1, Min(Max(channel, 0), x.size(1) - 1))];
       return Select(channel >= 0 && channel < x.size(1), value * value, 0);
     });

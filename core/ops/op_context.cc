@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <limits>
 
+#include "core/shape/tame.h"
+
 namespace ferrite::ops {
 
 bool OpContext::IsResult(int k) const {
@@ -30,8 +32,15 @@ Status OpContext::Await(int k) {
 
 StatusOr<std::vector<Dim>> OpContext::InputDims(int k) {
   if (!HasInput(k)) return Invalid("input ", k, " is missing");
-  if (std::optional<std::vector<Dim>> known = KnownDims(k)) return *std::move(known);
   const TensorType& type = InputType(k);
+  // Such a list has a few entries for each axis, or one for each output.
+  if (!shapes_.AtMost(ElementCount(type.shape), std::max(4 * kMaxRank, output_count()))) {
+    return Invalid("input ", k, " lists ", shapes_.Sample(ElementCount(type.shape)),
+                   " numbers, which is too many: the limit on a tensor's rank is ", kMaxRank);
+  }
+  if (std::optional<std::vector<Dim>> known = KnownDims(k)) {
+    return Tamed(*std::move(known), shapes_);
+  }
   if (shapes_.Equal(ElementCount(type.shape), 0)) return std::vector<Dim>();
   if (IsFloat(type.dtype)) {
     return Invalid("input ", k, " must hold integers, but is ", std::string(Name(type.dtype)));
