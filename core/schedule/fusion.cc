@@ -15,6 +15,8 @@ using Origin = TensorInfo::Origin;
 constexpr int kMaxDepth = 24;
 constexpr size_t kMaxInstructions = 600;
 constexpr size_t kDefaultMaxBindings = 24;
+// A tensor that is needed in more places is stored, so that no list of uses grows long.
+constexpr size_t kMaxUses = 64;
 // About what a load costs, so that computing it again loses nothing.
 constexpr size_t kCheapInstructions = 4;
 // A row kernel passes over its row for a mean, for a variance and for the result.
@@ -102,11 +104,12 @@ class Fuser {
       return entry->second;
     };
     for (const Access& read : task.reads) {
-      const TensorInfo& operand = flow_[read.tensor];
+      TensorInfo& operand = flow_[read.tensor];
       if (operand.origin == Origin::kConstant && ElementCount(operand.type.shape) == 1) continue;
       std::vector<Use>& known = uses_[read.tensor.index()];
       const auto in_group = [&](const Use& other) { return other.root == use.root; };
       if (std::ranges::none_of(known, in_group)) ++budget.bindings;
+      if (known.size() == kMaxUses) operand.stored = true;
       if (operand.stored) {
         if (known.empty()) known.emplace_back();
         known.back().root = use.root;

@@ -1,6 +1,8 @@
 #include "core/schedule/memory.h"
 
 #include <algorithm>
+#include <bit>
+#include <map>
 #include <numeric>
 
 namespace ferrite::schedule {
@@ -9,6 +11,9 @@ namespace {
 // A cache line, and a multiple of every device's offset alignment.
 constexpr int64_t kAlignment = 256;
 constexpr double kLargestBlock = 0x1p50;
+// Tight packing takes time for each pair of temporaries that are live together.
+constexpr size_t kFewPairs = 1 << 18;
+constexpr size_t kPairsPerTemporary = 32;
 
 struct Temporary {
   plan::AllocationId id;
@@ -18,6 +23,7 @@ struct Temporary {
   int64_t sample_bytes = 0;
   int64_t sample_offset = -1;
   std::vector<size_t> rivals;  // Live at the same time.
+  int block = -1;
 };
 
 // In the order of first use.
@@ -38,15 +44,23 @@ std::vector<Temporary> FindTemporaries(const plan::Region& region, const ShapeCo
       temporaries[number].last_step = step;
     });
   }
+  return temporaries;
+}
+
+// False when there are too many pairs of them to list.
+bool FindRivals(std::vector<Temporary>& temporaries) {
+  size_t pairs_left = kFewPairs + kPairsPerTemporary * temporaries.size();
   std::vector<size_t> live;
   for (size_t n = 0; n < temporaries.size(); ++n) {
     std::erase_if(live,
                   [&](size_t k) { return temporaries[k].last_step < temporaries[n].first_step; });
+    if (live.size() > pairs_left) return false;
+    pairs_left -= live.size();
     temporaries[n].rivals = live;
     for (const size_t k : live) temporaries[k].rivals.push_back(n);
     live.push_back(n);
   }
-  return temporaries;
+  return true;
 }
 
 // The lowest offset that is clear of the rivals placed so far.
@@ -65,10 +79,14 @@ int64_t FirstGap(const Temporary& temporary, const std::vector<Temporary>& all) 
   return offset;
 }
 
-}  // namespace
+void AddBlock(Temporary& temporary, std::vector<int> beneath, plan::ArenaPlan& arena) {
+  temporary.block = static_cast<int>(arena.blocks.size());
+  arena.blocks.push_back(
+      {temporary.bytes, std::move(beneath), temporary.first_step, temporary.last_step});
+}
 
-void PlanMemory(plan::Region& region, const ShapeContext& shapes) {
-  std::vector<Temporary> temporaries = FindTemporaries(region, shapes);
+// The largest first, each into the lowest gap among its rivals.
+void PackTightly(std::vector<Temporary>& temporaries, plan::ArenaPlan& arena) {
   std::vector<size_t> order(temporaries.size());
   std::iota(order.begin(), order.end(), 0);
   std::ranges::stable_sort(order, std::greater(),
@@ -77,24 +95,63 @@ void PlanMemory(plan::Region& region, const ShapeContext& shapes) {
 
   // Other sizes keep this stacking, and only the offsets move.
   std::ranges::stable_sort(order, {}, [&](size_t n) { return temporaries[n].sample_offset; });
+  for (const size_t n : order) {
+    std::vector<int> beneath;
+    for (const size_t rival : temporaries[n].rivals) {
+      if (temporaries[rival].block >= 0) beneath.push_back(temporaries[rival].block);
+    }
+    AddBlock(temporaries[n], std::move(beneath), arena);
+  }
+}
+
+// Needs no rivals. A shelf holds one temporary at a time, and all of its are within a factor of two
+// in size.
+void PackOnShelves(std::vector<Temporary>& temporaries, plan::ArenaPlan& arena) {
+  std::vector<std::vector<size_t>> shelves;
+  // For each class of sizes, its shelves by the last step that needs them.
+  std::map<uint64_t, std::multimap<size_t, size_t>> classes;
+  for (size_t n = 0; n < temporaries.size(); ++n) {
+    const Temporary& temporary = temporaries[n];
+    auto& busy_until = classes[std::bit_ceil(static_cast<uint64_t>(temporary.sample_bytes))];
+    size_t shelf = shelves.size();
+    if (!busy_until.empty() && busy_until.begin()->first < temporary.first_step) {
+      shelf = busy_until.extract(busy_until.begin()).mapped();
+    } else {
+      shelves.emplace_back();
+    }
+    shelves[shelf].push_back(n);
+    busy_until.emplace(temporary.last_step, shelf);
+  }
+  // An empty block lies on all of one shelf, and carries the next.
+  std::vector<int> board;
+  for (const std::vector<size_t>& shelf : shelves) {
+    plan::ArenaPlan::Block next;
+    for (const size_t n : shelf) {
+      AddBlock(temporaries[n], board, arena);
+      next.beneath.push_back(temporaries[n].block);
+    }
+    board = {static_cast<int>(arena.blocks.size())};
+    arena.blocks.push_back(std::move(next));
+  }
+}
+
+}  // namespace
+
+void PlanMemory(plan::Region& region, const ShapeContext& shapes) {
+  std::vector<Temporary> temporaries = FindTemporaries(region, shapes);
   plan::ArenaPlan& arena = region.arena;
   arena.first_symbol = shapes.samples().size();
-  const bool fixed = std::ranges::all_of(temporaries, &Dim::is_constant, &Temporary::bytes);
-  std::vector<int> block_of(temporaries.size(), -1);
-  for (const size_t n : order) {
-    block_of[n] = static_cast<int>(arena.blocks.size());
-    plan::ArenaPlan::Block block{
-        temporaries[n].bytes, {}, temporaries[n].first_step, temporaries[n].last_step};
-    for (const size_t rival : temporaries[n].rivals) {
-      if (block_of[rival] >= 0) block.beneath.push_back(block_of[rival]);
-    }
-    arena.blocks.push_back(std::move(block));
+  if (FindRivals(temporaries)) {
+    PackTightly(temporaries, arena);
+  } else {
+    PackOnShelves(temporaries, arena);
   }
+  const bool fixed = std::ranges::all_of(temporaries, &Dim::is_constant, &Temporary::bytes);
   std::vector<int64_t> symbols = shapes.samples();
   arena.Place(symbols);
-  for (size_t n = 0; n < temporaries.size(); ++n) {
-    const size_t symbol = arena.first_symbol + block_of[n];
-    region.allocations[temporaries[n].id.index()].offset =
+  for (const Temporary& temporary : temporaries) {
+    const size_t symbol = arena.first_symbol + temporary.block;
+    region.allocations[temporary.id.index()].offset =
         fixed ? Dim(symbols[symbol]) : Dim::Symbol(static_cast<int>(symbol), 0, INT64_MAX);
   }
 }
