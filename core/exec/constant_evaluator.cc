@@ -12,6 +12,9 @@ namespace {
 
 // Up to here, interpreting or copying takes less time than compiling.
 constexpr int64_t kSmallElementCount = 4096;
+constexpr double kFewReads = 1 << 17;
+// Enough for a product of two matrices of 6000 by 6000.
+constexpr double kMostReadsPerElement = 4096;
 
 // Runs a region that has no inputs, no symbols and no native steps.
 class RegionInterpreter {
@@ -72,14 +75,35 @@ bool IsSmall(const Graph& graph) {
   });
 }
 
-// One result for each of the graph's outputs.
+double CountElements(const Graph& graph) {
+  double elements = 0;
+  for (const ValueInfo& value : graph.values) {
+    elements += static_cast<double>(ElementCount(value.type.shape).constant());
+  }
+  return elements;
+}
+
+double CountReads(const schedule::Dataflow& flow) {
+  double reads = 0;
+  for (const schedule::Task& task : flow.tasks) {
+    for (const schedule::Access& read : task.reads)
+      reads += flow.SampleCount(task.shape) * read.repeats;
+  }
+  return reads;
+}
+
+// One result for each of the graph's outputs, or none.
 StatusOr<std::vector<Tensor>> Compute(const Graph& alone, Resources& resources) {
+  ShapeContext shapes;
+  const partition::Partition all{.nodes = {{NodeId(0)}}, .outputs = alone.outputs};
+  FERRITE_ASSIGN(const schedule::Dataflow flow, schedule::BuildDataflow(alone, all, shapes));
+  const double reads = CountReads(flow);
+  if (reads > kFewReads + kMostReadsPerElement * CountElements(alone)) return std::vector<Tensor>();
+
   const auto& devices = resources.options.devices;
   const auto device = std::ranges::find_if(
       devices, [](const auto& each) { return each->info().kernel_language != 0; });
-  const bool interpret = IsSmall(alone) || device == devices.end();
-  ShapeContext shapes;
-  const partition::Partition all{.nodes = {{NodeId(0)}}, .outputs = alone.outputs};
+  const bool interpret = (IsSmall(alone) && reads <= kFewReads) || device == devices.end();
   FERRITE_ASSIGN(
       plan::Region region,
       schedule::Schedule(alone, all, shapes, interpret ? 0 : (*device)->info().max_bindings));
@@ -111,6 +135,7 @@ StatusOr<std::vector<Tensor>> EvaluateConstants(const Graph& graph, const Node& 
     return *std::move(views);
   }
   FERRITE_ASSIGN(std::vector<Tensor> results, Compute(Isolate(graph, node), resources));
+  if (results.empty()) return results;
   std::vector<Tensor> outputs(node.outputs.size());
   auto next = results.begin();
   for (size_t k = 0; k < outputs.size(); ++k) {

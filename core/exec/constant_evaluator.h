@@ -8,7 +8,8 @@
 namespace ferrite::exec {
 
 // Computes a typed node whose inputs are all constants. A view of a large constant shares its
-// memory, small work goes to the interpreter, and the rest to a device.
+// memory, small work goes to the interpreter, and the rest to a device. Work that is out of all
+// proportion to the tensors gives no outputs.
 StatusOr<std::vector<Tensor>> EvaluateConstants(const Graph& graph, const Node& node,
                                                 Resources& resources);
 

@@ -10,7 +10,8 @@
 
 namespace ferrite::passes {
 
-// Computes the outputs of a typed node whose inputs are all constants.
+// Computes the outputs of a typed node whose inputs are all constants. Gives none if that would
+// take too long, and the node is then left for the run.
 using Evaluator = std::function<StatusOr<std::vector<Tensor>>(const Graph&, const Node&)>;
 
 struct PassContext {

@@ -67,10 +67,12 @@ const Node* Rewriter::SoleReader(ValueId value) const {
 }
 
 std::vector<const Node*> Rewriter::EarlierReaders(ValueId value) const {
+  constexpr ptrdiff_t kMostReaders = 64;
+  const auto& consumers = uses_.consumers(value);
+  const auto end = std::lower_bound(consumers.begin(), consumers.end(), current_);
   std::vector<const Node*> readers;
-  for (const NodeId id : uses_.consumers(value)) {
-    if (id >= current_) break;
-    if (readers.empty() || readers.back() != &graph_[id]) readers.push_back(&graph_[id]);
+  for (auto id = end - std::min(end - consumers.begin(), kMostReaders); id != end; ++id) {
+    if (readers.empty() || readers.back() != &graph_[*id]) readers.push_back(&graph_[*id]);
   }
   return readers;
 }
@@ -110,7 +112,7 @@ ValueId Rewriter::Add(Node node, bool only_if_native) {
   }
   StatusOr<std::vector<Tensor>> results = context_.evaluate(graph_, node);
   status_.Update(results.status());
-  if (!results.ok()) return Abandon();
+  if (!results.ok() || results->empty()) return Abandon();
   graph_[output].constant = std::move(results->front());
   return output;
 }

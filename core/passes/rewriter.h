@@ -51,7 +51,7 @@ class Rewriter {
   const Node* PrivateProducer(ValueId value, std::string_view op) const;
   // The one node that reads `value`, or null.
   const Node* SoleReader(ValueId value) const;
-  // The nodes that read `value` and run before the one that is being rewritten.
+  // The last few dozen nodes that read `value` and run before the one that is being rewritten.
   std::vector<const Node*> EarlierReaders(ValueId value) const;
   size_t ReadCount(ValueId value) const;
 

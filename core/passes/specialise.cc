@@ -10,12 +10,30 @@
 #include "core/ops/registry.h"
 #include "core/passes/known_sequences.h"
 #include "core/passes/widen_products.h"
+#include "core/shape/tame.h"
 
 namespace ferrite::passes {
 namespace {
 
 // Folding may make a constant of up to this size from smaller ones.
 constexpr double kSmallConstantBytes = 64 * 1024;
+// Sizes, axes and the like are always folded, because later nodes need their values.
+constexpr double kTinyConstantBytes = 1024;
+
+// Folding may make this much in all, and so many copies of the graph's constants. Each result is
+// kept until the graph is compiled, whereas a node that is left for the run shares the arena.
+constexpr double kFreelyFoldedBytes = 16 << 20;
+constexpr double kFoldedCopies = 8;
+
+double ConstantBytes(const Graph& graph) {
+  HashSet<const Storage*> counted;
+  double bytes = 0;
+  for (const ValueInfo& value : graph.values) {
+    if (!value.is_constant() || !counted.insert(value.constant.storage().get()).second) continue;
+    bytes += static_cast<double>(value.constant.storage()->size);
+  }
+  return bytes;
+}
 
 class Specialiser {
  public:
@@ -25,6 +43,7 @@ class Specialiser {
   StatusOr<Specialisation> Run(const Graph& source, std::span<const InputPolicy> policies) {
     graph_.values = source.values;
     graph_.inputs = source.inputs;
+    folding_allowance_ = kFreelyFoldedBytes + kFoldedCopies * ConstantBytes(source);
     for (size_t k = 0; k < samples_.size(); ++k) {
       SetType(graph_.inputs[k], result_.signature.AddInput(samples_[k], policies[k], shapes_));
       StateOf(graph_.inputs[k]).kind = samples_[k].kind();
@@ -182,7 +201,7 @@ class Specialiser {
       if (types[k].dtype == DType::kString) return Invalid("it cannot make strings");
       FERRITE_TRY(
           CheckedByteSize(types[k].dtype, Evaluate(types[k].shape, shapes_.samples())).status());
-      SetType(node.outputs[k], types[k]);
+      SetType(node.outputs[k], {types[k].dtype, Tamed(types[k].shape, shapes_)});
     }
     if (const auto dims = ops::FoldDims(graph_, node, types, shapes_)) {
       for (size_t k = 0; k < types.size(); ++k) {
@@ -190,13 +209,18 @@ class Specialiser {
       }
       return OkStatus();
     }
-    if (!ShouldFold(node, types)) {
-      graph_.nodes.push_back(node);
-      return OkStatus();
+    std::vector<Tensor> outputs;
+    if (ShouldFold(node, types)) {
+      FERRITE_ASSIGN(outputs, context_.evaluate(graph_, node));
     }
-    FERRITE_ASSIGN(std::vector<Tensor> outputs, context_.evaluate(graph_, node));
-    for (size_t k = 0; k < types.size(); ++k) {
-      if (node.outputs[k].valid()) SetConstant(node.outputs[k], std::move(outputs[k]));
+    if (outputs.empty()) graph_.nodes.push_back(node);
+    for (size_t k = 0; k < outputs.size(); ++k) {
+      if (!node.outputs[k].valid()) continue;
+      const bool is_view = std::ranges::any_of(node.inputs, [&](ValueId id) {
+        return id.valid() && graph_[id].constant.storage() == outputs[k].storage();
+      });
+      if (!is_view) folding_allowance_ -= static_cast<double>(outputs[k].byte_size());
+      SetConstant(node.outputs[k], std::move(outputs[k]));
     }
     return OkStatus();
   }
@@ -238,7 +262,8 @@ class Specialiser {
       output_bytes += static_cast<double>(ElementCount(type.shape).constant()) *
                       static_cast<double>(ByteSize(type.dtype));
     }
-    return output_bytes <= std::max(input_bytes, kSmallConstantBytes);
+    return output_bytes <= std::max(input_bytes, kSmallConstantBytes) &&
+           output_bytes <= std::max(folding_allowance_, kTinyConstantBytes);
   }
 
   Status OpenOptional(const Node& node) {
@@ -296,6 +321,7 @@ class Specialiser {
         branch.inputs.size() + 1 != node.inputs.size()) {
       return Invalid("a branch's inputs and outputs do not match the node's");
     }
+    folding_allowance_ += kFoldedCopies * ConstantBytes(branch);
     const size_t base = graph_.values.size();
     const auto moved = [&](ValueId id) { return id.valid() ? ValueId(base + id.index()) : id; };
     graph_.values.insert(graph_.values.end(), branch.values.begin(), branch.values.end());
@@ -386,6 +412,7 @@ class Specialiser {
   std::vector<Node> pending_;  // A stack: the next node is last.
   std::vector<Node> waiting_;
   HashMap<ValueId, KnownSequence> sequences_;
+  double folding_allowance_ = 0;
   Specialisation result_;
 };
 
