@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "core/base/hash.h"
+#include "core/base/hash.h"
 #include "core/exec/constant_evaluator.h"
 #include "core/exec/host/host_node.h"
 #include "core/exec/repetition.h"
@@ -96,9 +97,10 @@ class GraphCompiler {
 
   void AddPlacement(const Node& node, std::string provider, std::string reason) {
     std::vector<int> reads;
+    HashSet<int> seen;
     for (const ValueId id : node.inputs) {
       const auto found = placement_of_.find(id);
-      if (found != placement_of_.end() && std::ranges::count(reads, found->second) == 0) {
+      if (found != placement_of_.end() && seen.insert(found->second).second) {
         reads.push_back(found->second);
       }
     }

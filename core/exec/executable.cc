@@ -28,9 +28,10 @@ void SettleWeights(const Graph& graph) noexcept try {
 
 Executable::Executable(std::shared_ptr<const Graph> source,
                        std::vector<passes::InputPolicy> policies, Resources& resources,
-                       std::optional<size_t> loop_states)
+                       std::optional<size_t> loop_states, size_t stage_cost)
     : source_(std::move(source)),
       loop_states_(loop_states),
+      stage_cost_(stage_cost),
       resources_(resources),
       policies_(std::move(policies)) {
   policies_.resize(source_->inputs.size());
@@ -53,7 +54,7 @@ StatusOr<std::shared_ptr<const Variant>> Executable::VariantFor(std::span<const 
   constexpr double kGraphShare = 0.3;
   FERRITE_ASSIGN(SavedVariant saved,
                  TakeOrCompile(inputs, symbols, meter.Part("compiling", 0, kGraphShare)));
-  FERRITE_ASSIGN(variant, Variant::Load(std::move(saved), resources_,
+  FERRITE_ASSIGN(variant, Variant::Load(std::move(saved), resources_, stage_cost_,
                                         meter.Part("compiling", kGraphShare, 0.99)));
 
   FERRITE_TRY(meter.Part("compiling", 1, 1).Reach(1));

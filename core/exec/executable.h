@@ -14,9 +14,11 @@ namespace ferrite::exec {
 // use from any thread.
 class Executable {
  public:
-  // `policies` may be shorter than the graph's inputs. `loop_states` is for CompileGraph.
+  // `policies` may be shorter than the graph's inputs. `loop_states` is for CompileGraph. When
+  // `source` is the rest of another graph, `stage_cost` measures the stages before it.
   Executable(std::shared_ptr<const Graph> source, std::vector<passes::InputPolicy> policies,
-             Resources& resources, std::optional<size_t> loop_states = std::nullopt);
+             Resources& resources, std::optional<size_t> loop_states = std::nullopt,
+             size_t stage_cost = 0);
 
   // The variant that serves `inputs`, and in `symbols` their values for it.
   StatusOr<std::shared_ptr<const Variant>> VariantFor(std::span<const Value> inputs,
@@ -45,6 +47,7 @@ class Executable {
 
   const std::shared_ptr<const Graph> source_;
   const std::optional<size_t> loop_states_;
+  const size_t stage_cost_;
   Resources& resources_;
 
   std::mutex cache_mutex_;

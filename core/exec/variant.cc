@@ -4,11 +4,20 @@
 
 #include "core/base/hash.h"
 #include "core/exec/executable.h"
+#include "core/passes/segments.h"
 
 namespace ferrite::exec {
+namespace {
+
+// Each stage of a graph holds a copy of all the nodes that still wait, and owns the next stage. So
+// after this many copies, or 64 stages, the rest is cut into segments.
+constexpr size_t kMaxStageCost = 1 << 17;
+constexpr size_t kLeastStageCost = kMaxStageCost / 64;
+
+}  // namespace
 
 StatusOr<std::shared_ptr<const Variant>> Variant::Load(SavedVariant saved, Resources& resources,
-                                                       ProgressMeter meter) {
+                                                       size_t stage_cost, ProgressMeter meter) {
   const CompiledGraph& compiled = *saved.compiled;
   const std::shared_ptr<Variant> variant(new Variant(saved.compiled, resources));
   for (const auto& [slot, constant] : compiled.constants) {
@@ -32,8 +41,13 @@ StatusOr<std::shared_ptr<const Variant>> Variant::Load(SavedVariant saved, Resou
         firsts.try_emplace(slot, variant->first_results_.size()).first->second);
   }
   if (compiled.rest != nullptr) {
-    variant->rest_ = variant->nested_.emplace_back(
-        std::make_shared<Executable>(compiled.rest, compiled.rest_policies, resources));
+    std::shared_ptr<const Graph> rest = compiled.rest;
+    stage_cost += std::max(rest->nodes.size(), kLeastStageCost);
+    if (stage_cost > kMaxStageCost && rest->nodes.size() > passes::kSegmentNodes) {
+      rest = std::make_shared<const Graph>(passes::InSegments(*rest));
+    }
+    variant->rest_ = variant->nested_.emplace_back(std::make_shared<Executable>(
+        std::move(rest), compiled.rest_policies, resources, std::nullopt, stage_cost));
   }
   for (size_t k = 0; k < std::min(saved.nested.size(), variant->nested_.size()); ++k) {
     variant->nested_[k]->Restore(std::move(saved.nested[k]));
@@ -104,11 +118,14 @@ Report Variant::Describe(std::span<const int64_t> symbols) const {
                                            ToString(step.result.shape, compiled.symbol_names)),
                               step.nodes});
     }
+    std::vector<size_t> changes(region.steps.size() + 1);
     for (const plan::ArenaPlan::Block& block : region.arena.blocks) {
       const auto bytes = static_cast<size_t>(block.bytes.Evaluate(symbols));
-      for (size_t step = block.first_step; step <= block.last_step; ++step) {
-        report.steps[first + step].live_bytes += bytes;
-      }
+      changes[block.first_step] += bytes;
+      changes[block.last_step + 1] -= bytes;
+    }
+    for (size_t step = 0, live = 0; step < region.steps.size(); ++step) {
+      report.steps[first + step].live_bytes = live += changes[step];
     }
     std::vector<int64_t> placed(symbols.begin(), symbols.end());
     report.arena_bytes =

@@ -15,9 +15,9 @@ class Executable;
 // A compiled graph that its devices have loaded. It is immutable, and runs may overlap.
 class Variant {
  public:
-  // For these two, the caller holds Resources::compile_mutex.
+  // For these two, the caller holds Resources::compile_mutex. `stage_cost` is the Executable's.
   static StatusOr<std::shared_ptr<const Variant>> Load(SavedVariant saved, Resources& resources,
-                                                       ProgressMeter meter);
+                                                       size_t stage_cost, ProgressMeter meter);
   SavedVariant Save() const;
 
   // Frees what finished runs have left for later ones.

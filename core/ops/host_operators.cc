@@ -32,6 +32,7 @@ constexpr std::string_view kHostOperators[] = {
     "ai.onnx.ml.ZipMap",
     "ferrite.Custom",
     "ferrite.FindStrings",
+    "ferrite.Segment",
 };
 
 constexpr uint8_t kEveryInput = 0xFF;

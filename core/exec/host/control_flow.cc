@@ -38,6 +38,14 @@ StatusOr<HostFunction> PrepareIf(const HostSite& site) {
   };
 }
 
+StatusOr<HostFunction> PrepareSegment(const HostSite& site) {
+  const auto body =
+      site.Nest(GraphOf(site.node, "body"), Policies(site.policies.begin(), site.policies.end()));
+  return [body](Values inputs, const RunControl& control) {
+    return body->Run(std::move(inputs), control);
+  };
+}
+
 // The most iterations that a device runs in one piece, and that a stack keeps apart.
 constexpr int64_t kBatch = 4096;
 
@@ -277,6 +285,7 @@ constexpr HostOperator kControlOperators[] = {
     {"If", PrepareIf},
     {"Loop", PrepareLoop},
     {"SequenceMap", PrepareSequenceMap},
+    {"ferrite.Segment", PrepareSegment},
 };
 
 }  // namespace
