@@ -1,0 +1,42 @@
+"""Runs a model in a process that has little memory, little stack and little processor time."""
+
+import resource
+import subprocess
+from pathlib import Path
+
+import onnx
+
+from tools.host import BUILD
+
+DATA_BYTES = 10**9
+STACK_BYTES = 2**20
+
+
+def confine(seconds: int) -> None:
+    """Limit this process. The seconds are of processor time, so a busy machine changes nothing."""
+    for kind, limit in [
+        (resource.RLIMIT_CPU, seconds),
+        (resource.RLIMIT_DATA, DATA_BYTES),
+        (resource.RLIMIT_STACK, STACK_BYTES),
+        (resource.RLIMIT_CORE, 0),
+    ]:
+        resource.setrlimit(kind, (limit, limit))
+
+
+def onnx_run(*arguments: str | Path, seconds: int = 1) -> subprocess.CompletedProcess[str]:
+    """Fail if the process dies, as it does when it passes a limit."""
+    result = subprocess.run(
+        [BUILD / "bin" / "onnx-run", *arguments, "--threads=1"],
+        preexec_fn=lambda: confine(seconds),
+        capture_output=True,
+        text=True,
+        check=False,
+    )
+    assert result.returncode >= 0, f"onnx-run died of signal {-result.returncode}: {result.stderr}"
+    return result
+
+
+def saved(model: onnx.ModelProto | bytes, folder: Path) -> Path:
+    path = folder / "model.onnx"
+    path.write_bytes(model if isinstance(model, bytes) else model.SerializeToString())
+    return path
