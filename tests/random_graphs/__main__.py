@@ -2,6 +2,7 @@
 
 import argparse
 import sys
+import time
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -9,7 +10,7 @@ from tests.onnx_run import FLAGS
 from tests.random_graphs.search import search
 from tools.host import BUILD
 
-REPORT_EVERY = 500
+SECONDS_BETWEEN_REPORTS = 30
 
 
 def seed_range(text: str) -> range:
@@ -34,9 +35,11 @@ def main() -> int:
     failed = 0
 
     def reported(seeds: range) -> Iterator[int]:
+        last_report = time.monotonic()
         for done, seed in enumerate(seeds, 1):
             yield seed
-            if done % REPORT_EVERY == 0 or done == len(seeds):
+            if time.monotonic() > last_report + SECONDS_BETWEEN_REPORTS or done == len(seeds):
+                last_report = time.monotonic()
                 print(
                     f"{seeds.start}:{seed + 1}: {done - failed} agreed, {failed} failed", flush=True
                 )

@@ -14,8 +14,11 @@ F32, F64 = np.dtype(np.float32), np.dtype(np.float64)
 I8, U8, I32, I64 = np.dtype(np.int8), np.dtype(np.uint8), np.dtype(np.int32), np.dtype(np.int64)
 BOOL = np.dtype(np.bool_)
 FLOATS = (F16, BF16, F32, F64)
-INTEGERS = (I8, U8, I32, I64, *map(np.dtype, ("int16", "uint16", "uint32", "uint64")))
+INTEGERS: tuple[DType, ...] = tuple(
+    np.dtype(name) for name in "int8 uint8 int32 int64 int16 uint16 uint32 uint64".split()
+)
 
+FRACTION_BITS = {F16: 10, BF16: 7, F32: 23, F64: 52}
 LARGEST = {F16: 2.0**14, BF16: 2.0**24, F32: 2.0**24, F64: 2.0**24}
 # No value is used whose error could exceed this share of its magnitude.
 LOOSEST = {F16: 2e-2, BF16: 5e-2, F32: 5e-4, F64: 1e-9}
@@ -30,9 +33,8 @@ def need(condition: object) -> None:
         raise Unfit
 
 
-@functools.cache
 def ulp(dtype: DType) -> float:
-    return float(ml_dtypes.finfo(dtype).eps)
+    return 2.0 ** -FRACTION_BITS[dtype]
 
 
 def sum_ulp(dtype: DType) -> float:

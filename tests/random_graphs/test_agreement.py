@@ -50,7 +50,8 @@ def test_a_wrong_epilogue_is_found_shrunk_and_written_out(tmp_path, monkeypatch)
 def test_the_command_reports_its_range_and_fails_on_a_crash(tmp_path, monkeypatch):
     command = [sys.executable, "-m", "tests.random_graphs", "3:5", "guarded"]
     command += ["--failures", tmp_path]
-    assert subprocess.check_output(command, cwd=ROOT, text=True) == "3:5: 2 agreed, 0 failed\n"
+    report = subprocess.check_output(command, cwd=ROOT, text=True)
+    assert report.endswith("3:5: 2 agreed, 0 failed\n")
     monkeypatch.setenv("FERRITE_PLANTED_FAULT", "underrun")
     result = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=False)
     assert result.returncode == 1

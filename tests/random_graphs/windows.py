@@ -35,8 +35,9 @@ def window(b: Builder, x: Value, *, dilate: bool) -> tuple[dict[str, Any], list[
         "strides": strides,
         "dilations": dilations,
     }
-    padding = {"auto_pad": b.pick("SAME_UPPER", "SAME_LOWER")} if same else {}
-    return attributes | (padding or {"pads": befores + afters}), sizes
+    if same:
+        return attributes | {"auto_pad": b.pick("SAME_UPPER", "SAME_LOWER")}, sizes
+    return attributes | {"pads": befores + afters}, sizes
 
 
 def grouping(b: Builder, channels: int) -> tuple[int, int]:

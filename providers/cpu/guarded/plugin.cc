@@ -118,7 +118,8 @@ ferrite_provider_error* Compile(ferrite_device* device, ferrite_bytes steps,
 
 ferrite_provider_error* CreateContext(ferrite_program* program, ferrite_context** result) {
   return Relay::Guard([&](Relay& relay) -> Status {
-    auto split = std::make_unique<SplitContext>(*reinterpret_cast<SplitProgram*>(program));
+    auto split =
+        std::make_unique<SplitContext>(SplitContext{*reinterpret_cast<SplitProgram*>(program)});
     for (const Owned<ferrite_program>& compiled : split->program.compiled) {
       ferrite_context* context = nullptr;
       FERRITE_TRY(relay(Cpu().create_context(compiled.get(), &context)));
