@@ -15,7 +15,8 @@ I8, U8, I32, I64 = np.dtype(np.int8), np.dtype(np.uint8), np.dtype(np.int32), np
 BOOL = np.dtype(np.bool_)
 FLOATS = (F16, BF16, F32, F64)
 INTEGERS: tuple[DType, ...] = tuple(
-    np.dtype(name) for name in "int8 uint8 int32 int64 int16 uint16 uint32 uint64".split()
+    np.dtype(name)
+    for name in ["int8", "uint8", "int32", "int64", "int16", "uint16", "uint32", "uint64"]
 )
 
 FRACTION_BITS = {F16: 10, BF16: 7, F32: 23, F64: 52}

@@ -174,7 +174,8 @@ class Builder:
         return self.source(self.fixed_shape(len(sizes)), None, fill, constant=constant)
 
     def input(self) -> Value:
-        dtype = self.pick(*USUAL_FLOATS) if self.chance(0.75) else self.pick(*INTEGERS, BOOL)
+        choices: Sequence[DType] = USUAL_FLOATS if self.chance(0.75) else (*INTEGERS, BOOL)
+        dtype = self.pick(*choices)
         return self.data(self.shape(self.pick(0, 1, 2, 2, 2, 3, 3, 3, 4, 4, 4, 4, 5)), dtype)
 
     def partner(self, x: Value, dtype: DType | None = None) -> Value:
