@@ -39,7 +39,7 @@ NEVER_BOTH = [
     *rule(MPROTECT, PROT_WRITE | PROT_EXEC, KILL),
     *rule(MEMFD_CREATE, 0, KILL),  # Such a file could be mapped twice, once for each use.
 ]
-NO_NEW_CODE = [*NEVER_BOTH, *rule(MPROTECT, PROT_EXEC, REFUSE)]
+NO_NEW_CODE = [*rule(MMAP, PROT_WRITE | PROT_EXEC, REFUSE), *rule(MPROTECT, PROT_EXEC, REFUSE)]
 
 
 def run_under(rules, command, folder):
