@@ -189,6 +189,8 @@ ferrite_error* ferrite_session_run(ferrite_session* session, const ferrite_run_o
     Session& opened = *session->session;
     constexpr size_t kFirstSize = FERRITE_SIZE_THROUGH(ferrite_run_options, profile_user);
     FERRITE_ASSIGN(const auto given, ReadStruct(options, kFirstSize, "options"));
+    const auto held_session = Hold(session);
+    const auto held_cancel = Hold(given.cancel);
     StatusOr<RunOptions> run = ToRunOptions(given);
     std::vector<exec::StepTime> profile;
     PerOutput<size_t> positions;
