@@ -49,6 +49,7 @@ set(modules
   apps/onnx-run
   examples
   bench
+  fuzz
 )
 if(FERRITE_BUILD_TESTS)
   # The examples' find_package(ferrite) is answered by the targets of this build.
@@ -56,7 +57,7 @@ if(FERRITE_BUILD_TESTS)
   file(CONFIGURE OUTPUT ${CMAKE_FIND_PACKAGE_REDIRECTS_DIR}/ferrite-config-version.cmake
     CONTENT "set(PACKAGE_VERSION_COMPATIBLE TRUE)")
 else()
-  list(REMOVE_ITEM modules providers/example providers/example/native examples bench)
+  list(REMOVE_ITEM modules providers/example providers/example/native examples bench fuzz)
 endif()
 foreach(module IN LISTS modules)
   add_subdirectory(${module})

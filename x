@@ -8,6 +8,7 @@
 ./x package            write the Linux and Windows archives and the wheel to dist/
 ./x exec CMD...        run a command that can see the build and the Python environment
 ./x lint [PATH...]     check format, lint, types and the direction of includes
+./x fuzz [ARG...]      fuzz what Ferrite parses, under sanitizers; see ./x fuzz --help
 ./x bench [ARG...]     race other runtimes; see ./x bench --help
 ./x bench-operators    race ONNX Runtime on each generic operator, or on those named
 ./x start-up [ARG...]  race ONNX Runtime on start-up and peak memory

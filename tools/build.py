@@ -6,6 +6,8 @@ from tools.host import ROOT, prepare, say
 
 def configure(preset: str = "release") -> None:
     install.system_packages(install.BUILD_PACKAGES)
+    if preset in ("asan", "tsan"):
+        install.system_packages(install.SANITIZER_PACKAGES)
     install.python_environment()
     prefix.ensure(windows=preset == "windows")
     if not (ROOT / "build" / preset / "build.ninja").exists():

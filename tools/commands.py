@@ -52,6 +52,14 @@ def bench(module: str, arguments: Sequence[str]) -> None:
     run("python", "-m", f"bench.{module}", *arguments)
 
 
+def fuzz(arguments: Sequence[str]) -> None:
+    build.product()
+    if not {"-h", "--help"} & set(arguments):
+        data.node_cases()
+        build.build("asan", "ferrite_fuzzers")
+    run("python", "-m", "fuzz.run", *arguments)
+
+
 def main(usage: str, arguments: Sequence[str]) -> int:
     """Return the exit status: 1 when a command fails, and 2 for a wrong command line."""
     try:
@@ -70,6 +78,8 @@ def main(usage: str, arguments: Sequence[str]) -> int:
                 execute(command)
             case ["lint", *paths]:
                 return 0 if lint.check([Path(path) for path in paths]) else 1
+            case ["fuzz", *rest]:
+                fuzz(rest)
             case ["bench", *rest]:
                 bench("race", rest)
             case ["bench-operators", *rest]:

@@ -36,6 +36,7 @@ BUILD_PACKAGES = (
     "unicode-data",
 )
 TEST_PACKAGES = ("cmake", "git", "pkg-config", "xauth", "xdotool", "xvfb")
+SANITIZER_PACKAGES = ("clang", "libclang-rt-dev", "llvm")
 LINT_PACKAGES = ("clang-format", "clang-tidy", "git")
 REQUIREMENTS = ROOT / "tools" / "requirements.txt"
 

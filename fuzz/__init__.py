@@ -1,0 +1,1 @@
+"""Fuzzing of what Ferrite parses. See docs/testing.md."""
