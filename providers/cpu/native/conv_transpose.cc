@@ -254,6 +254,7 @@ Status ClaimConvTranspose(const Isa& isa, const abi::Node& node, ferrite_claim& 
   FERRITE_ASSIGN(const Window window, Window::Of(node));
   if (window.padding != Window::Padding::kGiven) return Unsupported("its padding is automatic");
   if (Volume(window.stride) > kMaxPhases) return Unsupported("its strides are too large");
+  if (Volume(window.kernel) > kMaxReach) return Unsupported("its filter is too large");
   const Decomposition parts = Decompose(isa, node);
   if (Volume(parts.Reach()) > kMaxReach) return Unsupported("its taps lie too far apart");
   claim.takes_epilogue = 1;
