@@ -9,7 +9,8 @@ import os
 import signal
 import sys
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from pathlib import Path
 from zlib import crc32
 
 import numpy as np
@@ -31,7 +32,7 @@ INTERNAL = 8  # FERRITE_ERROR_INTERNAL
 LONG_RUNS = {"Loop"}
 
 
-def node_case(folder) -> Case | None:
+def node_case(folder: Path) -> Case | None:
     model, feed = onnx.load(folder / "model.onnx"), {}
     if len(model.graph.node) != 1:
         return None
@@ -47,7 +48,7 @@ def originals() -> Iterator[tuple[str, Case]]:
     """For each operator, a few cases of one node that differ in their attributes and inputs."""
     found = {k: node_case(v) for k, v in node_cases.folders().items() if "expanded" not in k}
     found |= {name: example.case for name, example in rows.examples().items()}
-    seen = defaultdict(set)
+    seen: dict[str, set[object]] = defaultdict(set)
     for name, case in found.items():
         if case is None or len(case.model.graph.node) != 1:
             continue
@@ -58,7 +59,7 @@ def originals() -> Iterator[tuple[str, Case]]:
             yield name, case
 
 
-def lists_with(values, extreme) -> list[list]:
+def lists_with(values: Sequence[float], extreme: float) -> list[list[float]]:
     choices = [[extreme] * len(values), [*values[:-1], extreme]]
     return choices[: len(values)]
 
@@ -70,7 +71,7 @@ def attribute_changes(case: Case) -> Iterator[tuple[str, Case]]:
     declared = onnx.defs.get_schema(node.op_type, node.domain).attributes if known else given
     for name, attribute in declared.items():
         if attribute.type == AttributeProto.INT:
-            values = INTEGERS
+            values: Sequence[object] = INTEGERS
         elif name in given and given[name].ints:
             values = [v for n in INTEGERS for v in lists_with(given[name].ints, n)]
         else:
@@ -133,7 +134,7 @@ def fault_of(case: Case) -> str | None:
     return signal.Signals(-status).name if status < 0 else message or None
 
 
-def sweep(cases, one_in: int) -> int:
+def sweep(cases: Sequence[tuple[str, Case]], one_in: int) -> int:
     count = 0
     for name, case in cases:
         changes = [*attribute_changes(case), *input_changes(case), *size_changes(case)]

@@ -4,7 +4,6 @@
 #include <numeric>
 
 #include "core/base/hash.h"
-#include "core/base/hash.h"
 #include "core/exec/constant_evaluator.h"
 #include "core/exec/host/host_node.h"
 #include "core/exec/repetition.h"
