@@ -104,9 +104,11 @@ endfunction()
 #
 # Makes a shared library or plugin self-contained: it exports only the symbols that match PATTERN,
 # leaves none undefined, and is never unloaded, because oneTBB's workers outlive a dlclose.
+# Nor are its static objects destroyed.
 # A DLL exports only what its source marks, and is pinned by core/base/shared_library.h.
 function(ferrite_export_only target pattern)
   if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
+    target_sources(${target} PRIVATE ${PROJECT_SOURCE_DIR}/core/base/keep_statics.c)
     set(script ${CMAKE_CURRENT_BINARY_DIR}/${target}.map)
     file(CONFIGURE OUTPUT ${script} CONTENT "{ global: ${pattern}; local: *; };\n")
     target_link_options(${target} PRIVATE

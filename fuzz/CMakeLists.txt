@@ -2,6 +2,8 @@ if(NOT CMAKE_SYSTEM_NAME STREQUAL "Linux")
   return()
 endif()
 
+include_directories(${PROJECT_SOURCE_DIR})
+
 # Without libFuzzer, each program only replays the files that it is given.
 add_custom_target(ferrite_fuzzers)
 add_dependencies(ferrite_fuzzers ferrite_provider_cpu ferrite_provider_reference)

@@ -5,6 +5,7 @@
 #include <numeric>
 #include <utility>
 
+#include "absl/cleanup/cleanup.h"
 #include "api/abi/steps_generated.h"
 #include "core/plugin/adapt.h"
 #include "core/plugin/host.h"
@@ -66,6 +67,23 @@ Status CheckRequests(const ferrite_provider& table, const Operands& operands, bo
     }
   }
   return OkStatus();
+}
+
+// Returns what `make` does, which takes over a provider's handle. If it throws, calls `release`.
+template <typename Make, typename Release>
+auto Adopt(const Make& make, Release release) {
+  absl::Cleanup undo = std::move(release);
+  auto owner = make();
+  std::move(undo).Cancel();
+  return owner;
+}
+
+Storage* NewStorage(const Device& device, ferrite_device* handle, void* buffer, size_t size) {
+  return Adopt(
+      [&] {
+        return new Storage{buffer, size, &device};
+      },
+      [&] { device.table().release_buffer(handle, buffer); });
 }
 
 Status CheckRange(const Storage& storage, size_t offset, size_t size) {
@@ -208,7 +226,8 @@ StatusOr<std::shared_ptr<const Program>> Device::Compile(Bytes steps) {
   if (!adapted->empty()) steps = *adapted;
   ferrite_program* program = nullptr;
   FERRITE_TRY(TakeError(table_, table_.compile(handle_, ToAbi(steps), &program)));
-  return std::make_shared<const Program>(shared_from_this(), program);
+  return Adopt([&] { return std::make_shared<const Program>(shared_from_this(), program); },
+               [&] { table_.release_program(program); });
 }
 
 StatusOr<std::vector<uint8_t>> Device::SaveBlob() const {
@@ -232,7 +251,7 @@ StatusOr<std::shared_ptr<Storage>> Device::Allocate(size_t size) {
     device->table_.release_buffer(device->handle_, storage->data);
     delete storage;
   };
-  return std::shared_ptr<Storage>(new Storage{buffer, size, this}, release);
+  return std::shared_ptr<Storage>(NewStorage(*this, handle_, buffer, size), release);
 }
 
 Status Device::Upload(const Storage& storage, size_t offset, const void* source,
@@ -277,7 +296,7 @@ StatusOr<std::shared_ptr<Storage>> Device::Import(const void* application_buffer
   FERRITE_TRY(RequireApplications("importing a buffer"));
   void* buffer = nullptr;
   FERRITE_TRY(TakeError(table_, table_.import_buffer(handle_, application_buffer, size, &buffer)));
-  return std::shared_ptr<Storage>(new Storage{buffer, size, this},
+  return std::shared_ptr<Storage>(NewStorage(*this, handle_, buffer, size),
                                   ImportReleaser{shared_from_this()});
 }
 
@@ -317,7 +336,8 @@ Program::~Program() { device_->table().release_program(handle_); }
 StatusOr<std::unique_ptr<Context>> Program::NewContext() const {
   ferrite_context* context = nullptr;
   FERRITE_TRY(TakeError(device_->table(), device_->table().create_context(handle_, &context)));
-  return std::make_unique<Context>(shared_from_this(), context);
+  return Adopt([&] { return std::make_unique<Context>(shared_from_this(), context); },
+               [&] { device_->table().release_context(context); });
 }
 
 }  // namespace ferrite::plugin
