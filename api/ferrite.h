@@ -480,10 +480,14 @@ typedef struct ferrite_shape {
   size_t rank;
 } ferrite_shape;
 
+struct ferrite_run_options;
+
 /* Compiles for one shape of each input, in the graph's order. `shapes` may be null when they are
  * all fixed. That of a sequence or a map is ignored, and an optional is taken to have its element.
- * Unless `json` is null, it receives each node's provider, the steps and the memory. */
+ * Unless `json` is null, it receives each node's provider, the steps and the memory. Of
+ * `options`, which may be null, it takes the cancel, the deadline and the progress. */
 FERRITE_API ferrite_error* ferrite_session_prepare(ferrite_session* session,
+                                                   const struct ferrite_run_options* options,
                                                    const ferrite_shape* shapes, size_t shape_count,
                                                    ferrite_blob** json);
 
@@ -558,6 +562,8 @@ typedef struct ferrite_run_options {
 
 /* Runs the model once. Runs may overlap, and one that fails leaves the session usable. `options`
  * may be null. A null list of names means all the inputs or outputs, in the graph's order.
+ *
+ * A run that has begun keeps its session and its cancel alive, even if they are released.
  *
  * An input may be a device tensor. One from another session is copied through the host. An optional
  * input that is null or not given is empty.

@@ -568,11 +568,14 @@ class Session : public detail::Configured<ferrite_session> {
   }
 
   // Compiles for one shape of each input, or for the fixed ones, and gives the report as JSON.
-  std::string Prepare(const std::vector<Shape>& shapes = {}) const {
+  std::string Prepare(const std::vector<Shape>& shapes = {}, const RunOptions& options = {}) const {
     std::vector<ferrite_shape> views;
     views.reserve(shapes.size());
     for (const Shape& shape : shapes) views.push_back({shape.data(), shape.size()});
-    return detail::Text(ferrite_session_prepare, get(), views.empty() ? nullptr : views.data(),
+    auto fields = detail::Zeroed<ferrite_run_options>();
+    detail::Watch(options, fields);
+    fields.deadline_seconds = options.deadline_seconds;
+    return detail::Text(ferrite_session_prepare, get(), &fields, views.empty() ? nullptr : views.data(),
                         views.size());
   }
   Value Upload(const Value& tensor) const {

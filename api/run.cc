@@ -4,9 +4,12 @@
 #include "api/session_handle.h"
 #include "api/watcher.h"
 #include "core/exec/imported.h"
+#include "core/session/json.h"
 
 namespace ferrite::api {
 namespace {
+
+constexpr size_t kFirstRunOptionsSize = FERRITE_SIZE_THROUGH(ferrite_run_options, profile_user);
 
 // One for each output, of which most models have few.
 template <typename T>
@@ -180,6 +183,22 @@ void ferrite_cancel_trigger(ferrite_cancel* cancel) {
 void ferrite_cancel_retain(ferrite_cancel* cancel) { Retain(cancel); }
 void ferrite_cancel_release(ferrite_cancel* cancel) { Release(cancel); }
 
+ferrite_error* ferrite_session_prepare(ferrite_session* session, const ferrite_run_options* options,
+                                       const ferrite_shape* shapes, size_t shape_count,
+                                       ferrite_blob** json) {
+  return GuardArithmetic([&]() -> Status {
+    FERRITE_REQUIRE(session);
+    Session& opened = *session->session;
+    FERRITE_ASSIGN(const auto given, ReadStruct(options, kFirstRunOptionsSize, "options"));
+    FERRITE_ASSIGN(const RunOptions run, ToRunOptions(given));
+    const ProgressMeter::Listener listener = run.watcher.Listen("compilation");
+    FERRITE_ASSIGN(const exec::Report report,
+                   PrepareFor(opened, shapes, shape_count, ProgressMeter(&listener)));
+    if (json != nullptr) *json = new ferrite_blob(ReportToJson(opened, report));
+    return OkStatus();
+  });
+}
+
 ferrite_error* ferrite_session_run(ferrite_session* session, const ferrite_run_options* options,
                                    const char* const* input_names, ferrite_value* const* inputs,
                                    size_t input_count, const char* const* output_names,
@@ -187,8 +206,7 @@ ferrite_error* ferrite_session_run(ferrite_session* session, const ferrite_run_o
   return GuardArithmetic([&]() -> Status {
     FERRITE_REQUIRE(session);
     Session& opened = *session->session;
-    constexpr size_t kFirstSize = FERRITE_SIZE_THROUGH(ferrite_run_options, profile_user);
-    FERRITE_ASSIGN(const auto given, ReadStruct(options, kFirstSize, "options"));
+    FERRITE_ASSIGN(const auto given, ReadStruct(options, kFirstRunOptionsSize, "options"));
     const auto held_session = Hold(session);
     const auto held_cancel = Hold(given.cancel);
     StatusOr<RunOptions> run = ToRunOptions(given);

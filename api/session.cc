@@ -2,7 +2,6 @@
 #include "api/session_handle.h"
 #include "api/watcher.h"
 #include "core/session/extra_outputs.h"
-#include "core/session/json.h"
 
 namespace ferrite::api {
 
@@ -36,7 +35,8 @@ Status OpenSession(const Source& source, const ferrite_session_options* options,
   return OkStatus();
 }
 
-StatusOr<exec::Report> PrepareFor(Session& session, const ferrite_shape* shapes, size_t count) {
+StatusOr<exec::Report> PrepareFor(Session& session, const ferrite_shape* shapes, size_t count,
+                                  ProgressMeter meter) {
   std::vector<std::vector<int64_t>> copies;
   if (shapes == nullptr) {
     FERRITE_ASSIGN(copies, session.FixedShapes());
@@ -45,7 +45,7 @@ StatusOr<exec::Report> PrepareFor(Session& session, const ferrite_shape* shapes,
     FERRITE_ASSIGN(const auto sizes, Array(shape.sizes, shape.rank, "sizes"));
     copies.emplace_back(sizes.begin(), sizes.end());
   }
-  return session.Prepare(copies);
+  return session.Prepare(copies, meter);
 }
 
 PortViews::PortViews(const Ports& ports, const Graph* graph) {
@@ -174,17 +174,6 @@ const ferrite_entry* ferrite_session_metadata(const ferrite_session* session, si
 
 const ferrite_model_info* ferrite_session_model_info(const ferrite_session* session) {
   return session ? &session->info : nullptr;
-}
-
-ferrite_error* ferrite_session_prepare(ferrite_session* session, const ferrite_shape* shapes,
-                                       size_t shape_count, ferrite_blob** json) {
-  return GuardArithmetic([&]() -> Status {
-    FERRITE_REQUIRE(session);
-    Session& opened = *session->session;
-    FERRITE_ASSIGN(const exec::Report report, PrepareFor(opened, shapes, shape_count));
-    if (json != nullptr) *json = new ferrite_blob(ReportToJson(opened, report));
-    return OkStatus();
-  });
 }
 
 ferrite_error* ferrite_session_upload(ferrite_session* session, const ferrite_value* tensor,

@@ -23,7 +23,8 @@ StatusOr<Setup> SetupOf(const ferrite_session_options* options);
 Status OpenSession(const Source& source, const ferrite_session_options* options,
                    ferrite_session** session);
 // As ferrite_session_prepare.
-StatusOr<exec::Report> PrepareFor(Session& session, const ferrite_shape* shapes, size_t count);
+StatusOr<exec::Report> PrepareFor(Session& session, const ferrite_shape* shapes, size_t count,
+                                  ProgressMeter meter = {});
 
 // Ports as C sees them. The names belong to the session.
 class PortViews {

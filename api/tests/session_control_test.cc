@@ -41,6 +41,11 @@ TEST(RunProgress, IsReportedOnlyWhileCompilingWhichCanBeCancelled) {
         session.Run({{"x", Row(1, 1)}}, stopping);
       },
       FailsWith(FERRITE_ERROR_CANCELLED, "the run was cancelled"));
+  EXPECT_THAT(
+      [&] {
+        session.Prepare({{1, 2}}, stopping);
+      },
+      FailsWith(FERRITE_ERROR_CANCELLED, "the compilation was cancelled"));
   EXPECT_EQ(session.counters().device_compilations, 0U);
 
   double last = -1;

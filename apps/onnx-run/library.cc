@@ -35,6 +35,13 @@ void RecordStep(void* profile, const ferrite_step_time* step) {
       {step->name, step->provider, static_cast<double>(step->nanoseconds) / 1e6});
 }
 
+ferrite_run_options Watched(ProgressBar& bar) {
+  return {.struct_size = sizeof(ferrite_run_options),
+          .cancel = InterruptCancel(),
+          .progress = ProgressBar::callback(),
+          .progress_user = &bar};
+}
+
 }  // namespace
 
 StatusOr<Session> Session::Open(const std::string& path, const Arguments& arguments) {
@@ -97,12 +104,9 @@ StatusOr<std::vector<Value>> Session::Run(std::span<const NamedValue> inputs,
   }
   const InterruptDelay delay(patience_);
   ProgressBar bar;
-  const ferrite_run_options options = {.struct_size = sizeof(options),
-                                       .cancel = InterruptCancel(),
-                                       .profile = profile ? RecordStep : nullptr,
-                                       .profile_user = profile,
-                                       .progress = ProgressBar::callback(),
-                                       .progress_user = &bar};
+  ferrite_run_options options = Watched(bar);
+  options.profile = profile ? RecordStep : nullptr;
+  options.profile_user = profile;
   std::vector<ferrite_value*> results(outputs_.size());
   RETURN_IF_FAILED(
       Take(ferrite_session_run(session_.get(), &options, names.data(), values.data(), values.size(),
@@ -115,10 +119,10 @@ StatusOr<std::string> Session::Prepare(std::span<const Shape> shapes) const {
   for (const Shape& shape : shapes) views.push_back({shape.data(), shape.size()});
   const InterruptDelay delay(patience_);
   ProgressBar bar;
-  bar.Report("compiling", std::nullopt);
+  const ferrite_run_options options = Watched(bar);
   ferrite_blob* json = nullptr;
   RETURN_IF_FAILED(
-      Take(ferrite_session_prepare(session_.get(), views.data(), views.size(), &json)));
+      Take(ferrite_session_prepare(session_.get(), &options, views.data(), views.size(), &json)));
   return Take(json);
 }
 

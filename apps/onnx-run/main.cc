@@ -47,12 +47,12 @@ StatusOr<bool> Execute(const Arguments& arguments) {
   return false;
 }
 
-// Listing the providers starts every driver, so this does so only for one that `error` names.
+// Listing the providers starts every driver, so this does so only for one that is missing.
 std::string ProviderSuggestion(std::string_view error, const Arguments& arguments) {
   for (const std::string& choice : ValuesOf(arguments.options, "provider")) {
     const std::string name = choice.substr(0, choice.find(':'));
     const bool is_path = name.find_first_of("./\\") != name.npos;
-    if (is_path || !absl::StrContains(error, absl::StrCat("'", name, "'"))) continue;
+    if (is_path || !absl::StrContains(error, absl::StrCat("'", name, "' is missing"))) continue;
     const StatusOr<std::string> listing = ListProviders(arguments);
     if (!listing.ok()) break;
     std::vector<std::string> known = ProviderNames(*listing);

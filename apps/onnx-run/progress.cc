@@ -35,8 +35,7 @@ ferrite_progress ProgressBar::callback() {
   };
 }
 
-void ProgressBar::Report(const char* stage, std::optional<double> fraction) {
-  if (callback() == nullptr) return;
+void ProgressBar::Report(const char* stage, double fraction) {
   const std::lock_guard lock(mutex_);
   stage_ = stage;
   fraction_ = fraction;
@@ -54,11 +53,10 @@ void ProgressBar::ShowWhenDue() {
 }
 
 void ProgressBar::Show() const {
-  if (!fraction_) return ShowProgress(stage_ + "...");
   // A run goes on after its compilation.
-  if (*fraction_ >= 1) return ClearProgress();
-  const std::string bar(static_cast<size_t>(std::max(*fraction_, 0.0) * kBarWidth), '#');
-  ShowProgress(absl::StrFormat("[%-*s] %3.0f%% %s", kBarWidth, bar, 100 * *fraction_, stage_));
+  if (fraction_ >= 1) return ClearProgress();
+  const std::string bar(static_cast<size_t>(std::max(fraction_, 0.0) * kBarWidth), '#');
+  ShowProgress(absl::StrFormat("[%-*s] %3.0f%% %s", kBarWidth, bar, 100 * fraction_, stage_));
 }
 
 }  // namespace onnx_run

@@ -2,7 +2,6 @@
 
 #include <condition_variable>
 #include <mutex>
-#include <optional>
 #include <string>
 #include <thread>
 
@@ -18,10 +17,9 @@ class ProgressBar {
 
   // Takes this object as its `user`. Null when standard error is not a terminal.
   static ferrite_progress callback();
-  // Without a fraction, it shows only the stage.
-  void Report(const char* stage, std::optional<double> fraction);
 
  private:
+  void Report(const char* stage, double fraction);
   void ShowWhenDue();
   void Show() const;
 
@@ -30,7 +28,7 @@ class ProgressBar {
   bool has_ended_ = false;
   bool is_due_;
   std::string stage_;
-  std::optional<double> fraction_;
+  double fraction_ = 0;
   std::thread timer_;  // The library may report nothing for as long as one step takes.
 };
 

@@ -14,7 +14,7 @@ namespace ferrite {
 namespace {
 
 // Raise this when the compiled part changes its layout or its meaning within one version.
-constexpr int kCompiledRevision = 2;
+constexpr int kCompiledRevision = 3;
 
 // What a compiled part is valid for.
 std::string FingerprintOf(std::span<const DeviceChoice> choices, const SessionOptions& options) {

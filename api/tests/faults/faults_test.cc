@@ -178,7 +178,8 @@ TEST_P(EachFault, WhileReporting) {
   Sweep([&] {
     const Opened session = Warm(GetParam().code == FERRITE_ERROR_EXHAUSTED ? 1 : 0);
     ferrite_blob* json = nullptr;
-    if (Attempt([&] { return ferrite_session_prepare(session.get(), shapes, 2, &json); })) {
+    if (Attempt(
+            [&] { return ferrite_session_prepare(session.get(), nullptr, shapes, 2, &json); })) {
       EXPECT_THAT(ferrite_blob_data(json), testing::HasSubstr("\"steps\""));
     }
     ferrite_blob_release(json);
