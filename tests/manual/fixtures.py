@@ -1,12 +1,16 @@
 """What each page takes as given: the files that its reader would already have."""
 
+import subprocess
+import sysconfig
 from collections.abc import Callable
 from pathlib import Path
 
+from tests.data.fetch_published import wheel
+from tools import data
 from tools.host import ROOT
 
 # The pages that need the Windows build, a package or a download, and so run only under `full`.
-FULL = frozenset({"docs/windows.md"})
+FULL = frozenset({"README.md", "docs/windows.md"})
 
 
 def builds(folder: Path) -> None:
@@ -14,7 +18,18 @@ def builds(folder: Path) -> None:
     (folder / "build").symlink_to(ROOT / "build")
 
 
+def photo_and_pytorch(folder: Path) -> None:
+    """A cat, and the zoo's packages, so that pip need not download PyTorch again."""
+    (folder / "photo.png").write_bytes(wheel("scikit-image==0.25.2", "skimage/data/chelsea.png")())
+    ask = [data.zoo_python(), "-c", "import sysconfig; print(sysconfig.get_path('purelib'))"]
+    packages = Path(sysconfig.get_path("purelib", vars={"base": str(folder.parent / "python")}))
+    packages.mkdir(parents=True)
+    # Such files are read in the order of their names.
+    (packages / "first.pth").write_bytes(subprocess.check_output(ask))
+
+
 # Each function adds to the page's folder before its first block runs.
 GIVEN: dict[str, Callable[[Path], None]] = {
+    "README.md": photo_and_pytorch,
     "docs/windows.md": builds,
 }
