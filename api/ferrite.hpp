@@ -575,8 +575,8 @@ class Session : public detail::Configured<ferrite_session> {
     auto fields = detail::Zeroed<ferrite_run_options>();
     detail::Watch(options, fields);
     fields.deadline_seconds = options.deadline_seconds;
-    return detail::Text(ferrite_session_prepare, get(), &fields, views.empty() ? nullptr : views.data(),
-                        views.size());
+    return detail::Text(ferrite_session_prepare, get(), &fields,
+                        views.empty() ? nullptr : views.data(), views.size());
   }
   Value Upload(const Value& tensor) const {
     return Value::Adopt(detail::Make<ferrite_value>(ferrite_session_upload, get(), tensor.get()));

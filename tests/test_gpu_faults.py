@@ -34,9 +34,14 @@ def attempt(action):
     variables["VK_ADD_LAYER_PATH"] = os.pathsep.join(layers)
     variables["VK_INSTANCE_LAYERS"] = "VK_LAYER_FERRITE_faulty"
     variables["NODEVICE_SELECT"] = "1"  # Mesa's implicit layer crashes on an empty list of devices.
-    command = [sys.executable, "-c", f"{prelude}\n{script}\nrun(load('cpu'))"]
+    command = [sys.executable, "-c", f"{prelude}\n{script}\nsession = None\nrun(load('cpu'))"]
     result = subprocess.run(
-        command, env=os.environ | variables, capture_output=True, text=True, check=False
+        command,
+        env=os.environ | variables,
+        capture_output=True,
+        text=True,
+        check=False,
+        timeout=600,
     )
     assert (result.returncode, result.stderr) == (0, "")
     *lines, on_the_cpu = result.stdout.splitlines()

@@ -12,7 +12,7 @@ import ferrite
 
 FOLDER = Path(__file__).with_name("plans")
 # Large enough to be stored only in its packed form.
-WEIGHTS = np.float32(np.arange(32 * 32).reshape(32, 32) % 7 - 3)
+WEIGHTS = np.arange(32 * 32, dtype=np.float32).reshape(32, 32) % 7 - 3
 # It has each kind of attribute, port and constant that a plan stores.
 TEXT = """
 <ir_version: 10, opset_import: ["" : 21, "ai.onnx.ml" : 3], producer_name: "make_plan",

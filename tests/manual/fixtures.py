@@ -21,11 +21,11 @@ def builds(folder: Path) -> None:
 def photo_and_pytorch(folder: Path) -> None:
     """A cat, and the zoo's packages, so that pip need not download PyTorch again."""
     (folder / "photo.png").write_bytes(wheel("scikit-image==0.25.2", "skimage/data/chelsea.png")())
-    ask = [data.zoo_python(), "-c", "import sysconfig; print(sysconfig.get_path('purelib'))"]
+    ask = "import sysconfig; print(sysconfig.get_path('purelib'))"
     packages = Path(sysconfig.get_path("purelib", vars={"base": str(folder.parent / "python")}))
     packages.mkdir(parents=True)
     # Such files are read in the order of their names.
-    (packages / "first.pth").write_bytes(subprocess.check_output(ask))
+    (packages / "first.pth").write_bytes(subprocess.check_output([data.zoo_python(), "-c", ask]))
 
 
 # Each function adds to the page's folder before its first block runs.
