@@ -120,9 +120,12 @@ del session; run(load('{gpu}'))""")
     [*itertools.product(GPUS, ["no_memory", "lost_on_submit"]), ("vulkan", "lost_on_wait")],
 )
 def test_each_call_of_the_driver_may_fail(gpu, fault):
+    # vkd3d submits once as it makes a device, and itself leaks if that fails.
+    first = int((gpu, fault) == ("d3d12", "lost_on_submit"))
     lines = run_apart(f"""
 import itertools
-for spared in itertools.count():
+load('{gpu}')
+for spared in itertools.count({first}):
     os.environ['FERRITE_TEST_FAULT'] = f'{fault}{{spared}}'
     try:
         session = load('{gpu}'); run(session); run(session, 100_000)

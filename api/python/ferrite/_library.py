@@ -191,12 +191,17 @@ class FerriteError(RuntimeError):
     code: int
 
 
+def _take(error: int) -> FerriteError:
+    exception = FerriteError(error_message(error).decode(errors="replace"))
+    exception.code = error_code(error)
+    error_release(error)
+    return exception
+
+
 def check(error: int | None) -> None:
     if error:
-        exception = FerriteError(error_message(error).decode(errors="replace"))
-        exception.code = error_code(error)
-        error_release(error)
-        raise exception
+        # In a variable, it would form a cycle with this frame, and so keep the session alive.
+        raise _take(error)
 
 
 def listed(item_at: Callable[..., Any], session: object) -> list[Any]:

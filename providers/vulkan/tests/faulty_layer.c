@@ -15,7 +15,7 @@ static PFN_vkQueueSubmit queue_submit;
 static PFN_vkWaitForFences wait_for_fences;
 static PFN_vkFreeMemory free_memory;
 static PFN_vkDestroyDevice destroy_device;
-static PFN_vkDeviceWaitIdle wait_idle;
+static PFN_vkQueueWaitIdle wait_idle;
 static int is_lost;
 static int live_allocations;
 static int live_devices;
@@ -68,7 +68,7 @@ static VkResult VKAPI_CALL on_vkCreateDevice(VkPhysicalDevice adapter,
   wait_for_fences = (PFN_vkWaitForFences)next_of_device(*device, "vkWaitForFences");
   free_memory = (PFN_vkFreeMemory)next_of_device(*device, "vkFreeMemory");
   destroy_device = (PFN_vkDestroyDevice)next_of_device(*device, "vkDestroyDevice");
-  wait_idle = (PFN_vkDeviceWaitIdle)next_of_device(*device, "vkDeviceWaitIdle");
+  wait_idle = (PFN_vkQueueWaitIdle)next_of_device(*device, "vkQueueWaitIdle");
   is_lost = 0;
   ++live_devices;
   return result;
@@ -109,17 +109,17 @@ __attribute__((destructor)) static void report_leaks(void) {
 static VkResult VKAPI_CALL on_vkQueueSubmit(VkQueue queue, uint32_t count,
                                             const VkSubmitInfo* submissions, VkFence fence) {
   is_lost = fault_is("lost_on_submit");
-  if (is_lost) return VK_ERROR_DEVICE_LOST;
+  if (is_lost) { /* A device that is really lost has stopped working. */
+    wait_idle(queue);
+    return VK_ERROR_DEVICE_LOST;
+  }
   return queue_submit(queue, count, submissions, fence);
 }
 
 static VkResult VKAPI_CALL on_vkWaitForFences(VkDevice device, uint32_t count,
                                               const VkFence* fences, VkBool32 all,
                                               uint64_t timeout) {
-  if (is_lost) { /* A fence of a submission that failed would never be signalled. */
-    wait_idle(device);
-    return VK_ERROR_DEVICE_LOST;
-  }
+  if (is_lost) return VK_ERROR_DEVICE_LOST;
   const VkResult result = wait_for_fences(device, count, fences, all, timeout);
   return fault_is("lost_on_wait") ? VK_ERROR_DEVICE_LOST : result;
 }
