@@ -83,7 +83,7 @@ def own_tests(domain: str, op: str) -> list[str]:
 
 
 def operators_page() -> str:
-    providers = sorted(file.stem for file in (ROOT / "tests" / "known_failures").glob("*.txt"))
+    providers = sorted(set(node_cases.PROVIDERS) - {"example"})  # The template is not shipped.
     failures = [node_cases.known_failures(provider).keys() for provider in providers]
     with_cases, without, missing = (
         collections.defaultdict[str, list[list[str]]](list) for _ in range(3)

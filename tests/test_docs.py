@@ -17,6 +17,9 @@ text           Is output, a diagram or a listing.
 A block whose first line is `# Needs a real GPU.` runs only where there is one.
 """
 
+import os
+from unittest import mock
+
 import pytest
 
 from tests.manual import blocks, fixtures, reader
@@ -31,9 +34,10 @@ def follow(page, tmp_path, given=None):
     if any(block.language in blocks.RUN for block in listed):
         folder = tmp_path / "page"
         folder.mkdir()
-        if given:
-            given(folder)
-        reader.follow(listed, folder)
+        with mock.patch.dict(os.environ):
+            if given:
+                given(folder)
+            reader.follow(listed, folder)
 
 
 @pytest.mark.parametrize(
