@@ -90,7 +90,8 @@ def test_generation_gives_a_chat_models_answer(tmp_path):
     given = json.loads((folder / "data.json").read_text())
     program = installed.build_with_cmake(installed.examples() / "generate", tmp_path) / "generate"
     numbers = map(str, [16, given["end"], *given["tokens"]])
-    assert [*map(int, run(program, folder / "model.onnx", *numbers).split())] == greedy_answer(None)
+    printed = run(program, "--head-size", "64", folder / "model.onnx", *numbers)
+    assert [*map(int, printed.split())] == greedy_answer(None)
 
 
 @contextlib.contextmanager

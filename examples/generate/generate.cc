@@ -1,9 +1,10 @@
 // Continues a prompt with a decoder, always taking the likeliest token:
 //
-//   generate MODEL MOST_NEW_TOKENS END_TOKEN PROMPT_TOKEN...
+//   generate [--head-size N] MODEL MOST_NEW_TOKENS END_TOKEN PROMPT_TOKEN...
 //
 // The model has the usual names of an export: input_ids, logits, past_key_values.* and present.*,
 // and perhaps attention_mask and position_ids. Tokens are the numbers of the model's tokenizer.
+// If the model leaves the last size of its caches free, give it with --head-size.
 
 #include <algorithm>
 #include <ferrite.hpp>
@@ -21,11 +22,13 @@ class Cache {
  public:
   static constexpr std::string_view kPast = "past_key_values";
 
-  Cache(const ferrite_port& past, int64_t capacity) : past_name_(past.name) {
-    if (past.rank != 4 || past.shape[1] < 0 || past.shape[3] < 0) {
+  Cache(const ferrite_port& past, int64_t capacity, int64_t head_size) : past_name_(past.name) {
+    if (past.rank != 4 || past.shape[1] < 0) {
       throw std::runtime_error(past_name_ + " is " + past.type + ", not [batch,heads,tokens,size]");
     }
-    room_ = Value::Zeros(past.dtype, {1, past.shape[1], capacity, past.shape[3]});
+    const int64_t size = past.shape[3] >= 0 ? past.shape[3] : head_size;
+    if (size < 0) throw std::runtime_error(past_name_ + " is " + past.type + "; give --head-size");
+    room_ = Value::Zeros(past.dtype, {1, past.shape[1], capacity, size});
   }
 
   const std::string& past_name() const { return past_name_; }
@@ -47,11 +50,11 @@ class Cache {
 
 class Decoder {
  public:
-  Decoder(const std::string& path, int64_t capacity) : session_(path) {
+  Decoder(const std::string& path, int64_t capacity, int64_t head_size) : session_(path) {
     for (const ferrite_port& input : session_.inputs()) {
       const std::string_view name = input.name;
       if (name.substr(0, Cache::kPast.size()) == Cache::kPast)
-        caches_.emplace_back(input, capacity);
+        caches_.emplace_back(input, capacity, head_size);
       takes_mask_ |= name == "attention_mask";
       takes_positions_ |= name == "position_ids";
     }
@@ -95,8 +98,15 @@ class Decoder {
 }  // namespace
 
 int main(int argc, char** argv) try {
+  int64_t head_size = -1;
+  if (argc > 2 && std::string_view(argv[1]) == "--head-size") {
+    head_size = std::stoll(argv[2]);
+    argc -= 2;
+    argv += 2;
+  }
   if (argc < 5) {
-    std::cerr << "usage: generate MODEL MOST_NEW_TOKENS END_TOKEN PROMPT_TOKEN...\n";
+    std::cerr
+        << "usage: generate [--head-size N] MODEL MOST_NEW_TOKENS END_TOKEN PROMPT_TOKEN...\n";
     return 2;
   }
   const int64_t most = std::stoll(argv[2]);
@@ -104,7 +114,7 @@ int main(int argc, char** argv) try {
   Tokens unread;
   for (int k = 4; k < argc; ++k) unread.push_back(std::stoll(argv[k]));
 
-  Decoder decoder(argv[1], static_cast<int64_t>(unread.size()) + most);
+  Decoder decoder(argv[1], static_cast<int64_t>(unread.size()) + most, head_size);
   for (int64_t made = 0; made < most; ++made) {
     unread = {decoder.Next(unread)};
     std::cout << unread[0] << std::endl;
