@@ -17,9 +17,15 @@ Status Context::Submit(const ferrite_submission& submission) {
   timed_ = submission.record_timings != 0;
   FERRITE_TRY(program_.device().transfers.Flush());
   read_ahead_.Prepare(submission.buffers);
-  Status status = SubmitBatches(submission);
-  if (status.ok()) status = read_ahead_.Submit();
   // The host may release the buffers as soon as it hears of a failure.
+  Status status;
+  try {
+    status = SubmitBatches(submission);
+    if (status.ok()) status = read_ahead_.Submit();
+  } catch (...) {
+    WaitForBatches().IgnoreError();
+    throw;
+  }
   if (!status.ok()) status.Update(WaitForBatches());
   return status;
 }

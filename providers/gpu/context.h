@@ -15,7 +15,7 @@ class Context {
   explicit Context(const Program& program)
       : program_(program), recording_(program), read_ahead_(program) {}
 
-  // Returns while the last batches run. After a failure, nothing is running.
+  // Returns while the last batches run. After a failure or an exception, nothing is running.
   Status Submit(const ferrite_submission& submission);
   StatusOr<ferrite_fault> Wait();
 

@@ -1,7 +1,6 @@
 #include "providers/gpu/device.h"
 
 #include <exception>
-#include <new>
 #include <vector>
 
 #include "providers/gpu/observed_backend.h"
@@ -22,20 +21,20 @@ int64_t SubmissionWork(DeviceClass device_class) {
   return int64_t{1} << 36;
 }
 
+// No exception may leave a task, and making a status of one could throw another.
 struct Loop {
   static void Run(void* closure, int64_t index, int32_t) {
     Loop& loop = *static_cast<Loop*>(closure);
     try {
       loop.results[index] = loop.task(index);
-    } catch (const std::bad_alloc&) {
-      loop.results[index] = absl::ResourceExhaustedError("out of memory");
-    } catch (const std::exception& error) {
-      loop.results[index] = absl::InternalError(error.what());
+    } catch (...) {
+      loop.exceptions[index] = std::current_exception();
     }
   }
 
   const std::function<Status(size_t)>& task;
   std::vector<Status> results;
+  std::vector<std::exception_ptr> exceptions;
 };
 
 }  // namespace
@@ -53,13 +52,16 @@ Device::Device(std::unique_ptr<Backend> opened, const DeviceOptions& options)
       interop(*backend, tensors, transfers) {}
 
 Status Device::ParallelFor(size_t count, const std::function<Status(size_t)>& task) const {
-  Loop loop{task, std::vector<Status>(count)};
+  Loop loop{task, std::vector<Status>(count), std::vector<std::exception_ptr>(count)};
   if (services != nullptr && count > 1) {
     services->parallel_for(services->self, static_cast<int64_t>(count), Loop::Run, &loop);
   } else {
     for (size_t index = 0; index < count; ++index) Loop::Run(&loop, static_cast<int64_t>(index), 0);
   }
-  for (const Status& result : loop.results) FERRITE_TRY(result);
+  for (size_t index = 0; index < count; ++index) {
+    if (loop.exceptions[index]) std::rethrow_exception(loop.exceptions[index]);
+    FERRITE_TRY(loop.results[index]);
+  }
   return OkStatus();
 }
 

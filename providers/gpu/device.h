@@ -30,7 +30,7 @@ struct Device {
   Device(std::unique_ptr<Backend> opened, const DeviceOptions& options);
 
   const Capabilities& capabilities() const { return backend->capabilities(); }
-  // Runs every task, and returns the failure of the first that failed.
+  // Runs every task, and returns or throws the failure of the first that failed.
   Status ParallelFor(size_t count, const std::function<Status(size_t)>& task) const;
 
   const ferrite_services* const services;

@@ -210,13 +210,13 @@ void Describe(const Capabilities& device, ferrite_device_info& info) {
 
 ferrite_device* NewDevice(std::unique_ptr<Backend> backend, const ferrite_services& services,
                           const char* fingerprint) {
-  auto* opened =
-      new ferrite_device{Device(std::move(backend), {.check = IsSwitchedOn("FERRITE_GPU_CHECK"),
-                                                     .binding_bytes = LoweredBindingBytes(),
-                                                     .services = &services})};
+  const DeviceOptions options = {.check = IsSwitchedOn("FERRITE_GPU_CHECK"),
+                                 .binding_bytes = LoweredBindingBytes(),
+                                 .services = &services};
+  std::unique_ptr<ferrite_device> opened(new ferrite_device{Device(std::move(backend), options)});
   if (const std::string_view path = Option(services, "tuning_file", ""); !path.empty())
     opened->device.tuner.emplace(std::string(path), fingerprint);
-  return opened;
+  return opened.release();
 }
 
 ferrite_provider CompleteTable(ferrite_provider table) {

@@ -219,7 +219,8 @@ const Buffer& Recording::BufferOf(const Range& range) const {
 }
 
 void Recording::StartBatch() {
-  if (++batch_count_ > batches_.size()) batches_.emplace_back();
+  if (batch_count_ == batches_.size()) batches_.emplace_back();
+  ++batch_count_;
   batch().recorder.Reset();
   batch().timed_steps.clear();
   batch_work_ = 0;

@@ -1,7 +1,6 @@
 #include "providers/gpu/tuner.h"
 
 #include <algorithm>
-#include <filesystem>
 #include <fstream>
 #include <limits>
 #include <utility>
@@ -10,6 +9,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
+#include "core/base/path.h"
 #include "providers/gpu/context.h"
 
 namespace ferrite::gpu {
@@ -17,10 +17,6 @@ namespace {
 
 // The first run warms the caches and the clocks, and the least time counts.
 constexpr int kRuns = 4;
-
-std::filesystem::path PathOf(const std::string& utf8) {
-  return std::u8string(utf8.begin(), utf8.end());
-}
 
 // Equal for steps that do the same work, wherever their tensors lie.
 std::string KeyOf(const std::string& device, const StepDispatches& step,
@@ -42,9 +38,10 @@ StatusOr<uint64_t> Time(Device& device, StepDispatches work, std::span<const int
   for (Dispatch& dispatch : work.dispatches) {
     for (Range& range : dispatch.ranges) {
       if (range.buffer == Range::kScratch) continue;
-      const std::vector<std::byte> zeros(std::max<int64_t>(range.bytes.Evaluate(sizes), 1));
-      FERRITE_ASSIGN(buffers.emplace_back(), device.tensors.Allocate(std::ssize(zeros)));
-      FERRITE_TRY(device.transfers.Upload(*buffers.back(), 0, zeros.data(), std::ssize(zeros)));
+      const int64_t bytes = std::max<int64_t>(range.bytes.Evaluate(sizes), 1);
+      FERRITE_ASSIGN(buffers.emplace_back(), device.tensors.Allocate(bytes));
+      const std::vector<std::byte> zeros(bytes);
+      FERRITE_TRY(device.transfers.Upload(*buffers.back(), 0, zeros.data(), bytes));
       range = {static_cast<int>(handles.size()), 0, range.bytes};
       handles.push_back(buffers.back().get());
     }
@@ -97,7 +94,7 @@ Status Tuner::Tune(Device& device, const Compiler& compile, std::span<const int6
 
 // Each line is a key and a choice, and a later one overrides an earlier.
 Status Tuner::Load() {
-  std::ifstream file(PathOf(path_));
+  std::ifstream file(PathFromUtf8(path_));
   int number = 0;
   for (std::string line; std::getline(file, line);) {
     const std::vector<std::string_view> words =
@@ -117,11 +114,10 @@ Status Tuner::Load() {
 }
 
 Status Tuner::Save(const std::string& key, int choice) {
-  std::ofstream file(PathOf(path_), std::ios::app);
-  if (!(file << absl::StrCat(std::exchange(lacks_last_break_, false) ? "\n" : "", key, " ", choice,
-                             "\n")
-             << std::flush))
-    return Invalid("cannot write the tuning file '", path_, "'");
+  const std::string line = absl::StrCat(lacks_last_break_ ? "\n" : "", key, " ", choice, "\n");
+  std::ofstream file(PathFromUtf8(path_), std::ios::app);
+  if (!(file << line << std::flush)) return Invalid("cannot write the tuning file '", path_, "'");
+  lacks_last_break_ = false;
   choices_[key] = choice;
   return OkStatus();
 }

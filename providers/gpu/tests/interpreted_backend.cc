@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <utility>
 
 #include "core/kernel/interpreter.h"
 #include "core/kernel/legalise/rewriter.h"
@@ -91,6 +92,8 @@ class List final : public CommandList {
   }
 
   Status Submit() override {
+    if (std::exchange(running_, true)) return Internal("a running list was submitted again");
+    ++device_.running_lists;
     for (const Command& command : commands_.list) {
       if (const auto* launch = std::get_if<Launch>(&command)) RunLaunch(*launch, commands_);
       if (const auto* copy = std::get_if<Copy>(&command)) {
@@ -103,7 +106,10 @@ class List final : public CommandList {
     return OkStatus();
   }
 
-  Status Wait() override { return OkStatus(); }
+  Status Wait() override {
+    if (std::exchange(running_, false)) --device_.running_lists;
+    return OkStatus();
+  }
 
   // A group takes one nanosecond.
   StatusOr<std::vector<uint64_t>> Intervals() override {
@@ -121,6 +127,7 @@ class List final : public CommandList {
  private:
   InterpretedDevice& device_;
   Commands commands_;
+  bool running_ = false;
 };
 
 class InterpretedBackend final : public Backend {

@@ -16,6 +16,7 @@ struct InterpretedDevice {
   int64_t most_rounds = 0;       // If positive, every loop stops after this many.
   // Sees each recording, and may fail it.
   std::function<Status(const Commands&)> on_record;
+  int running_lists = 0;  // Submitted, and not yet waited for.
 };
 
 // `device` must outlive the result.

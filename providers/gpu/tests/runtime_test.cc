@@ -1,6 +1,7 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include <new>
 #include <numeric>
 
 #include "core/kernel/builder.h"
@@ -426,6 +427,31 @@ TEST_F(Runtime, QueuedUploadsSurviveAFailedSubmission) {
   EXPECT_TRUE(absl::IsResourceExhausted(device().transfers.Flush()));
   hardware_.on_record = nullptr;
   EXPECT_THAT(Read(0, 1), ElementsAre(4));
+}
+
+TEST_F(Runtime, NothingIsLeftRunningWhenHostMemoryRunsOutDuringASubmission) {
+  Add(Floats{4});
+  Add(Floats(1));
+  Load({Increment(1, {0}, {1})});
+  Succeed();
+  // So the next run is replayed, and then records the copy of its result.
+  EXPECT_THAT(Read(1, 1), ElementsAre(5));
+  const int transfers = hardware_.running_lists;
+  hardware_.on_record = [](const Commands&) -> Status { throw std::bad_alloc(); };
+  EXPECT_THROW(Execute().IgnoreError(), std::bad_alloc);
+  EXPECT_EQ(hardware_.running_lists, transfers);
+  hardware_.on_record = nullptr;
+  Succeed();
+}
+
+TEST_F(Runtime, ATasksExceptionReachesTheCallerOnceAllTasksHaveRun) {
+  int started = 0;
+  const auto task = [&](size_t) -> Status {
+    ++started;
+    throw std::bad_alloc();
+  };
+  EXPECT_THROW(device().ParallelFor(3, task).IgnoreError(), std::bad_alloc);
+  EXPECT_EQ(started, 3);
 }
 
 TEST_F(Runtime, ADriverThatStopsLoopsIsGuardedOrRefused) {
