@@ -112,6 +112,7 @@ struct InstanceFunctions {
 };
 
 struct DeviceFunctions {
+  DeviceFunctions() = default;
   DeviceFunctions(PFN_vkGetDeviceProcAddr find, VkDevice owner);
 
   FERRITE_VULKAN_DEVICE_FUNCTIONS(FERRITE_VULKAN_MEMBER)

@@ -14,6 +14,9 @@ StatusOr<std::unique_ptr<Device>> Device::Open(Instance& instance, const Adapter
   std::vector<const char*> extensions;
   extensions.reserve(configuration.extensions.size());
   for (const std::string& name : configuration.extensions) extensions.push_back(name.c_str());
+  // Nothing may be allocated between making the handle and giving it to its owner.
+  std::unique_ptr<Device> device(new Device(adapter, configuration));
+  const std::string action = absl::StrCat("open ", adapter.properties().deviceName);
   const VkDeviceCreateInfo info = {
       .sType = VK_STRUCTURE_TYPE_DEVICE_CREATE_INFO,
       .pNext = configuration.features.Link(configuration.extensions),
@@ -21,36 +24,28 @@ StatusOr<std::unique_ptr<Device>> Device::Open(Instance& instance, const Adapter
       .pQueueCreateInfos = &queue,
       .enabledExtensionCount = static_cast<uint32_t>(extensions.size()),
       .ppEnabledExtensionNames = extensions.data()};
-  VkDevice handle = VK_NULL_HANDLE;
+  const InstanceFunctions& vk = instance.functions();
   FERRITE_TRY(
-      ToStatus(instance.functions().vkCreateDevice(adapter.handle(), &info, nullptr, &handle),
-               absl::StrCat("open ", adapter.properties().deviceName)));
-  std::unique_ptr<Device> device(
-      new Device(instance.functions(), adapter, std::move(configuration), handle));
+      ToStatus(vk.vkCreateDevice(adapter.handle(), &info, nullptr, &device->handle_), action));
+  device->vk_ = DeviceFunctions(vk.vkGetDeviceProcAddr, device->handle_);
   device->instance_ = &instance;
-  device->vk_.vkGetDeviceQueue(handle, adapter.queue_family(), 0, &device->queue_);
+  device->vk_.vkGetDeviceQueue(device->handle_, adapter.queue_family(), 0, &device->queue_);
   FERRITE_TRY(instance.TakeValidationMessages());
   return device;
 }
 
 std::unique_ptr<Device> Device::Borrow(std::shared_ptr<const Borrowed> borrowed,
                                        Configuration configuration) {
-  std::unique_ptr<Device> device(new Device(borrowed->functions, *borrowed->adapter,
-                                            std::move(configuration), borrowed->handles.device));
+  std::unique_ptr<Device> device(new Device(*borrowed->adapter, std::move(configuration)));
+  device->handle_ = borrowed->handles.device;
+  device->vk_ = DeviceFunctions(borrowed->functions.vkGetDeviceProcAddr, device->handle_);
   device->queue_ = borrowed->handles.queue;
   device->borrowed_ = std::move(borrowed);
   return device;
 }
 
-Device::Device(const InstanceFunctions& functions, const Adapter& adapter,
-               Configuration configuration, VkDevice handle)
-    : adapter_(adapter),
-      configuration_(std::move(configuration)),
-      handle_(handle),
-      vk_(functions.vkGetDeviceProcAddr, handle) {}
-
 Device::~Device() {
-  if (borrowed_ == nullptr) vk_.vkDestroyDevice(handle_, nullptr);
+  if (instance_ != nullptr) vk_.vkDestroyDevice(handle_, nullptr);
 }
 
 Status Device::Check(VkResult result, std::string_view action) {

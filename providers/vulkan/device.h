@@ -65,16 +65,16 @@ class Device {
   VkResult Submit(VkCommandBuffer commands, VkFence fence);
 
  private:
-  Device(const InstanceFunctions& functions, const Adapter& adapter, Configuration configuration,
-         VkDevice handle);
+  Device(const Adapter& adapter, Configuration configuration)
+      : adapter_(adapter), configuration_(std::move(configuration)) {}
 
-  // One of these two is null.
+  // One of these two is set once there is a handle: the first if the handle is our own.
   Instance* instance_ = nullptr;
   std::shared_ptr<const Borrowed> borrowed_;
   const Adapter& adapter_;
   const Configuration configuration_;
-  VkDevice handle_;
-  const DeviceFunctions vk_;
+  VkDevice handle_ = VK_NULL_HANDLE;
+  DeviceFunctions vk_;
   std::atomic<bool> lost_ = false;
   std::mutex queue_mutex_;
   VkQueue queue_ = VK_NULL_HANDLE;

@@ -38,12 +38,13 @@ StatusOr<Instance*> Instance::Get() {
   if (shared != nullptr) return shared;
   std::unique_ptr<Instance> instance(new Instance);
   FERRITE_TRY(instance->Connect());
-  if (Status status = instance->FindAdapters(); !status.ok()) {
-    instance->functions_.vkDestroyInstance(instance->handle_, nullptr);
-    return status;
-  }
+  FERRITE_TRY(instance->FindAdapters());
   if (instance->validating_) FERRITE_TRY(instance->Listen());
   return shared = instance.release();
+}
+
+Instance::~Instance() {
+  if (functions_.vkDestroyInstance != nullptr) functions_.vkDestroyInstance(handle_, nullptr);
 }
 
 Status Instance::Connect() {
@@ -102,6 +103,7 @@ Status Instance::FindAdapters() {
 }
 
 Status Instance::Listen() {
+  messages_.reserve(kMaxMessageBytes);
   const VkDebugUtilsMessengerCreateInfoEXT info = {
       .sType = VK_STRUCTURE_TYPE_DEBUG_UTILS_MESSENGER_CREATE_INFO_EXT,
       .messageSeverity = VK_DEBUG_UTILS_MESSAGE_SEVERITY_WARNING_BIT_EXT |
@@ -115,14 +117,14 @@ Status Instance::Listen() {
                   "listen to the validation layer");
 }
 
+// Stays within the reserved bytes, because no exception may pass through the driver.
 VkBool32 Instance::OnMessage(VkDebugUtilsMessageSeverityFlagBitsEXT,
                              VkDebugUtilsMessageTypeFlagsEXT,
                              const VkDebugUtilsMessengerCallbackDataEXT* data, void* self) {
   Instance& instance = *static_cast<Instance*>(self);
   const std::lock_guard lock(instance.mutex_);
-  if (instance.messages_.size() < kMaxMessageBytes) {
-    absl::StrAppend(&instance.messages_, "\n", data->pMessage);
-  }
+  for (const std::string_view part : {"\n", data->pMessage})
+    instance.messages_ += part.substr(0, kMaxMessageBytes - instance.messages_.size());
   return VK_FALSE;
 }
 
@@ -130,7 +132,9 @@ Status Instance::TakeValidationMessages() {
   if (!validating_) return OkStatus();
   const std::lock_guard lock(mutex_);
   if (messages_.empty()) return OkStatus();
-  return Internal("Vulkan's validation layer reported:", std::exchange(messages_, {}));
+  Status status = Internal("Vulkan's validation layer reported:", messages_);
+  messages_.clear();
+  return status;
 }
 
 }  // namespace ferrite::vulkan

@@ -18,6 +18,8 @@ class Instance {
  public:
   // A failure is not remembered.
   static StatusOr<Instance*> Get();
+  // Only for one that failed to start.
+  ~Instance();
 
   const InstanceFunctions& functions() const { return functions_; }
   // The usable devices, likely fastest first. There is at least one.
