@@ -5,6 +5,7 @@
 #include <cstring>
 #include <optional>
 
+#include "absl/cleanup/cleanup.h"
 #include "providers/d3d12/checker.h"
 #include "providers/d3d12/memory.h"
 #include "providers/d3d12/pipeline.h"
@@ -142,7 +143,9 @@ class Player {
 class CommandList final : public gpu::CommandList {
  public:
   explicit CommandList(Device& device) : device_(device), views_(device) {}
-  ~CommandList() override { Wait().IgnoreError(); }
+  ~CommandList() override {
+    if (awaited_) device_.Block(*awaited_);
+  }
 
   Status Record(const gpu::Commands& commands) override {
     FERRITE_TRY(life_.Reset());
@@ -154,16 +157,17 @@ class CommandList final : public gpu::CommandList {
       return std::holds_alternative<gpu::Timestamp>(call);
     })));
 
+    // A list that stays open, or fails to close, can never be opened again.
+    absl::Cleanup drop_list = [&] { list_.reset(); };
     FERRITE_TRY(OpenList());
     Player(*list_, views_, queries_.get()).Play(script);
     if (timestamps_ > 0) {
       list_->ResolveQueryData(queries_.get(), D3D12_QUERY_TYPE_TIMESTAMP, 0,
                               static_cast<UINT>(timestamps_), ticks_->handle(), 0);
     }
-    if (const HRESULT result = list_->Close(); FAILED(result)) {
-      list_.reset();  // Such a list can never be opened again.
+    if (const HRESULT result = list_->Close(); FAILED(result))
       return device_.Check(result, kAction);
-    }
+    std::move(drop_list).Cancel();
     life_.Closed();
     return OkStatus();
   }
@@ -178,9 +182,8 @@ class CommandList final : public gpu::CommandList {
 
   Status Wait() override {
     if (!awaited_) return OkStatus();
-    const Status status = device_.Wait(*std::exchange(awaited_, std::nullopt));
     life_.Finished();
-    return status;
+    return device_.Wait(*std::exchange(awaited_, std::nullopt));
   }
 
   StatusOr<std::vector<uint64_t>> Intervals() override {

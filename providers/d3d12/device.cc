@@ -95,8 +95,12 @@ StatusOr<uint64_t> Device::Execute(ID3D12CommandList& list) {
   return last_value_;
 }
 
+HRESULT Device::Block(uint64_t value) const {
+  return fence_->GetCompletedValue() < value ? system_.Wait(*fence_, value) : S_OK;
+}
+
 Status Device::Wait(uint64_t value) {
-  const HRESULT result = fence_->GetCompletedValue() < value ? system_.Wait(*fence_, value) : S_OK;
+  const HRESULT result = Block(value);
   // Removal sets every fence to its greatest value, so that the wait seems to succeed.
   const HRESULT reason = handles_.device->GetDeviceRemovedReason();
   if (FAILED(reason) || fence_->GetCompletedValue() == std::numeric_limits<uint64_t>::max()) {

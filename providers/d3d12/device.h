@@ -44,6 +44,8 @@ class Device {
   // Returns the fence value to wait for.
   StatusOr<uint64_t> Execute(ID3D12CommandList& list);
   Status Wait(uint64_t value);
+  // The same for a destructor: it allocates nothing, and does not look for removal.
+  HRESULT Block(uint64_t value) const;
 
  private:
   Device(const Instance& instance, const Adapter& adapter, Configuration configuration);

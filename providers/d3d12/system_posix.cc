@@ -15,14 +15,15 @@
 namespace ferrite::d3d12 {
 namespace {
 
+using OwnedInstance = std::unique_ptr<vkd3d_instance, decltype(&vkd3d_instance_decref)>;
+
 class Vkd3d final : public System {
  public:
-  Vkd3d(SharedLibrary loader, PFN_vkGetInstanceProcAddr find, vkd3d_instance* instance)
-      : loader_(std::move(loader)), find_(find), instance_(instance) {}
-  ~Vkd3d() override { vkd3d_instance_decref(instance_); }
+  Vkd3d(PFN_vkGetInstanceProcAddr find, OwnedInstance instance)
+      : find_(find), instance_(std::move(instance)) {}
 
   std::vector<SystemAdapter> ListAdapters() const override {
-    VkInstance vulkan = vkd3d_instance_get_vk_instance(instance_);
+    VkInstance vulkan = vkd3d_instance_get_vk_instance(instance_.get());
     const auto list = reinterpret_cast<PFN_vkEnumeratePhysicalDevices>(
         find_(vulkan, "vkEnumeratePhysicalDevices"));
     uint32_t count = 0;
@@ -40,7 +41,7 @@ class Vkd3d final : public System {
     const vkd3d_device_create_info info = {
         .type = VKD3D_STRUCTURE_TYPE_DEVICE_CREATE_INFO,
         .minimum_feature_level = D3D_FEATURE_LEVEL_11_0,
-        .instance = instance_,
+        .instance = instance_.get(),
         .vk_physical_device = reinterpret_cast<VkPhysicalDevice>(adapter.id)};
     return vkd3d_create_device(&info, IID_ID3D12Device, Out(made.device));
   }
@@ -90,9 +91,8 @@ class Vkd3d final : public System {
             .id = reinterpret_cast<uintptr_t>(device)};
   }
 
-  SharedLibrary loader_;
   PFN_vkGetInstanceProcAddr find_;
-  vkd3d_instance* instance_;
+  OwnedInstance instance_;
 };
 
 }  // namespace
@@ -100,7 +100,7 @@ class Vkd3d final : public System {
 StatusOr<std::unique_ptr<System>> System::Connect() {
   const Status no_driver = absl::UnavailableError(
       "there is no Direct3D 12 adapter: vkd3d needs a Vulkan driver, and found none");
-  StatusOr<SharedLibrary> loader = SharedLibrary::OpenSystem("libvulkan.so.1");
+  const StatusOr<SharedLibrary> loader = SharedLibrary::OpenSystem("libvulkan.so.1");
   if (!loader.ok()) return no_driver;
   const vkd3d_instance_create_info info = {
       .type = VKD3D_STRUCTURE_TYPE_INSTANCE_CREATE_INFO,
@@ -110,7 +110,8 @@ StatusOr<std::unique_ptr<System>> System::Connect() {
           loader->Find<PFN_vkGetInstanceProcAddr>("vkGetInstanceProcAddr")};
   vkd3d_instance* instance = nullptr;
   if (FAILED(vkd3d_create_instance(&info, &instance))) return no_driver;
-  return std::make_unique<Vkd3d>(*std::move(loader), info.pfn_vkGetInstanceProcAddr, instance);
+  return std::make_unique<Vkd3d>(info.pfn_vkGetInstanceProcAddr,
+                                 OwnedInstance(instance, vkd3d_instance_decref));
 }
 
 }  // namespace ferrite::d3d12

@@ -29,7 +29,7 @@ StatusOr<std::string> ShaderBundle::Compile(const ShaderCache& cache, std::strin
   }
   FERRITE_ASSIGN(std::string bytecode, cache.Compile(source, optimise));
   const std::lock_guard lock(mutex_);
-  by_digest_[digest] = {bytecode, true};
+  by_digest_.insert_or_assign(digest, Shader{bytecode, true});
   return bytecode;
 }
 

@@ -34,17 +34,19 @@ Status CannotStart(int error) {
 class Helper {
  public:
   static StatusOr<std::unique_ptr<Helper>> Start(std::string program, const std::string& library) {
+    // All is allocated first, so that nothing throws while a descriptor has no owner.
+    std::unique_ptr<Helper> helper(new Helper);
+    std::string wine = "wine";
+    std::string windows_path = "Z:" + library;
     // Unlike a pipe, a socket can be written to without the risk of SIGPIPE.
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0) return CannotStart(errno);
-    std::unique_ptr<Helper> helper(new Helper(ends[0]));
+    helper->socket_ = ends[0];
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
     posix_spawn_file_actions_adddup2(&actions, ends[1], STDIN_FILENO);
     posix_spawn_file_actions_adddup2(&actions, ends[1], STDOUT_FILENO);
     posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "/dev/null", O_WRONLY, 0);
-    std::string wine = "wine";
-    std::string windows_path = "Z:" + library;
     char* const arguments[] = {wine.data(), program.data(), windows_path.data(), nullptr};
     const int error =
         posix_spawnp(&helper->process_, wine.c_str(), &actions, nullptr, arguments, environ);
@@ -57,6 +59,7 @@ class Helper {
   Helper(const Helper&) = delete;
   Helper& operator=(const Helper&) = delete;
   ~Helper() {
+    if (socket_ < 0) return;
     shutdown(socket_, SHUT_RDWR);
     close(socket_);
     if (process_ > 0) waitpid(process_, nullptr, 0);
@@ -75,7 +78,7 @@ class Helper {
   }
 
  private:
-  explicit Helper(int socket) : socket_(socket) {}
+  Helper() = default;
 
   // Wine's services may inherit the other end, so an open socket does not show that it lives.
   bool Await(int16_t event) {
@@ -106,7 +109,7 @@ class Helper {
     return size == 0;
   }
 
-  int socket_;
+  int socket_ = -1;
   pid_t process_ = 0;
 };
 

@@ -2,6 +2,7 @@
 
 #include <d3dcompiler.h>
 
+#include <memory>
 #include <string>
 #include <string_view>
 
@@ -22,12 +23,13 @@ inline Compiled CallCompiler(pD3DCompile compile, std::string_view source, bool 
   Compiled result;
   result.succeeded = SUCCEEDED(compile(source.data(), source.size(), "kernel", nullptr, nullptr,
                                        "main", "cs_5_0", flags, 0, &code, &messages));
+  using Owner = std::unique_ptr<ID3DBlob, void (*)(ID3DBlob*)>;
+  const auto release = [](ID3DBlob* blob) { blob->Release(); };
+  const Owner owners[] = {Owner(code, release), Owner(messages, release)};
   if (ID3DBlob* wanted = result.succeeded ? code : messages) {
     result.bytes.assign(static_cast<const char*>(wanted->GetBufferPointer()),
                         wanted->GetBufferSize());
   }
-  if (code != nullptr) code->Release();
-  if (messages != nullptr) messages->Release();
   return result;
 }
 
