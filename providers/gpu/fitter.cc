@@ -8,6 +8,8 @@ namespace {
 
 // Windows that are still too large after this many halvings do not shrink with the box.
 constexpr int kMostHalvings = 12;
+// Typical sizes are fitted before anything is allocated. Below this, sums of bytes cannot overflow.
+constexpr int64_t kFurthestByte = int64_t{1} << 48;
 
 int64_t ElementBytes(const Dispatch& dispatch, size_t range) {
   return static_cast<int64_t>(ByteSize(dispatch.kernel.buffers[range].dtype));
@@ -21,6 +23,11 @@ Status Fitter::Fit(const Dispatch& dispatch, int counter_slot,
   counter_slot_ = counter_slot;
   loads_quads_ = &loads_quads;
   box_.reset();
+  FindExtents(dispatch, sizes_, extents_);
+  for (const Extent& extent : extents_) {
+    if (const int64_t reach = std::max(extent.offset, extent.bytes); reach > kFurthestByte)
+      return Unsupported("a buffer of at least ", reach, " bytes is too large for any device");
+  }
   FindNeeds(box_);
   for (size_t k = 0; dispatch.kernel.index_bits == 32 && k < extents_.size(); ++k) {
     if (extents_[k].bound_bytes() / ElementBytes(dispatch, k) > INT32_MAX) {

@@ -64,8 +64,9 @@ Status ClaimConvTranspose(const NativeNode& node, ferrite_claim& claim) {
     return Unsupported("its padding is automatic");
   const Geometry conv(node);
   const Phases phases(conv);
-  // Phases without taps would make the packed filter larger without bound.
-  if (phases.count.constant() > 8 * ElementCount(conv.kernel).constant())
+  // Taps beyond the filter would make its packed form larger without bound.
+  if ((phases.count * ElementCount(phases.taps)).constant() >
+      8 * ElementCount(conv.kernel).constant())
     return Unsupported("its strides are much larger than its filter");
   ClaimConvolution(node, ConvTransposeFilter(node, 1),
                    absl::StrCat("phases ", window.groups, " ", ToString(phases.period)), claim);

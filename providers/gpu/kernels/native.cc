@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <cstdio>
 #include <string>
 #include <vector>
@@ -14,6 +15,9 @@ constexpr const Implementation* kImplementations[] = {
     &kConv,   &kConvInteger,   &kConvTranspose, &kAttention,     &kRnn,
     &kGru,    &kLstm};
 
+// No device holds more, and below this the estimates that choose a kernel cannot overflow.
+constexpr int64_t kMostElements = int64_t{1} << 40;
+
 Status CheckOperands(const abi::Node& node, int float_inputs) {
   const auto common = static_cast<DType>(sdk::Input(node, 0).dtype());
   if (float_inputs > 0 && common != DType::kFloat32 && common != DType::kFloat16)
@@ -25,9 +29,12 @@ Status CheckOperands(const abi::Node& node, int float_inputs) {
       if (dtype == DType::kUndefined) continue;
       const bool is_common = (operands == node.inputs() ? k : 0) < float_inputs;
       if (is_common && dtype != common) return Unsupported("its operands differ in type");
+      Dim elements = 1;
       for (const abi::Size* size : *operand->shape()) {
         if (sdk::IsFixed(size) && size->value() == 0) return Unsupported("an operand is empty");
+        elements = elements * std::max<int64_t>(size->value(), 1);
       }
+      if (elements.constant() > kMostElements) return Unsupported("an operand is too large");
     }
   }
   return OkStatus();

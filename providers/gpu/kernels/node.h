@@ -74,7 +74,7 @@ class Epilogue {
 struct Factor;
 
 // One way to run an operator. `claim` fills in the layouts, or says why it cannot serve the node.
-// It sees only nodes whose operands are not known to be empty.
+// It sees only nodes whose operands are not known to be empty, nor too large for any device.
 struct Implementation {
   std::string_view op;
   Status (*claim)(const NativeNode& node, ferrite_claim& claim);

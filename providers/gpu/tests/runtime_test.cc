@@ -183,6 +183,14 @@ TEST_F(Runtime, AnIndexFromDataNeedsItsWholeRangeBound) {
   EXPECT_THAT(Execute({2000}).status().message(), HasSubstr("4 bindings of 1024 bytes"));
 }
 
+TEST_F(Runtime, SizesBeyondAnyDeviceAreRefusedBeforeTheyOverflow) {
+  Add(Floats(1));
+  Add(Floats(1));
+  Load({Increment(Size(0), {0}, {1})}, 1);
+  EXPECT_THAT(Execute({INT64_MAX / 4}).status().message(), HasSubstr("too large for any device"));
+  Succeed({1});
+}
+
 TEST_F(Runtime, ABufferSpansAllocationsAndARangeMayLieAcrossTwo) {
   hardware_.capabilities.max_allocation_bytes = 1 << 13;
   hardware_.capabilities.max_binding_bytes = 1 << 12;

@@ -263,6 +263,12 @@ TEST(Claims, SayWhyANodeIsLeftToTheKernels) {
   EXPECT_EQ(reason({"Relu", {square}}, DType::kFloat32), "the operator has no tiled kernel");
   EXPECT_EQ(reason({"MatMul", {square, square}}, DType::kFloat64),
             "an operand is neither float32 nor float16");
+  const Array vast = {{1 << 30, 1 << 30}, {0}};
+  EXPECT_EQ(reason({"MatMul", {vast, vast}}, DType::kFloat32), "an operand is too large");
+  // Each of the 64 phases would be packed with all 8 taps of the other axis.
+  const Array filter = Zeros({1, 1, 1, 8});
+  EXPECT_EQ(reason({"ConvTranspose", {filter, filter}, {{"strides", {64, 1}}}}, DType::kFloat32),
+            "its strides are much larger than its filter");
   const Array wide = Zeros({1, 1, 1, 5000});
   EXPECT_EQ(
       reason({"ferrite.ScaledAttention", {wide, wide, wide}, {}, {{"scale", 1}}}, DType::kFloat32),

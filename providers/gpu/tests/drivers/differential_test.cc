@@ -73,7 +73,9 @@ class Differential : public testing::TestWithParam<const char*> {
     const std::string folders[] = {plugin::LibraryFolder().value() + "/../lib"};
     const auto table = plugin::LoadProvider(FERRITE_TESTED_PROVIDER, folders);
     ASSERT_EQ(table.status(), OkStatus());
-    const auto device = plugin::Device::Open(*table, 0, services);
+    const auto description = plugin::DescribeDevice(*table, 0);
+    ASSERT_EQ(description.status(), OkStatus());
+    const auto device = plugin::Device::Open(*description, services);
     ASSERT_EQ(device.status(), OkStatus());
     device_ = *device;
   }
