@@ -35,8 +35,7 @@ class Adapter {
   // Takes the adapter at its word, which the probes may then correct.
   Configuration Configure(const gpu::BackendOptions& options) const;
 
-  gpu::Verdict& float64_verdict() const { return float64_verdict_; }
-  gpu::Verdict& loop_verdict() const { return loop_verdict_; }
+  gpu::CapabilityProbes& probes() const { return probes_; }
   gpu::Verdict& float_order_verdict() const { return float_order_verdict_; }
   // A process probes once, but every plan must hold these.
   hlsl::ShaderBundle& probe_shaders() const { return probe_shaders_; }
@@ -48,8 +47,7 @@ class Adapter {
   D3D12_FEATURE_DATA_D3D12_OPTIONS features_ = {};
   D3D12_FEATURE_DATA_ARCHITECTURE architecture_ = {};
   bool has_level_11_1_ = false;
-  mutable gpu::Verdict float64_verdict_;
-  mutable gpu::Verdict loop_verdict_;
+  mutable gpu::CapabilityProbes probes_;
   mutable gpu::Verdict float_order_verdict_;
   mutable hlsl::ShaderBundle probe_shaders_;
 };

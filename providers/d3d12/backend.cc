@@ -38,13 +38,7 @@ StatusOr<Configuration> Configure(const Adapter& adapter, const gpu::BackendOpti
   FERRITE_ASSIGN(const bool keeps_order,
                  adapter.float_order_verdict().Get(gpu::ProbeFloatOrder, open));
   use.shaders.fence_floats = !keeps_order;
-  if (bool& float64 = use.capabilities.features.float64) {
-    FERRITE_ASSIGN(float64, adapter.float64_verdict().Get(gpu::ProbeFloat64, open));
-  }
-  if (adapter.device_class() == gpu::DeviceClass::kSoftware) {
-    FERRITE_ASSIGN(const bool finishes, adapter.loop_verdict().Get(gpu::ProbeLongLoops, open));
-    use.capabilities.cuts_long_loops = !finishes;
-  }
+  FERRITE_TRY(adapter.probes().Correct(use.capabilities, adapter.device_class(), open));
   adapter.probe_shaders().AddUsed(*use.bundle);
   use.bundle->AddUsed(adapter.probe_shaders());
   return use;

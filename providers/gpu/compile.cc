@@ -56,25 +56,25 @@ class TypicalSizes {
   std::vector<int64_t> values_;
 };
 
-StatusOr<Step> CompileStep(const Capabilities& device, const std::vector<kernel::Kernel>& kernels,
-                           const abi::Step& source, int choice = 0) {
-  Step step;
+StatusOr<StepDispatches> CompileStep(const Capabilities& device,
+                                     const std::vector<kernel::Kernel>& kernels,
+                                     const abi::Step& source, int choice = 0) {
+  StepDispatches step;
   const auto spread = [&](const abi::Launch& launch) -> Status {
-    FERRITE_ASSIGN(step.work.dispatches.emplace_back(),
+    FERRITE_ASSIGN(step.dispatches.emplace_back(),
                    Spread(device, kernels[launch.kernel()], launch));
     return OkStatus();
   };
   if (const abi::Launch* launch = source.work_as_Launch()) {
     FERRITE_TRY(spread(*launch));
   } else if (const abi::Repeat* repeat = source.work_as_Repeat()) {
-    step.work.repetition = {0, repeat->launches()->size(), NumberOf(*repeat->count()),
-                            repeat->counter_slot()};
+    step.repetition = {0, repeat->launches()->size(), NumberOf(*repeat->count()),
+                       repeat->counter_slot()};
     for (const abi::Launch* each : *repeat->launches()) FERRITE_TRY(spread(*each));
   } else if (const abi::Native* native = source.work_as_Native()) {
     const abi::Launch* epilogue = native->epilogue();
-    FERRITE_ASSIGN(
-        step.work,
-        CompileNative(device, *native, epilogue ? &kernels[epilogue->kernel()] : nullptr, choice));
+    return CompileNative(device, *native, epilogue ? &kernels[epilogue->kernel()] : nullptr,
+                         choice);
   } else {
     return Unsupported("it is of a kind that this provider does not know");
   }
@@ -90,9 +90,10 @@ StatusOr<std::unique_ptr<Program>> Compile(Device& device, ferrite_bytes steps) 
   for (const abi::Kernel* stored : *source->kernels()) {
     FERRITE_ASSIGN(kernels.emplace_back(), kernel::Read(*stored));
   }
-  std::vector<Step> compiled(source->steps()->size());
+  std::vector<StepDispatches> compiled(source->steps()->size());
   FERRITE_TRY(device.ParallelFor(compiled.size(), [&](size_t k) {
-    StatusOr<Step> step = CompileStep(device.capabilities(), kernels, *source->steps()->Get(k));
+    StatusOr<StepDispatches> step =
+        CompileStep(device.capabilities(), kernels, *source->steps()->Get(k));
     if (!step.ok()) return Within(absl::StrCat("compiling step ", k), step.status());
     compiled[k] = *std::move(step);
     return OkStatus();
@@ -100,12 +101,10 @@ StatusOr<std::unique_ptr<Program>> Compile(Device& device, ferrite_bytes steps) 
   TypicalSizes typical(source->size_count() + 1);
   typical.Add(source->steps());
   for (size_t k = 0; device.tuner && k < compiled.size(); ++k) {
-    const auto compile = [&](int choice) -> StatusOr<StepDispatches> {
-      FERRITE_ASSIGN(Step step,
-                     CompileStep(device.capabilities(), kernels, *source->steps()->Get(k), choice));
-      return std::move(step.work);
+    const auto compile = [&](int choice) {
+      return CompileStep(device.capabilities(), kernels, *source->steps()->Get(k), choice);
     };
-    FERRITE_TRY(device.tuner->Tune(device, compile, typical.values(), compiled[k].work));
+    FERRITE_TRY(device.tuner->Tune(device, compile, typical.values(), compiled[k]));
   }
   auto program = std::make_unique<Program>(device, std::move(compiled), source->size_count(),
                                            source->buffer_count());

@@ -60,7 +60,6 @@ Status Interop::ReserveRelay(int64_t bytes) {
 Status Interop::CopyRange(const Buffer& from, int64_t from_offset, const Buffer& to,
                           int64_t to_offset, int64_t bytes) {
   to.mirror().current = 0;
-  for (const std::unique_ptr<Buffer>& part : to.parts()) part->mirror().current = 0;
   Recorder recorder;
   for (int64_t done = 0; done < bytes;) {
     const Slice source = from.At(from_offset + done, bytes - done);

@@ -25,10 +25,10 @@ Status Compute(std::unique_ptr<Backend> backend, DType dtype, std::span<std::byt
   for (const Expr& result : formulas(builder, a, b)) builder.Store(bound, position++, result);
   FERRITE_ASSIGN(kernel::BuiltKernel built, builder.Finish());
   built.kernel.workgroup_size = 1;
-  Step step;
-  step.work.dispatches.push_back(
+  StepDispatches step;
+  step.dispatches.push_back(
       {.kernel = std::move(built.kernel), .groups = {1}, .ranges = {{0, 0, bytes}}});
-  GuardLoops(step.work.dispatches.back());
+  GuardLoops(step.dispatches.back());
 
   Device device(std::move(backend), {});
   const Program program(device, {std::move(step)}, 0, 1);
@@ -106,6 +106,18 @@ StatusOr<bool> Verdict::Get(Probe probe, const Opener& open) {
     FERRITE_ASSIGN(answer_, probe(std::move(backend)));
   }
   return answer_ == true;
+}
+
+Status CapabilityProbes::Correct(Capabilities& device, DeviceClass real_class,
+                                 const Verdict::Opener& open) {
+  if (bool& float64 = device.features.float64) {
+    FERRITE_ASSIGN(float64, float64_.Get(ProbeFloat64, open));
+  }
+  if (real_class == DeviceClass::kSoftware) {
+    FERRITE_ASSIGN(const bool finishes, long_loops_.Get(ProbeLongLoops, open));
+    device.cuts_long_loops = !finishes;
+  }
+  return OkStatus();
 }
 
 }  // namespace ferrite::gpu

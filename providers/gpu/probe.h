@@ -34,4 +34,15 @@ class Verdict {
   std::optional<bool> answer_;
 };
 
+// One device's answers to the probes that every graphics API needs. Thread-safe.
+class CapabilityProbes {
+ public:
+  // Corrects what `device` claims. `real_class` is its class whatever a session's options say.
+  Status Correct(Capabilities& device, DeviceClass real_class, const Verdict::Opener& open);
+
+ private:
+  Verdict float64_;
+  Verdict long_loops_;
+};
+
 }  // namespace ferrite::gpu

@@ -6,15 +6,16 @@
 
 namespace ferrite::gpu {
 
-Program::Program(Device& device, std::vector<Step> steps, size_t size_count, size_t buffer_count)
+Program::Program(Device& device, std::vector<StepDispatches> steps, size_t size_count,
+                 size_t buffer_count)
     : device_(device),
       steps_(std::move(steps)),
       size_count_(size_count),
       buffer_count_(buffer_count) {
   for (size_t step = 0; step < steps_.size(); ++step) {
-    const Repetition& repetition = steps_[step].work.repetition;
-    for (size_t k = 0; k < steps_[step].work.dispatches.size(); ++k) {
-      Dispatch& dispatch = steps_[step].work.dispatches[k];
+    const Repetition& repetition = steps_[step].repetition;
+    for (size_t k = 0; k < steps_[step].dispatches.size(); ++k) {
+      Dispatch& dispatch = steps_[step].dispatches[k];
       if (device.capabilities().cuts_long_loops) GuardLoops(dispatch);
       if (RecordFaults(dispatch.kernel)) {
         dispatch.ranges.push_back(

@@ -11,10 +11,6 @@
 
 namespace ferrite::gpu {
 
-struct Step {
-  StepDispatches work;
-};
-
 // How a dispatch runs at one run's sizes.
 struct Fit {
   const Variant* variant = nullptr;  // Null if there is nothing to do.
@@ -28,7 +24,8 @@ class Program {
   // A range of this buffer is its dispatch's FaultRecord.
   static constexpr int kFaults = -2;
 
-  Program(Device& device, std::vector<Step> steps, size_t size_count, size_t buffer_count);
+  Program(Device& device, std::vector<StepDispatches> steps, size_t size_count,
+          size_t buffer_count);
 
   // Gives the fit of each dispatch, in order, with its variant built.
   // `sizes` has one more than size_count(), for a repetition's counter.
@@ -36,7 +33,7 @@ class Program {
   Status Specialise(std::span<const int64_t> sizes, std::vector<Fit>& fits) const;
 
   Device& device() const { return device_; }
-  const std::vector<Step>& steps() const { return steps_; }
+  const std::vector<StepDispatches>& steps() const { return steps_; }
   size_t size_count() const { return size_count_; }
   size_t buffer_count() const { return buffer_count_; }
   // The step of each fault record, ascending. Record k starts at byte k * kAlignment.
@@ -52,7 +49,7 @@ class Program {
   };
 
   Device& device_;
-  std::vector<Step> steps_;
+  std::vector<StepDispatches> steps_;
   size_t size_count_;
   size_t buffer_count_;
   std::vector<int> faulting_steps_;

@@ -3,6 +3,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <string_view>
 
 #include "api/abi/ferrite_provider.h"
 #include "providers/gpu/backend.h"

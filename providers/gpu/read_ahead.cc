@@ -7,8 +7,8 @@ namespace ferrite::gpu {
 
 ReadAhead::ReadAhead(const Program& program) : device_(program.device()) {
   std::set<int> written;
-  for (const Step& step : program.steps()) {
-    for (const Dispatch& dispatch : step.work.dispatches) {
+  for (const StepDispatches& step : program.steps()) {
+    for (const Dispatch& dispatch : step.dispatches) {
       for (size_t k = 0; k < dispatch.ranges.size(); ++k) {
         const int buffer = dispatch.ranges[k].buffer;
         if (buffer >= 0 && dispatch.kernel.buffers[k].written) written.insert(buffer);

@@ -75,8 +75,8 @@ Status Recording::Record(const ferrite_submission& submission) {
 
 Status Recording::Reserve() {
   int64_t scratch = 0;
-  for (const Step& step : program_.steps())
-    scratch = std::max(scratch, step.work.scratch_bytes.Evaluate(sizes_));
+  for (const StepDispatches& step : program_.steps())
+    scratch = std::max(scratch, step.scratch_bytes.Evaluate(sizes_));
   int64_t gathered = 0;
   for (const Fit& fit : fits_) gathered = std::max(gathered, fit.gathered_bytes);
   const int64_t limit = PartBytes(device_.capabilities());
@@ -92,7 +92,7 @@ Status Recording::Reserve() {
 Status Recording::AddSteps(const ferrite_submission& submission) {
   size_t first_fit = 0;
   for (step_ = 0; step_ < program_.steps().size(); ++step_) {
-    const StepDispatches& work = program_.steps()[step_].work;
+    const StepDispatches& work = program_.steps()[step_];
     const auto add = [&](size_t first, size_t end, int counter_slot = -1) {
       for (size_t k = first; k < end; ++k)
         AddDispatch(work.dispatches[k], fits_[first_fit + k], counter_slot);

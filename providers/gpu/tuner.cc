@@ -46,7 +46,7 @@ StatusOr<uint64_t> Time(Device& device, StepDispatches work, std::span<const int
       handles.push_back(buffers.back().get());
     }
   }
-  const Program program(device, {Step{std::move(work)}}, sizes.size(), handles.size());
+  const Program program(device, {std::move(work)}, sizes.size(), handles.size());
   Context context(program);
   uint64_t least = std::numeric_limits<uint64_t>::max();
   for (int run = 0; run < kRuns; ++run) {

@@ -51,8 +51,7 @@ class Adapter {
   uint32_t queue_family() const { return queue_family_; }
   // 0 when the queue has no timestamps.
   uint32_t timestamp_bits() const { return timestamp_bits_; }
-  gpu::Verdict& float64_verdict() const { return float64_verdict_; }
-  gpu::Verdict& loop_verdict() const { return loop_verdict_; }
+  gpu::CapabilityProbes& probes() const { return probes_; }
 
  private:
   Adapter() = default;
@@ -77,8 +76,7 @@ class Adapter {
   std::set<std::string> extensions_;
   FeatureSet features_;
   std::optional<gpu::MatrixShape> matrix_;
-  mutable gpu::Verdict float64_verdict_;
-  mutable gpu::Verdict loop_verdict_;
+  mutable gpu::CapabilityProbes probes_;
   // Zeros where the extension is missing.
   VkPhysicalDeviceMaintenance3Properties allocations_ = {
       VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_MAINTENANCE_3_PROPERTIES};

@@ -35,19 +35,6 @@ class Backend final : public gpu::Backend {
   std::optional<Application> application_;
 };
 
-// Corrects `configuration`, with which `open` makes a backend.
-Status Probe(const Adapter& adapter, Configuration& configuration,
-             const gpu::Verdict::Opener& open) {
-  if (bool& float64 = configuration.capabilities.features.float64) {
-    FERRITE_ASSIGN(float64, adapter.float64_verdict().Get(gpu::ProbeFloat64, open));
-  }
-  if (adapter.device_class() == gpu::DeviceClass::kSoftware) {
-    FERRITE_ASSIGN(const bool finishes, adapter.loop_verdict().Get(gpu::ProbeLongLoops, open));
-    configuration.capabilities.cuts_long_loops = !finishes;
-  }
-  return OkStatus();
-}
-
 }  // namespace
 
 StatusOr<const Adapter*> FindAdapter(uint32_t index) {
@@ -58,7 +45,8 @@ StatusOr<const Adapter*> FindAdapter(uint32_t index) {
 
 StatusOr<Configuration> Configure(const Adapter& adapter, const gpu::BackendOptions& options) {
   Configuration configuration = adapter.Configure(options);
-  FERRITE_TRY(Probe(adapter, configuration, [&] { return OpenBackend(adapter, configuration); }));
+  const auto open = [&] { return OpenBackend(adapter, configuration); };
+  FERRITE_TRY(adapter.probes().Correct(configuration.capabilities, adapter.device_class(), open));
   return configuration;
 }
 
@@ -72,11 +60,12 @@ StatusOr<std::unique_ptr<gpu::Backend>> OpenBackend(const Adapter& adapter,
 
 StatusOr<std::unique_ptr<gpu::Backend>> BorrowBackend(
     const std::shared_ptr<const Borrowed>& borrowed, const gpu::BackendOptions& options) {
-  Configuration configuration = borrowed->adapter->Configure(options);
+  const Adapter& adapter = *borrowed->adapter;
+  Configuration configuration = adapter.Configure(options);
   const auto open = [&]() -> StatusOr<std::unique_ptr<gpu::Backend>> {
     return std::make_unique<Backend>(Device::Borrow(borrowed, configuration));
   };
-  FERRITE_TRY(Probe(*borrowed->adapter, configuration, open));
+  FERRITE_TRY(adapter.probes().Correct(configuration.capabilities, adapter.device_class(), open));
   return open();
 }
 

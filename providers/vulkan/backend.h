@@ -11,7 +11,7 @@ namespace ferrite::vulkan {
 // `index` is into Instance::adapters.
 StatusOr<const Adapter*> FindAdapter(uint32_t index);
 
-// The first call that could use a device's float64 probes it.
+// The adapter's configuration, corrected by the probes. Each runs once in a process.
 StatusOr<Configuration> Configure(const Adapter& adapter, const gpu::BackendOptions& options);
 
 // `configuration` may ask for less than Configure gave.

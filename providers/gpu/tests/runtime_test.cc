@@ -31,19 +31,19 @@ Floats Counting(size_t count) {
 }
 
 // One invocation for each point.
-Step MakeStep(const Shape& groups, std::vector<Range> ranges,
-              const std::function<void(Builder&)>& body) {
+StepDispatches MakeStep(const Shape& groups, std::vector<Range> ranges,
+                        const std::function<void(Builder&)>& body) {
   Builder builder(groups);
   builder.SetWorkgroup(1);
   body(builder);
   kernel::BuiltKernel built = builder.Finish().value();
   Dispatch dispatch = {std::move(built.kernel), groups, {}, std::move(ranges), 1};
   for (const kernel::Parameter& each : built.parameters) dispatch.parameters.push_back(each.size);
-  return {{{std::move(dispatch)}}};
+  return {{std::move(dispatch)}};
 }
 
 // to = from + 1, over `count` floats.
-Step Increment(const Dim& count, Range from, Range to) {
+StepDispatches Increment(const Dim& count, Range from, Range to) {
   from.bytes = to.bytes = count * 4;
   return MakeStep({count}, {from, to}, [](Builder& b) {
     const int x = b.AddBuffer(DType::kFloat32, false);
@@ -74,7 +74,7 @@ class Runtime : public ::testing::Test {
     return values;
   }
 
-  void Load(std::vector<Step> steps, size_t size_count = 0) {
+  void Load(std::vector<StepDispatches> steps, size_t size_count = 0) {
     context_.reset();
     program_ = std::make_unique<Program>(device(), std::move(steps), size_count, buffers_.size());
     context_ = std::make_unique<Context>(*program_);
@@ -275,11 +275,11 @@ TEST_F(Runtime, TheEarliestStepsFaultIsReportedAndThenForgotten) {
 
 TEST_F(Runtime, ARepeatCountsFromZeroHoweverManySubmissionsItTakes) {
   Add(Floats(1));
-  Step step = MakeStep({1}, {{0, 0, 4}}, [](Builder& b) {
+  StepDispatches step = MakeStep({1}, {{0, 0, 4}}, [](Builder& b) {
     const int y = b.AddBuffer(DType::kFloat32, true);
     b.Store(y, 0, b.Load(y, 0) + Size(1));
   });
-  step.work.repetition = {0, 1, Size(0), 1};
+  step.repetition = {0, 1, Size(0), 1};
   Load({step}, 1);
   Succeed({0});
   Succeed({5000});
