@@ -92,3 +92,5 @@ def test_tuning_leaves_another_kind_of_file_alone(tmp_path):
     assert file.read_text() == "buy milk\n"
     with pytest.raises(ferrite.FerriteError, match="cannot write the tuning file"):
         run(PRODUCT, {"tuning_file": str(tmp_path / "missing" / "choices.txt")})
+    with pytest.raises(ferrite.FerriteError, match="cannot read the tuning file"):
+        run(PRODUCT, {"tuning_file": str(tmp_path)})

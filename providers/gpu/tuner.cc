@@ -93,8 +93,10 @@ Status Tuner::Tune(Device& device, const Compiler& compile, std::span<const int6
 }
 
 // Each line is a key and a choice, and a later one overrides an earlier.
-Status Tuner::Load() {
+Status Tuner::Load() try {
   std::ifstream file(PathFromUtf8(path_));
+  // Otherwise a failed read or allocation would pass for the end of the file.
+  file.exceptions(std::ios::badbit);
   int number = 0;
   for (std::string line; std::getline(file, line);) {
     const std::vector<std::string_view> words =
@@ -111,6 +113,8 @@ Status Tuner::Load() {
   }
   loaded_ = true;
   return OkStatus();
+} catch (const std::ios::failure&) {
+  return Invalid("cannot read the tuning file '", path_, "'");
 }
 
 Status Tuner::Save(const std::string& key, int choice) {
