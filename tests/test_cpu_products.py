@@ -10,6 +10,7 @@ from tests.harness import (
     assert_same,
     floats,
     graph,
+    ints,
     one_node,
     onnx_runtime,
     planned_nodes,
@@ -85,3 +86,29 @@ def test_only_products_may_take_denormal_weights_for_zero(op, x, w, attributes):
     product, scaled = run("cpu", graph(nodes, inputs, ["product", "scaled"]))
     assert (product == 0).all() or np.allclose(product, 8 * tiny * np.prod(w[1:]), 1e-2, 0)
     assert (scaled == 8 * tiny).all()
+
+
+# In the next two, the scratch memory for the broadcast input would be just over 2^64 bytes.
+
+
+def test_a_vast_broadcast_filter_is_refused():
+    nodes = [
+        helper.make_node("Expand", ["x", "shape"], ["picture"]),
+        helper.make_node("Expand", ["w", "shape"], ["filter"]),
+        helper.make_node("Conv", ["picture", "filter"], ["y"]),
+    ]
+    shape = Constant(ints(1, 1, 500137983, 512268189))
+    inputs = {"x": floats(1, 1, 1, 1), "w": floats(1, 1, 1, 1), "shape": shape}
+    with pytest.raises(ferrite.FerriteError, match=r"more than 2\^40 elements"):
+        run("cpu", graph(nodes, inputs, ["y"]))
+
+
+def test_vast_broadcast_keys_are_refused():
+    nodes = [
+        helper.make_node("Expand", ["k", "shape"], ["keys"]),
+        helper.make_node("Attention", ["q", "keys", "keys"], ["y"]),
+    ]
+    shape = ints(1, 1, (2**64 // 68 // 16 + 1) * 16, 1)
+    inputs = {"q": floats(1, 1, 16, 1), "k": floats(1, 1, 1, 1), "shape": shape}
+    with pytest.raises(ferrite.FerriteError, match=r"more than 2\^40 elements"):
+        run("cpu", graph(nodes, inputs, ["y"]))

@@ -61,10 +61,7 @@ ferrite_provider_error* Open(const ferrite_open_info* info, ferrite_device** dev
 }
 
 ferrite_provider_error* Claim(ferrite_device* device, ferrite_bytes node, ferrite_claim* claim) {
-  return sdk::Guard([&] {
-    ClaimNative(device->jit.isa(), AsNode(node), *claim);
-    return OkStatus();
-  });
+  return sdk::Guard([&] { return ClaimNative(device->jit.isa(), AsNode(node), *claim); });
 }
 
 ferrite_provider_error* Pack(ferrite_device* device, ferrite_bytes node, int32_t input,

@@ -128,6 +128,8 @@ class Pass {
 
   Status Run() {
     if (std::ranges::count(std::span(y_.shape).first(4), 0) > 0) return OkStatus();
+    FERRITE_TRY(CheckElementCount(k_));
+    FERRITE_TRY(CheckElementCount(v_));
     const int64_t key_heads = k_.shape[kHeadAxis];
     const int64_t group = q_.shape[kHeadAxis] / key_heads;
     // With a single token, the heads that share keys are the rows of one product.

@@ -29,6 +29,10 @@ Status CheckOperands(const abi::Node& node, bool checks_types) {
       }
     }
   }
+  for (const abi::Operand* input : *node.inputs()) {
+    if (static_cast<DType>(input->dtype()) == DType::kUndefined) continue;
+    FERRITE_TRY(CheckElementCount(ViewOf(*input)));
+  }
   return OkStatus();
 }
 
@@ -54,6 +58,13 @@ StatusOr<const Implementation*> Claimant(const Isa& isa, const abi::Node& node) 
 
 }  // namespace
 
+Status CheckElementCount(const View& input) {
+  double count = 1;
+  for (int axis = 0; axis < input.rank; ++axis) count *= static_cast<double>(input.shape[axis]);
+  if (count <= 0x1p40) return OkStatus();
+  return Exhausted("an input of a product or a convolution has more than 2^40 elements");
+}
+
 Status CheckWeightType(const abi::Node& node) {
   const bool has_halves = InputType(node, 1) == DType::kFloat16 && IsPackable(Input(node, 1));
   if (InputType(node, 0) == DType::kFloat32 &&
@@ -63,10 +74,12 @@ Status CheckWeightType(const abi::Node& node) {
   return Unsupported("an operand is not float32");
 }
 
-void ClaimNative(const Isa& isa, const abi::Node& node, ferrite_claim& claim) {
+Status ClaimNative(const Isa& isa, const abi::Node& node, ferrite_claim& claim) {
   const Status status = Choose(isa, node, claim).status();
+  if (absl::IsResourceExhausted(status)) return status;
   claim.answer = status.ok() ? FERRITE_CLAIM_NATIVE : FERRITE_CLAIM_KERNELS;
   std::snprintf(claim.reason, sizeof(claim.reason), "%s", std::string(status.message()).c_str());
+  return OkStatus();
 }
 
 Status PackNative(const Isa& isa, const Threads& threads, const abi::Node& node, int input,

@@ -102,8 +102,9 @@ class NativeOp {
   virtual Status Run(const NativeCall& call) const = 0;
 };
 
-// Leaves the answer as FERRITE_CLAIM_KERNELS, with a reason, when there is no tuned code.
-void ClaimNative(const Isa& isa, const abi::Node& node, ferrite_claim& claim);
+// Leaves the answer as FERRITE_CLAIM_KERNELS, with a reason, when there is no tuned code. Fails if
+// an input is too large for any run.
+Status ClaimNative(const Isa& isa, const abi::Node& node, ferrite_claim& claim);
 Status PackNative(const Isa& isa, const Threads& threads, const abi::Node& node, int input,
                   const void* source, void* packed);
 // `node` and `jit` outlive the result.

@@ -6,6 +6,7 @@
 #include <numeric>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "api/abi/steps_generated.h"
 #include "providers/cpu/native/native.h"
@@ -37,7 +38,7 @@ using Digits = std::vector<ferrite_digit>;
 
 // One way to run an operator. `claim` fills in the layouts, or says why it cannot serve the node.
 // It sees only nodes whose operands are not known to be empty, and are float32 unless it says that
-// it checks their types.
+// it checks their types. At their typical sizes, the inputs pass CheckElementCount.
 struct Implementation {
   std::string_view op;
   Status (*claim)(const Isa& isa, const abi::Node& node, ferrite_claim& claim);
@@ -89,6 +90,10 @@ class InputBytes {
   const uint8_t* data_ = &kOmitted;
   int32_t sign_ = 0;
 };
+
+// A broadcast input may have far more elements than any memory. Below this check's limit, the sizes
+// of packed copies and of scratch memory cannot overflow.
+Status CheckElementCount(const View& input);
 
 // Passes a product of floats, whose weights may also be a float16 constant.
 Status CheckWeightType(const abi::Node& node);

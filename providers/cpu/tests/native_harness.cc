@@ -35,7 +35,7 @@ struct Claim {
   Claim(const Isa& isa, const TestNode& node, const std::vector<Array>& outputs, Ints* sizes)
       : requests(node.inputs.size() + outputs.size()),
         claim{.inputs = requests.data(), .outputs = requests.data() + node.inputs.size()} {
-    ClaimNative(isa, Root(Serialise(node, outputs, {}, sizes)), claim);
+    EXPECT_EQ(ClaimNative(isa, Root(Serialise(node, outputs, {}, sizes)), claim), OkStatus());
   }
 
   std::vector<ferrite_layout_request> requests;
