@@ -3,6 +3,12 @@
 #include <algorithm>
 
 namespace ferrite::cpu {
+namespace {
+
+// Far more than the band of any ordinary convolution needs.
+constexpr double kMaxBufferFloats = 1 << 24;
+
+}  // namespace
 
 Digits FilterDigits(const View& filter, int64_t groups, int width, int64_t word_channels) {
   int64_t stride = width * word_channels;
@@ -33,20 +39,34 @@ Bands::Bands(const Picture& picture, const Grid& grid, int64_t windows)
       strides_(picture.strides),
       channel_stride_(picture.channel_stride) {
   const Point covered = Covered(grid.extent, grid.dilation);
-  for (int axis = kWidthAxis; axis >= 0; --axis) {
-    largest_[axis] = EvenPart(grid.extent[axis], windows);
-    counts_[axis] = DivideUp(grid.extent[axis], largest_[axis]);
-    windows /= grid.extent[axis];
+  for (int axis = 0; axis < kAxes; ++axis) {
     padded_ |= grid.origin[axis] < 0 || grid.origin[axis] + covered[axis] > picture.extent[axis];
   }
+  // The buffer holds the pixels between the windows too, and with long strides those are most.
+  const auto window_floats = static_cast<double>(Volume(grid.kernel) * picture.channels);
+  while (Cut(windows) > std::max(kMaxBufferFloats, 4 * window_floats)) windows /= 2;
   if (!padded_) return;
-  const Point reach = Covered(largest_, {});
-  for (int axis = 0; axis < kAxes; ++axis) pitch_[axis] = std::min(pitch_[axis], reach[axis]);
   // The buffer keeps the channels as the picture has them, so that it fills by whole lines.
-  buffer_ = Covered(largest_, pitch_);
   const bool interleaved = picture.channel_stride == 1;
   strides_ = DenseStrides(buffer_, interleaved ? picture.channels : 1);
   channel_stride_ = interleaved ? 1 : Volume(buffer_);
+}
+
+double Bands::Cut(int64_t windows) {
+  for (int axis = kWidthAxis; axis >= 0; --axis) {
+    largest_[axis] = EvenPart(grid_.extent[axis], windows);
+    counts_[axis] = DivideUp(grid_.extent[axis], largest_[axis]);
+    windows /= grid_.extent[axis];
+  }
+  if (!padded_) return 0;
+  const Point reach = Covered(largest_, {});
+  for (int axis = 0; axis < kAxes; ++axis) {
+    pitch_[axis] = std::min(grid_.dilation[axis], reach[axis]);
+  }
+  buffer_ = Covered(largest_, pitch_);
+  auto floats = static_cast<double>(picture_.channels);
+  for (const int64_t pixels : buffer_) floats *= static_cast<double>(pixels);
+  return floats;
 }
 
 Point Bands::Covered(const Point& windows, const Point& pitch) const {

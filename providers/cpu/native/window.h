@@ -90,6 +90,8 @@ class Bands {
                      float padding = 0) const;
 
  private:
+  // Shapes the bands and their buffer, and returns the floats in that.
+  double Cut(int64_t windows);
   Point Covered(const Point& windows, const Point& pitch) const;
   void CopyPlane(const Point& corner, const Point& extent, const float* data, int64_t cell,
                  float padding, float* buffer) const;

@@ -55,6 +55,15 @@ TEST_P(Native, ConvNeedsNoMemoryForTheGapsOfADilatedFilter) {
   ExpectOutputs({"Conv", {x, w}, {{"dilations", Ints(3, 4000)}, {"pads", Ints(6, 4000)}}}, {y});
 }
 
+TEST_P(Native, ConvNeedsNoMemoryForTheGapsBetweenItsWindows) {
+  const Array x = Random({1, 2, 1, 1, 1});
+  const Array w = Random({1, 2, 1, 1, 1}, true);
+  // Only the middle window meets the picture.
+  Array y = Zeros({1, 1, 3, 3, 3});
+  y.values[13] = x.values[0] * w.values[0] + x.values[1] * w.values[1];
+  ExpectOutputs({"Conv", {x, w}, {{"strides", Ints(3, 4000)}, {"pads", Ints(6, 4000)}}}, {y});
+}
+
 TEST_P(Native, WinogradConvReadsNothingBeyondThePicture) {
   const int64_t channels = Between(1, 20), height = Between(1, 11), width = Between(1, 11);
   const Array x = Random({1, channels, height, width});
