@@ -119,7 +119,7 @@ GateProduct::GateProduct(const GateCode& code, const NativeCall& call, Workspace
     : code_(code), matrix_(code.matrix), call_(call), workspace_(workspace) {
   if (!matrix_.bytes) return;
   const int64_t columns = matrix_.directions * matrix_.columns();
-  starts_ = workspace.Add<int32_t>(columns);
+  starts_ = workspace.Add<uint32_t>(columns);
   scales_ = workspace.Add<float>(columns);
   zeros_ = workspace.Add<float>(columns);
   words_ = workspace.Add<float>(most_rows * matrix_.bytes->depth(), workers);
@@ -149,7 +149,7 @@ void GateProduct::Prepare() const {
           return direction * view.strides[0] +
                  (gate * matrix_.units + std::min(j, matrix_.units - 1)) * view.strides[1];
         };
-        workspace_(starts_)[place] = -kMiddleByte * sums[column];
+        workspace_(starts_)[place] = static_cast<uint32_t>(int64_t{sums[column]} * -kMiddleByte);
         workspace_(scales_)[place] =
             static_cast<const float*>(call_.inputs[scales])[own(scale_view)];
         workspace_(zeros_)[place] =

@@ -71,7 +71,7 @@ class GateProduct {
   const NativeCall& call_;
   const Workspace& workspace_;
   // For bytes. The first three have an element for each direction and column.
-  Workspace::Array<int32_t> starts_{};
+  Workspace::Array<uint32_t> starts_{};
   Workspace::Array<float> scales_{}, zeros_{}, words_{}, statistics_{};
 };
 
