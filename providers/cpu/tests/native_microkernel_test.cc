@@ -49,12 +49,15 @@ TEST(Microkernel, NarrowWeightsAssembleAtBothWidths) {
         EmitGemm);
     ExpectNoStackUse(NibbleSpec{lanes, kTileRows, 64, false, true}, EmitNibbles);
     ExpectNoStackUse(NibbleSpec{lanes, kTileRows, 64, true, true}, EmitNibbles);
-    asmjit::CodeHolder code;
-    code.init(asmjit::Environment::host());
-    EXPECT_EQ(EmitGemm({lanes, kGradedTileRows, vectors, 1, true, lanes * vectors,
-                        Arithmetic::kGradedBytes},
-                       code),
-              OkStatus());
+    const int width = lanes * vectors;
+    for (const GemmSpec& spec :
+         {GemmSpec{lanes, kGradedTileRows, vectors, 1, true, width, Arithmetic::kGradedBytes},
+          GemmSpec{lanes, kTileRows, vectors, 1, true, width, Arithmetic::kByteDots},
+          GemmSpec{lanes, 3, vectors, 2, false, width, Arithmetic::kByteDots}}) {
+      asmjit::CodeHolder code;
+      code.init(asmjit::Environment::host());
+      EXPECT_EQ(EmitGemm(spec, code), OkStatus()) << spec.Key();
+    }
   }
 }
 
