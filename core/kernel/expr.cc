@@ -129,8 +129,6 @@ std::optional<Bits> ConstantBits(const Expr& x) {
   return node.bits;
 }
 
-bool IsFloat(Type type) { return type == Type::kF32 || type == Type::kF64; }
-
 Expr Lowest(Type type) { return Extreme(type, false); }
 Expr Highest(Type type) { return Extreme(type, true); }
 

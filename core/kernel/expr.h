@@ -45,8 +45,6 @@ class Expr {
   std::shared_ptr<const Node> node_;
 };
 
-bool IsFloat(Type type);
-
 // The extremes of a type; infinities for floats.
 Expr Lowest(Type type);
 Expr Highest(Type type);

@@ -71,13 +71,6 @@ void Store(DType dtype, void* memory, int64_t index, Bits bits) {
   }
 }
 
-// How an accumulator of `type` lies in memory.
-DType Storage(Type type) {
-  if (type == Type::kBool) return DType::kBool;
-  if (type == Type::kI32) return DType::kInt32;
-  return type == Type::kU32 || type == Type::kF32 ? DType::kUint32 : DType::kInt64;
-}
-
 // Translates a kernel once into steps over a flat array of registers, one for each value.
 class Machine {
  public:
@@ -182,7 +175,7 @@ class Machine {
         add(Action::kGridIndex);
         break;
       case Op::kAccumulator:
-        add(Action::kAccumulator).dtype = Storage(in.type);
+        add(Action::kAccumulator).dtype = StorageFor(in.type);
         break;
       case Op::kLoad:
         access(Action::kLoad);

@@ -12,6 +12,25 @@ Type ComputeType(DType dtype) {
   return dtype == DType::kBool ? Type::kBool : Type::kVoid;
 }
 
+DType StorageFor(Type type) {
+  switch (type) {
+    case Type::kBool:
+      return DType::kBool;
+    case Type::kI32:
+      return DType::kInt32;
+    case Type::kU32:
+      return DType::kUint32;
+    case Type::kU64:
+      return DType::kUint64;
+    case Type::kF32:
+      return DType::kFloat32;
+    case Type::kF64:
+      return DType::kFloat64;
+    default:
+      return DType::kInt64;
+  }
+}
+
 uint64_t Fingerprint(const Kernel& kernel) {
   // absl::Hash differs between processes, so this mixes the fields itself.
   uint64_t hash = 1;

@@ -3,6 +3,7 @@
 #include <array>
 #include <cstdint>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "core/base/status.h"
@@ -37,9 +38,13 @@ enum class Type : uint8_t {
   kMatrixSum,  // rows x columns, of float32. May also be a serial carry, or the constant 0.
 };
 
+inline bool IsFloat(Type type) { return type == Type::kF32 || type == Type::kF64; }
+
 // The type that a load gives and a store takes. Narrow integers widen to kI32 or kU32 by their
 // sign, and narrow floats to kF32.
 Type ComputeType(DType dtype);
+// The element type that holds a scalar unchanged. An index takes 64 bits.
+DType StorageFor(Type type);
 
 // Operands are written a, b and c. No operation traps.
 enum class Op : uint8_t {

@@ -402,7 +402,8 @@ Expr Acos(const Expr& argument) {
 Expr Atan(const Expr& argument) {
   const Expr x = AsFloat(argument);
   const Expr a = Abs(x);
-  const Expr low = a<std::numbers::sqrt2 - 1, high = a> std::numbers::sqrt2 + 1;
+  const Expr low = a < std::numbers::sqrt2 - 1;
+  const Expr high = a > std::numbers::sqrt2 + 1;
   const Expr r = Select(low, a, Select(high, -1, a - 1)) / Select(low, 1, Select(high, a, a + 1));
   return CopySign(
       OddSeries(FormatOf(x).atan, r, r * r) + Select(low, 0.0, Select(high, kPi / 2, kPi / 4)), x);

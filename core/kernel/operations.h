@@ -22,7 +22,6 @@ bool HasImmediate(Op op);
 
 inline bool IsAtomic(Op op) { return op >= Op::kAtomicAdd && op <= Op::kAtomicCompareSwap; }
 inline bool IsComparison(Op op) { return op >= Op::kEqual && op <= Op::kLessEqual; }
-inline bool IsCollective(Op op) { return op >= Op::kBarrier && op <= Op::kMatrixMulAdd; }
 // Whether `immediate` is the number of a buffer, and operand a an index into it.
 inline bool IsAccess(Op op) {
   return op == Op::kLoad || op == Op::kStore || IsAtomic(op) || op == Op::kLoadQuad ||

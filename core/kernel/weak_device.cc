@@ -7,7 +7,6 @@
 namespace ferrite::kernel {
 namespace {
 
-using legalise::IsFloating;
 using legalise::IsLong;
 using legalise::IsUnsigned;
 using legalise::Rewriter;
@@ -28,12 +27,12 @@ Value Displaced(Value x, int units) {
 
 // Whether every instruction set agrees on this arithmetic.
 Value IsDefined(Rewriter& out, const Instruction& in, int index_bits) {
-  if (IsFloating(in.type) || in.type == Type::kBool) return out.Constant(Type::kBool, 1);
+  if (IsFloat(in.type) || in.type == Type::kBool) return out.Constant(Type::kBool, 1);
   const int width = in.type == Type::kIndex ? index_bits : IsLong(in.type) ? 64 : 32;
   const Value a = out.Operand(in, 0);
   if (in.op == Op::kDiv || in.op == Op::kRem) return a >= 0 && out.Operand(in, 1) > 0;
   if (in.op == Op::kShiftLeft || in.op == Op::kShiftRight) return U64(out.Operand(in, 1)) < width;
-  if (in.op != Op::kConvert || !IsFloating(a.type())) return out.Constant(Type::kBool, 1);
+  if (in.op != Op::kConvert || !IsFloat(a.type())) return out.Constant(Type::kBool, 1);
   const Value limit = out.Float(a.type(), std::ldexp(1.0, IsUnsigned(in.type) ? width : width - 1));
   return a < limit && a >= (IsUnsigned(in.type) ? Value(0) : -limit);
 }

@@ -40,13 +40,6 @@ void RawKernel::Store(int buffer, Value index, Value value) {
   Add(Op::kStore, Type::kVoid, {index, value}, buffer);
 }
 
-DType StorageFor(Type type) {
-  constexpr DType kStorage[] = {DType::kUndefined, DType::kBool,    DType::kInt32,
-                                DType::kUint32,    DType::kInt64,   DType::kUint64,
-                                DType::kFloat32,   DType::kFloat64, DType::kInt64};
-  return kStorage[static_cast<int>(type)];
-}
-
 Elements EdgeValues(DType dtype) {
   if (dtype == DType::kBool) return {0, 1};
   if (!IsFloat(dtype)) {

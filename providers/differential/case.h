@@ -34,8 +34,6 @@ struct Launch {
   std::vector<Elements> buffers;
 };
 
-// The dtype that holds a type unchanged.
-DType StorageFor(kernel::Type type);
 // Zeros, extremes, and the values at which conversions and shifts change their behaviour.
 Elements EdgeValues(DType dtype);
 

@@ -117,7 +117,7 @@ RawKernel Copy(DType dtype, bool stores, Pattern pattern, bool skips) {
   // Enough arithmetic to make vectors worthwhile, however costly the access.
   const Type type = k.instructions[value].type;
   for (int n = 0; n < 24; ++n) {
-    value = k.Add(type == Type::kF32 || type == Type::kF64 ? Op::kNeg : Op::kNot, type, {value});
+    value = k.Add(IsFloat(type) ? Op::kNeg : Op::kNot, type, {value});
   }
   stores ? k.Store(narrow, at, value) : k.Store(wide, i, value);
   if (skips) k.Add(Op::kEnd);

@@ -106,9 +106,8 @@ class Generator {
       const Type result = kernel::IsComparison(op)                   ? Type::kBool
                           : op == Op::kConvert || op == Op::kBitcast ? AnyType()
                                                                      : operand;
-      const bool is_real = operand == Type::kF32 || operand == Type::kF64;
       if (!kernel::FindEvaluator(op, result, operand) || std::ranges::count(without_, op)) continue;
-      if (is_real && (op == Op::kDiv || op == Op::kBitcast)) continue;
+      if (IsFloat(operand) && (op == Op::kDiv || op == Op::kBitcast)) continue;
       std::vector<Value> operands;
       for (int n = 0; n < kernel::OperandCount(op); ++n) {
         operands.push_back(Pick(op == Op::kSelect && n == 0 ? Type::kBool : operand));
@@ -150,7 +149,7 @@ class Generator {
     for (Value& carry : carries) {
       constexpr Op kCombiners[] = {Op::kMin, Op::kMax, Op::kAdd, Op::kMul};
       const Type type = TypeOf(carry);
-      const Op combine = kCombiners[Below(type == Type::kF32 || type == Type::kF64 ? 2 : 4)];
+      const Op combine = kCombiners[Below(IsFloat(type) ? 2 : 4)];
       const bool reduces = kind == LoopKind::kReducing;
       carry = k_.Add(Op::kCarry, type, {carry}, reduces ? static_cast<int>(combine) : 0);
       if (!reduces) Remember(carry);

@@ -95,10 +95,10 @@ Kernel DefineCornerCases(const Kernel& kernel) {
   const Type index_type = kernel.index_bits == 64 ? Type::kI64 : Type::kI32;
   Rewriter out(kernel);
   return out.Run([&](const Instruction& in, ValueIndex) {
-    if (!IsArithmetic(in.op) || IsFloating(in.type) || in.type == Type::kBool) return out.Copy(in);
+    if (!IsArithmetic(in.op) || IsFloat(in.type) || in.type == Type::kBool) return out.Copy(in);
     const Type sized = in.type == Type::kIndex ? index_type : in.type;
     const Value a = out.Operand(in, 0);
-    if (in.op == Op::kConvert && IsFloating(a.type())) return Convert(Saturate(a, sized), in.type);
+    if (in.op == Op::kConvert && IsFloat(a.type())) return Convert(Saturate(a, sized), in.type);
     if (in.op == Op::kShiftLeft || in.op == Op::kShiftRight)
       return Shift(in.op, a, out.Operand(in, 1), sized);
     const bool remainder = in.op == Op::kRem || in.op == Op::kFloorMod;

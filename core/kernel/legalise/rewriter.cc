@@ -130,7 +130,7 @@ std::optional<Value> Rewriter::Fold(const Instruction& in) {
     if (in.op == Op::kBitcast && first.op == Op::kBitcast)
       return Bitcast({this, first.operands[0]}, in.type);
   }
-  return b == kNoValue || IsFloating(first.type) ? std::nullopt : FoldIdentity(in);
+  return b == kNoValue || IsFloat(first.type) ? std::nullopt : FoldIdentity(in);
 }
 
 // For an operation on two integers or bools, of which one may be a constant.

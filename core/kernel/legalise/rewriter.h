@@ -121,7 +121,6 @@ inline Value I64(Value a) { return Convert(a, Type::kI64); }
 inline Value U64(Value a) { return Convert(a, Type::kU64); }
 inline Value F32(Value a) { return Convert(a, Type::kF32); }
 
-inline bool IsFloating(Type type) { return type == Type::kF32 || type == Type::kF64; }
 inline bool IsLong(Type type) { return type == Type::kI64 || type == Type::kU64; }
 inline bool IsUnsigned(Type type) { return type == Type::kU32 || type == Type::kU64; }
 

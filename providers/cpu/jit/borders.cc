@@ -27,7 +27,7 @@ class BorderSplitter {
 
   // The nodes that take the loop's place, if splitting it gains anything.
   std::optional<Block> Split() {
-    const auto [end, begin, unused, unused_too] = nest_[loop_].operands;
+    const NodeId end = nest_[loop_].operands[0], begin = nest_[loop_].operands[1];
     lines_[loop_] = {1, Constant(0)};
     inside_.insert(loop_);
     for (const NodeId id : nest_[loop_].body) Study(id);

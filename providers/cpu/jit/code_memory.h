@@ -27,7 +27,8 @@ class CodeMemory {
   std::span<std::byte> unused_;  // The end of the last mapping.
 };
 
-// Whether this process may make memory executable.
+// Whether this process may make memory executable. Each call tries it, because a process may enter
+// a sandbox at any time.
 Status CheckCodeIsAllowed();
 
 }  // namespace ferrite::cpu

@@ -64,8 +64,7 @@ struct Jit::State {
   Isa isa;
   CodeMemory memory;
   std::atomic<uint64_t> compiled_count = 0;
-  // Recursive, because a microkernel's `emit` may ask for other code.
-  std::recursive_mutex mutex;
+  std::mutex mutex;
   std::unordered_map<kernel::Kernel, std::map<int64_t, void*>, KernelHash> kernels;  // By columns.
   std::unordered_map<std::string, void*> microkernels;
 };

@@ -62,6 +62,7 @@ class Jit {
   // fixed, and otherwise 0. It matters only when it is less than a vector, and then only to speed.
   StatusOr<KernelFunction> Compile(const kernel::Kernel& kernel, int64_t columns = 0);
   // For microkernels. `emit` writes one function, and runs only the first time that `key` is seen.
+  // It may not call this object.
   StatusOr<void*> Assemble(const std::string& key,
                            const std::function<Status(asmjit::CodeHolder&)>& emit);
 

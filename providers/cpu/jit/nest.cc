@@ -48,25 +48,6 @@ NodeId BlockWriter::IndexOperation(Op op, NodeId a, NodeId b) {
 
 namespace {
 
-DType StorageOf(Type type) {
-  switch (type) {
-    case Type::kBool:
-      return DType::kBool;
-    case Type::kI32:
-      return DType::kInt32;
-    case Type::kU32:
-      return DType::kUint32;
-    case Type::kU64:
-      return DType::kUint64;
-    case Type::kF32:
-      return DType::kFloat32;
-    case Type::kF64:
-      return DType::kFloat64;
-    default:
-      return DType::kInt64;
-  }
-}
-
 class NestBuilder {
  public:
   explicit NestBuilder(const kernel::Kernel& kernel)
@@ -192,7 +173,7 @@ class NestBuilder {
                       .type = type,
                       .operands = {writer_.IndexOperation(Op::kAdd, start, column), kNone, kNone,
                                    Argument(offsetof(KernelArguments, accumulator))},
-                      .dtype = StorageOf(type)});
+                      .dtype = StorageFor(type)});
   }
 
   NodeId ReadIf(NodeId id) {

@@ -21,7 +21,7 @@ constexpr int64_t kMaxStride = 1 << 22;
 
 bool IsIntegerDivision(const Node& node) {
   return node.kind == Kind::kOperation && node.op >= Op::kDiv && node.op <= Op::kFloorMod &&
-         node.type != Type::kF32 && node.type != Type::kF64;
+         !IsFloat(node.type);
 }
 
 class Vectoriser {
@@ -182,7 +182,7 @@ class Vectoriser {
     const Type from = nest_[node.operands[0]].type, to = node.type;
     if (IsIntegerDivision(node)) return kImpossible;
     if (node.Is(Op::kConvert)) {
-      const bool from_float = from == Type::kF32 || from == Type::kF64;
+      const bool from_float = IsFloat(from);
       if (from_float && (to == Type::kI64 || to == Type::kU64 || to == Type::kU32))
         return kImpossible;
       if (!from_float && to == Type::kF32) return kImpossible;

@@ -35,7 +35,7 @@ struct Iteration {
 template <typename Real, typename Signed>
 int64_t Identity(Op combine, Type type) {
   const auto pick = [&](Real real, Signed with_sign, Signed without) -> int64_t {
-    return IsReal(type) ? std::bit_cast<Signed>(real) : IsUnsigned(type) ? without : with_sign;
+    return IsFloat(type) ? std::bit_cast<Signed>(real) : IsUnsigned(type) ? without : with_sign;
   };
   constexpr Real kInfinity = std::numeric_limits<Real>::infinity();
   switch (combine) {

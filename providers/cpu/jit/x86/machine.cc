@@ -31,7 +31,7 @@ InstId Machine::FormFor(const Vec& operand, InstId instruction) {
 
 Reg Machine::New(Type type, bool vector) {
   if (vector) return NewVector();
-  return IsReal(type) ? Reg(cc.newXmm()) : Reg(NewGp(type));
+  return IsFloat(type) ? Reg(cc.newXmm()) : Reg(NewGp(type));
 }
 
 Mem Machine::Slot(int number) {
@@ -100,7 +100,7 @@ Reg Machine::InRegister(const Value& value) {
 Operand Machine::Source(const Value& value) {
   if (!value.constant) return InRegister(value);
   if (value.reg.isValid()) return value.reg;
-  if (value.vector || IsReal(value.type)) return InMemory(value);
+  if (value.vector || IsFloat(value.type)) return InMemory(value);
   if (std::in_range<int32_t>(ScalarInteger(value))) return Imm(ScalarInteger(value));
   return Take(value);
 }

@@ -28,14 +28,11 @@ using asmjit::x86::Reg;
 using asmjit::x86::Vec;
 namespace Inst = asmjit::x86::Inst;
 
-inline bool IsReal(Type type) { return type == Type::kF32 || type == Type::kF64; }
 inline bool IsUnsigned(Type type) {
   return type == Type::kBool || type == Type::kU32 || type == Type::kU64;
 }
 // As a scalar.
-inline bool Is64Bit(Type type) {
-  return type == Type::kI64 || type == Type::kU64 || type == Type::kF64 || type == Type::kIndex;
-}
+inline bool Is64Bit(Type type) { return IsWide(type) || type == Type::kIndex; }
 
 // The immediates of vcmpps.
 enum class Predicate : uint8_t {

@@ -324,12 +324,12 @@ Reg LoadScalar(Machine& m, DType dtype, Mem address) {
   address.setSize(size);
   if (size >= 4) {
     const InstId real = size == 4 ? Inst::kIdVmovss : Inst::kIdVmovsd;
-    cc.emit(IsReal(type) ? real : InstId{Inst::kIdMov}, result, address);
+    cc.emit(IsFloat(type) ? real : InstId{Inst::kIdMov}, result, address);
   } else if (dtype == DType::kBool) {
     cc.emit(Inst::kIdXor, result, result);
     cc.cmp(address, 0);
     cc.setne(result.as<Gp>().r8());
-  } else if (IsReal(type)) {
+  } else if (IsFloat(type)) {
     const Gp bits = cc.newInt32();
     cc.movzx(bits, address);
     if (dtype == DType::kBfloat16) cc.shl(bits, 16);
@@ -343,7 +343,7 @@ Reg LoadScalar(Machine& m, DType dtype, Mem address) {
 
 void StoreScalar(Machine& m, DType dtype, Mem address, const Value& value) {
   const int size = SizeOf(dtype);
-  if (!IsReal(value.type)) {
+  if (!IsFloat(value.type)) {
     address.setSize(size);
     m.cc.mov(address, OfSize(m.InGp(value), size));
     return;

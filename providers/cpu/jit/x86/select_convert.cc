@@ -131,12 +131,12 @@ Vec UnsignedToFloats(Machine& m, const Vec& x) {
 Reg ConvertScalar(Machine& m, const Value& value, Type to) {
   if (value.type == to) return m.Take(value);
   if (to == Type::kBool) return SelectScalar(m, NotZero(value));
-  if (IsReal(value.type) && IsReal(to)) {
+  if (IsFloat(value.type) && IsFloat(to)) {
     const Vec x = m.InVec(value);
     return m.Do(to == Type::kF64 ? Inst::kIdVcvtss2sd : Inst::kIdVcvtsd2ss, x, x);
   }
-  if (IsReal(value.type)) return FloatToInteger(m, value, to);
-  if (IsReal(to)) return IntegerToFloat(m, value, to);
+  if (IsFloat(value.type)) return FloatToInteger(m, value, to);
+  if (IsFloat(to)) return IntegerToFloat(m, value, to);
   if (Is64Bit(to)) return Extend(m, value);
   return Is64Bit(value.type) ? Truncate(m, m.InGp(value)) : m.TakeGp(value);
 }
@@ -144,14 +144,14 @@ Reg ConvertScalar(Machine& m, const Value& value, Type to) {
 Reg ConvertVector(Machine& m, const Value& value, Type to) {
   if (value.type == to) return m.Take(value).as<Vec>();
   if (to == Type::kBool) return SelectVector(m, NotZero(value));
-  if (value.type != Type::kBool && !IsReal(value.type) && !IsReal(to)) {
+  if (value.type != Type::kBool && !IsFloat(value.type) && !IsFloat(to)) {
     return m.Take(value).as<Vec>();
   }
   const Vec x = m.InVec(value);
   if (value.type == Type::kBool) {
-    return m.Do(Inst::kIdVandps, x, IsReal(to) ? m.Float(x, 1) : m.Bits(x, 1));
+    return m.Do(Inst::kIdVandps, x, IsFloat(to) ? m.Float(x, 1) : m.Bits(x, 1));
   }
-  if (IsReal(value.type)) return to == Type::kU32 ? FloatsToUnsigned(m, x) : FloatsToSigned(m, x);
+  if (IsFloat(value.type)) return to == Type::kU32 ? FloatsToUnsigned(m, x) : FloatsToSigned(m, x);
   return value.type == Type::kU32 ? UnsignedToFloats(m, x) : m.Do(Inst::kIdVcvtdq2ps, x);
 }
 

@@ -130,7 +130,7 @@ Gp CompareScalars(Machine& m, CondCode condition, const Value& a, const Value& b
 
 Reg ChooseScalars(Machine& m, const Value& condition, const Value& if_true, const Value& if_false) {
   auto& cc = m.cc;
-  if (IsReal(if_true.type)) {
+  if (IsFloat(if_true.type)) {
     const Gp bits = m.TakeGp(condition);
     const Vec mask = cc.newXmm();
     cc.neg(bits);
@@ -147,7 +147,7 @@ Reg ChooseScalars(Machine& m, const Value& condition, const Value& if_true, cons
 }
 
 Reg Bitcast(Machine& m, const Value& a, Type to) {
-  if (IsReal(a.type) == IsReal(to)) return m.Take(a);
+  if (IsFloat(a.type) == IsFloat(to)) return m.Take(a);
   const Reg result = m.New(to, false);
   m.cc.emit(Is64Bit(to) ? Inst::kIdVmovq : Inst::kIdVmovd, result, m.InRegister(a));
   return result;
@@ -231,7 +231,7 @@ Reg SelectScalar(Machine& m, const Operation& operation) {
   if (op == Op::kSelect) return ChooseScalars(m, a, b, c);
   if (op == Op::kConvert) return ConvertScalar(m, a, type);
   if (op == Op::kBitcast) return Bitcast(m, a, type);
-  if (!IsReal(a.type)) return SelectInteger(m, operation);
+  if (!IsFloat(a.type)) return SelectInteger(m, operation);
   const Reg result = SelectFloat(m, operation);
   if (type != Type::kBool) return result;
   const Gp flag = m.cc.newInt32();

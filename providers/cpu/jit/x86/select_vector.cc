@@ -86,7 +86,7 @@ Reg SelectVector(Machine& m, const Operation& operation) {
   if (op == Op::kSelect) return Choose(m, a, b, c);
   if (op == Op::kConvert) return ConvertVector(m, a, type);
   if (op == Op::kBitcast) return m.Take(a).as<Vec>();
-  if (IsReal(a.type)) return SelectFloat(m, operation);
+  if (IsFloat(a.type)) return SelectFloat(m, operation);
   if (a.reg.isKReg() && op == Op::kNot) return InvertMask(m, a.reg);
   if (a.reg.isKReg() && b.reg.isKReg() && (op == Op::kAnd || op == Op::kOr || op == Op::kXor)) {
     return CombineMasks(m, op, a.reg, b.reg);
@@ -141,7 +141,7 @@ Reg SelectVector(Machine& m, const Operation& operation) {
 Vec Broadcast(Machine& m, const Value& scalar) {
   auto& cc = m.cc;
   const Vec result = m.NewVector();
-  if (IsReal(scalar.type)) {
+  if (IsFloat(scalar.type)) {
     cc.emit(Inst::kIdVbroadcastss, result, m.InVec(scalar));
     return result;
   }
@@ -167,7 +167,7 @@ Reg CombineLanes(Machine& m, Op combine, Type type, Vec vector) {
   fold(m.Do(Inst::kIdVpshufd, vector, Imm(kSwapPairs)));
   fold(m.Do(Inst::kIdVpshufd, vector, Imm(kSwapNeighbours)));
   const Reg result = m.New(type, false);
-  m.cc.emit(IsReal(type) ? Inst::kIdVmovaps : Inst::kIdVmovd, result, vector.xmm());
+  m.cc.emit(IsFloat(type) ? Inst::kIdVmovaps : Inst::kIdVmovd, result, vector.xmm());
   return result;
 }
 

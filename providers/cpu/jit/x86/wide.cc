@@ -129,7 +129,7 @@ Reg SelectHalf(Machine& m, const Operation& whole, int half) {
     return Choose(m, mask, operation.b, operation.c);
   }
   if (whole.op == Op::kBitcast) return m.Take(operation.a);
-  return IsReal(whole.a.type) ? SelectFloat(m, operation) : SelectQuads(m, operation);
+  return IsFloat(whole.a.type) ? SelectFloat(m, operation) : SelectQuads(m, operation);
 }
 
 // Each half of an integer goes exactly into the fraction of a power of two, so the only rounding is
@@ -146,17 +146,17 @@ Reg HalfToWide(Machine& m, const Value& value, Type to, int half) {
   const bool is_signed = !IsUnsigned(value.type);
   if (IsWide(value)) {
     const Value part = Half(value, half);
-    if (IsReal(to) == IsReal(value.type)) return m.Take(part);
+    if (IsFloat(to) == IsFloat(value.type)) return m.Take(part);
     return QuadsToDoubles(m, m.InVec(part), is_signed);
   }
   const Vec x = m.InVec(value);
   if (value.type == Type::kBool) {
-    return m.Do(Inst::kIdVpand, WideMask(m, x, half), IsReal(to) ? Doubles(m, 1) : Quads(m, 1));
+    return m.Do(Inst::kIdVpand, WideMask(m, x, half), IsFloat(to) ? Doubles(m, 1) : Quads(m, 1));
   }
   if (value.type == Type::kF32) return Widened(m, Inst::kIdVcvtps2pd, x, half);
-  if (IsReal(to) && is_signed) return Widened(m, Inst::kIdVcvtdq2pd, x, half);
+  if (IsFloat(to) && is_signed) return Widened(m, Inst::kIdVcvtdq2pd, x, half);
   const Vec whole = Widened(m, is_signed ? Inst::kIdVpmovsxdq : Inst::kIdVpmovzxdq, x, half);
-  return IsReal(to) ? QuadsToDoubles(m, whole, false) : whole;
+  return IsFloat(to) ? QuadsToDoubles(m, whole, false) : whole;
 }
 
 Reg FromWide(Machine& m, const Value& value, Type to) {
@@ -166,18 +166,18 @@ Reg FromWide(Machine& m, const Value& value, Type to) {
   }
   const Place halves = ByHalves([&](int half) {
     Vec x = m.InVec(Half(value, half));
-    if (!IsReal(value.type)) return x;
-    if (!IsReal(to)) {
+    if (!IsFloat(value.type)) return x;
+    if (!IsFloat(to)) {
       // The instruction gives the lowest integer for whatever is out of range.
       x = m.Do(Inst::kIdVandps, x, m.Do(Inst::kIdVcmppd, x, x, Imm(Predicate::kOrdered)));
       x = m.Do(Inst::kIdVminpd, x, Doubles(m, INT32_MAX));
     }
     const Vec narrow = m.cc.newXmm();
-    m.cc.emit(IsReal(to) ? Inst::kIdVcvtpd2ps : Inst::kIdVcvttpd2dq, narrow, x);
+    m.cc.emit(IsFloat(to) ? Inst::kIdVcvtpd2ps : Inst::kIdVcvttpd2dq, narrow, x);
     return narrow;
   });
-  return IsReal(value.type) ? m.Join(halves.reg.as<Vec>(), halves.upper.as<Vec>())
-                            : Narrowed(m, halves);
+  return IsFloat(value.type) ? m.Join(halves.reg.as<Vec>(), halves.upper.as<Vec>())
+                             : Narrowed(m, halves);
 }
 
 }  // namespace
@@ -232,7 +232,7 @@ Reg CombineWideLanes(Machine& m, Op combine, const Value& vector) {
   fold(m.Do(Inst::kIdVperm2f128, total, total, Imm(1)));
   fold(m.Do(Inst::kIdVpshufd, total, Imm(kOtherLane)));
   const Reg result = m.New(type, false);
-  m.cc.emit(IsReal(type) ? Inst::kIdVmovaps : Inst::kIdVmovq, result, total.xmm());
+  m.cc.emit(IsFloat(type) ? Inst::kIdVmovaps : Inst::kIdVmovq, result, total.xmm());
   return result;
 }
 
