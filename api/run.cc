@@ -15,19 +15,15 @@ constexpr size_t kFirstRunOptionsSize = FERRITE_SIZE_THROUGH(ferrite_run_options
 template <typename T>
 using PerOutput = absl::InlinedVector<T, 4>;
 
-StatusOr<RunOptions> ToRunOptions(const ferrite_run_options& given) {
+Status SetDeadline(double seconds, Watcher& watcher) {
   // The clock cannot count much further, and nothing waits so long.
   constexpr double kMaxSeconds = 1e9;
-  if (!(given.deadline_seconds >= 0)) {
-    return Invalid("deadline_seconds is ", given.deadline_seconds, "; expected 0 or more");
-  }
-  RunOptions options = {.watcher = WatcherOf(given)};
-  if (given.deadline_seconds > 0) {
-    using Clock = std::chrono::steady_clock;
-    const std::chrono::duration<double> wait(std::min(given.deadline_seconds, kMaxSeconds));
-    options.watcher.deadline = Clock::now() + std::chrono::duration_cast<Clock::duration>(wait);
-  }
-  return options;
+  if (!(seconds >= 0)) return Invalid("deadline_seconds is ", seconds, "; expected 0 or more");
+  if (seconds == 0) return OkStatus();
+  using Clock = std::chrono::steady_clock;
+  const std::chrono::duration<double> wait(std::min(seconds, kMaxSeconds));
+  watcher.deadline = Clock::now() + std::chrono::duration_cast<Clock::duration>(wait);
+  return OkStatus();
 }
 
 // The position in the graph of each of the caller's `count` values.
@@ -125,6 +121,31 @@ Status ArrangeOutputs(const Ports& ports, std::span<const size_t> positions,
   return OkStatus();
 }
 
+// The arguments of a run that name its inputs, or its outputs.
+struct NamedValues {
+  const char* const* names;
+  ferrite_value* const* values;
+  size_t count;
+};
+
+// Completes `run`, and sets `positions` to that of each of the caller's outputs among the results.
+StatusOr<Values> Compute(Session& session, NamedValues inputs, NamedValues outputs,
+                         const uint8_t* keep_on_device, RunOptions& run,
+                         PerOutput<size_t>& positions) {
+  const Ports& ports = session.outputs();
+  FERRITE_ASSIGN(const auto values, Array(inputs.values, inputs.count, "inputs"));
+  FERRITE_ASSIGN(Values ordered, OrderInputs(session, inputs.names, values, run.arrangements));
+  FERRITE_ASSIGN(const auto slots, Array(outputs.values, outputs.count, "outputs"));
+  if (outputs.names == nullptr && outputs.count != ports.all().size()) {
+    return Invalid("the model has ", ports.all().size(), " outputs, and there is room for ",
+                   outputs.count, "; give names to take only some");
+  }
+  FERRITE_ASSIGN(positions, Positions(ports, outputs.names, outputs.count));
+  FERRITE_ASSIGN(run.keep_on_device, LeftOnDevice(ports, positions, slots, keep_on_device));
+  FERRITE_TRY(ArrangeOutputs(ports, positions, slots, run));
+  return session.Run(std::move(ordered), run);
+}
+
 // Changes nothing in `outputs` unless it succeeds.
 Status Deliver(const Ports& ports, Values results, std::span<const size_t> positions,
                std::span<ferrite_value*> outputs, const uint8_t* keep_on_device) {
@@ -190,8 +211,9 @@ ferrite_error* ferrite_session_prepare(ferrite_session* session, const ferrite_r
     FERRITE_REQUIRE(session);
     Session& opened = *session->session;
     FERRITE_ASSIGN(const auto given, ReadStruct(options, kFirstRunOptionsSize, "options"));
-    FERRITE_ASSIGN(const RunOptions run, ToRunOptions(given));
-    const ProgressMeter::Listener listener = run.watcher.Listen("compilation");
+    Watcher watcher = WatcherOf(given);
+    FERRITE_TRY(SetDeadline(given.deadline_seconds, watcher));
+    const ProgressMeter::Listener listener = watcher.Listen("compilation");
     FERRITE_ASSIGN(const exec::Report report,
                    PrepareFor(opened, shapes, shape_count, ProgressMeter(&listener)));
     if (json != nullptr) *json = new ferrite_blob(ReportToJson(opened, report));
@@ -209,34 +231,19 @@ ferrite_error* ferrite_session_run(ferrite_session* session, const ferrite_run_o
     FERRITE_ASSIGN(const auto given, ReadStruct(options, kFirstRunOptionsSize, "options"));
     const auto held_session = Hold(session);
     const auto held_cancel = Hold(given.cancel);
-    StatusOr<RunOptions> run = ToRunOptions(given);
     std::vector<exec::StepTime> profile;
+    RunOptions run = {WatcherOf(given), given.profile != nullptr ? &profile : nullptr};
+    const Status deadline = SetDeadline(given.deadline_seconds, run.watcher);
     PerOutput<size_t> positions;
-    Values results;
-    const auto compute = [&]() -> Status {
-      FERRITE_TRY(run.status());
-      if (given.profile != nullptr) run->profile = &profile;
-      FERRITE_ASSIGN(const auto values, Array(inputs, input_count, "inputs"));
-      FERRITE_ASSIGN(Values ordered, OrderInputs(opened, input_names, values, run->arrangements));
-      FERRITE_ASSIGN(const auto slots, Array(outputs, output_count, "outputs"));
-      if (output_names == nullptr && output_count != opened.outputs().all().size()) {
-        return Invalid("the model has ", opened.outputs().all().size(),
-                       " outputs, and there is room for ", output_count,
-                       "; give names to take only some");
-      }
-      FERRITE_ASSIGN(positions, Positions(opened.outputs(), output_names, output_count));
-      FERRITE_ASSIGN(run->keep_on_device,
-                     LeftOnDevice(opened.outputs(), positions, slots, given.keep_on_device));
-      FERRITE_TRY(ArrangeOutputs(opened.outputs(), positions, slots, *run));
-      FERRITE_ASSIGN(results, opened.Run(std::move(ordered), *run));
-      return OkStatus();
+    const auto compute = [&]() -> StatusOr<Values> {
+      FERRITE_TRY(deadline);
+      return Compute(opened, {input_names, inputs, input_count},
+                     {output_names, outputs, output_count}, given.keep_on_device, run, positions);
     };
     // Even a run with wrong arguments signals, so that the application's work is not left waiting.
-    FERRITE_TRY(given.application_sync == nullptr
-                    ? compute()
-                    : opened.RunOrdered(given.application_sync,
-                                        run.ok() ? run->watcher : WatcherOf(given), compute));
-
+    const void* sync = given.application_sync;
+    FERRITE_ASSIGN(Values results,
+                   sync == nullptr ? compute() : opened.RunOrdered(sync, run.watcher, compute));
     FERRITE_TRY(Deliver(opened.outputs(), std::move(results), positions, {outputs, output_count},
                         given.keep_on_device));
     for (const exec::StepTime& time : profile) {

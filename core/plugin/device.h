@@ -12,31 +12,14 @@
 
 #include "api/abi/ferrite_provider.h"
 #include "core/base/status.h"
+#include "core/plugin/claim.h"
+#include "core/plugin/description.h"
 #include "core/tensor/weight.h"
 
 // Owning C++ types over the provider ABI. Each keeps alive what it came from.
 namespace ferrite::plugin {
 
 using Bytes = std::span<const uint8_t>;
-
-struct Claim {
-  enum class Answer : uint8_t { kKernels, kNative, kNo };
-
-  Answer answer = Answer::kKernels;
-  std::string reason;
-  bool takes_epilogue = false;
-  std::vector<ferrite_layout_request> inputs;
-  std::vector<ferrite_layout_request> outputs;
-};
-
-// Empty unless the request has digits.
-Addressing AddressingOf(const ferrite_layout_request& request);
-
-// Fails if the provider has no device of that number.
-StatusOr<ferrite_device_info> DescribeDevice(const ferrite_provider& table, uint32_t index);
-// Fails if the provider cannot run on the application's device that `handles` describe.
-StatusOr<ferrite_device_info> DescribeApplicationDevice(const ferrite_provider& table,
-                                                        const void* handles);
 
 class Program;
 
@@ -61,12 +44,10 @@ class Context {
 // An open device. Safe to use from any thread.
 class Device : public std::enable_shared_from_this<Device> {
  public:
-  // `services` keeps alive whatever its table points to. `blob` is from an earlier SaveBlob. With
-  // `application_handles`, the device is the application's, and `index` means nothing.
-  static StatusOr<std::shared_ptr<Device>> Open(const ferrite_provider& table, uint32_t index,
+  // `services` keeps alive whatever its table points to. `blob` is from an earlier SaveBlob.
+  static StatusOr<std::shared_ptr<Device>> Open(const Description& description,
                                                 std::shared_ptr<const ferrite_services> services,
-                                                Bytes blob = {},
-                                                const void* application_handles = nullptr);
+                                                Bytes blob = {});
   Device(const Device&) = delete;
   Device& operator=(const Device&) = delete;
   ~Device();
@@ -111,10 +92,12 @@ class Device : public std::enable_shared_from_this<Device> {
   }
 
  private:
-  struct ImportReleaser;
+  struct Releaser;
 
   Device() = default;
 
+  // Takes over a buffer of the provider's.
+  std::shared_ptr<Storage> Own(void* buffer, size_t size, bool is_imported);
   Status RequireApplications(std::string_view what) const;
 
   ferrite_provider table_ = {};  // A full-size copy, null beyond the provider's own size.

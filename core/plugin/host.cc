@@ -97,18 +97,4 @@ StatusOr<ferrite_provider> AdoptTable(const ferrite_provider& theirs) {
   return table;
 }
 
-StatusOr<std::vector<ferrite_device_info>> DescribeDevices(const ferrite_provider& table) {
-  uint32_t count = 0;
-  FERRITE_TRY(TakeError(table, table.count_devices(&count)));
-  std::vector<ferrite_device_info> devices;
-  for (uint32_t index = 0; index < count; ++index) {
-    ferrite_device_info info = {sizeof(info)};
-    FERRITE_TRY(TakeError(table, table.describe_device(index, &info)));
-    info.name[sizeof(info.name) - 1] = '\0';
-    info.fingerprint[sizeof(info.fingerprint) - 1] = '\0';
-    devices.push_back(info);
-  }
-  return devices;
-}
-
 }  // namespace ferrite::plugin

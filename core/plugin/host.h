@@ -1,7 +1,5 @@
 #pragma once
 
-#include <vector>
-
 #include "api/abi/ferrite_provider.h"
 #include "core/base/status.h"
 
@@ -17,8 +15,5 @@ Status TakeError(const ferrite_provider& table, ferrite_provider_error* error);
 // Checks a provider's version and required functions. Returns a full-size copy of its table, null
 // beyond the provider's own size.
 StatusOr<ferrite_provider> AdoptTable(const ferrite_provider& theirs);
-
-// `table` has been adopted. The text in each description ends with a zero byte.
-StatusOr<std::vector<ferrite_device_info>> DescribeDevices(const ferrite_provider& table);
 
 }  // namespace ferrite::plugin

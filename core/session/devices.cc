@@ -44,13 +44,11 @@ ProviderChoice ChooseAutomatically(const Environment& environment) {
   return {kCpuProvider};
 }
 
-StatusOr<DeviceChoice> Describe(const Environment& environment, const ProviderChoice& choice,
-                                const void* handles = nullptr) {
+StatusOr<plugin::Description> Describe(const Environment& environment, const ProviderChoice& choice,
+                                       const void* handles = nullptr) {
   FERRITE_ASSIGN(const ferrite_provider table, environment.LoadProvider(choice.name_or_path));
-  FERRITE_ASSIGN(const ferrite_device_info info,
-                 handles != nullptr ? plugin::DescribeApplicationDevice(table, handles)
-                                    : plugin::DescribeDevice(table, choice.device));
-  return DeviceChoice{table, choice.device, info, handles};
+  return handles != nullptr ? plugin::DescribeApplicationDevice(table, handles)
+                            : plugin::DescribeDevice(table, choice.device);
 }
 
 void CollectNames(const Graph& graph, std::set<std::string>& names) {
@@ -77,14 +75,14 @@ Status SplitLists(std::set<std::string>& lists, const std::set<std::string>& kno
 
 }  // namespace
 
-StatusOr<std::vector<DeviceChoice>> ChooseDevices(const Environment& environment,
-                                                  const SessionOptions& options) {
-  std::vector<DeviceChoice> choices;
+StatusOr<std::vector<plugin::Description>> ChooseDevices(const Environment& environment,
+                                                         const SessionOptions& options) {
+  std::vector<plugin::Description> choices;
   const auto has = [&](std::string_view name) {
     return std::ranges::any_of(choices, [&](const auto& one) { return one.table.name == name; });
   };
   const auto add = [&](const ProviderChoice& choice) -> Status {
-    StatusOr<DeviceChoice> found =
+    StatusOr<plugin::Description> found =
         Describe(environment, choice, choices.empty() ? options.application_device : nullptr);
     const bool processor_is_too_old =
         choice.name_or_path == kCpuProvider && absl::IsUnavailable(found.status());
@@ -95,7 +93,7 @@ StatusOr<std::vector<DeviceChoice>> ChooseDevices(const Environment& environment
                                    "' takes its place, and is far slower"));
       found = Describe(environment, {kInterpreter});
     }
-    FERRITE_ASSIGN(DeviceChoice device, std::move(found));
+    FERRITE_ASSIGN(plugin::Description device, std::move(found));
     choices.push_back(device);
     return OkStatus();
   };
@@ -120,7 +118,7 @@ StatusOr<std::vector<DeviceChoice>> ChooseDevices(const Environment& environment
 
 StatusOr<std::vector<std::shared_ptr<plugin::Device>>> OpenDevices(
     const std::shared_ptr<const Environment>& environment, const SessionOptions& options,
-    std::span<const DeviceChoice> choices, std::span<const std::vector<uint8_t>> blobs,
+    std::span<const plugin::Description> choices, std::span<const std::vector<uint8_t>> blobs,
     const std::shared_ptr<ThreadTeam>& team) {
   const std::shared_ptr<Services> services(new Services{environment, team, options.texts});
   if (!options.cache_dir.empty()) {
@@ -128,22 +126,23 @@ StatusOr<std::vector<std::shared_ptr<plugin::Device>>> OpenDevices(
   }
   std::vector<std::shared_ptr<plugin::Device>> devices;
   for (size_t k = 0; k < choices.size(); ++k) {
-    const auto& [table, index, info, handles] = choices[k];
+    const plugin::Description& choice = choices[k];
     FERRITE_ASSIGN(devices.emplace_back(),
-                   plugin::Device::Open(table, index, {services, &services->table},
-                                        k < blobs.size() ? blobs[k] : plugin::Bytes(), handles));
+                   plugin::Device::Open(choice, {services, &services->table},
+                                        k < blobs.size() ? blobs[k] : plugin::Bytes()));
     environment->Log(Severity::kInfo,
-                     absl::StrCat("provider '", table.name, "' opened ", info.name));
+                     absl::StrCat("provider '", choice.table.name, "' opened ", choice.info.name));
   }
   return devices;
 }
 
 StatusOr<std::map<std::string, partition::Wishes>> ResolveWishes(
-    const SessionOptions& options, std::span<const DeviceChoice> choices, const Graph& graph) {
+    const SessionOptions& options, std::span<const plugin::Description> choices,
+    const Graph& graph) {
   std::map<std::string, partition::Wishes> wishes = options.wishes;
   if (wishes.empty()) return wishes;
   std::vector<std::string> providers;
-  for (const DeviceChoice& choice : choices) providers.emplace_back(choice.table.name);
+  for (const plugin::Description& choice : choices) providers.emplace_back(choice.table.name);
   std::set<std::string> names;
   CollectNames(graph, names);
   for (auto& [provider, wish] : wishes) {

@@ -11,28 +11,21 @@
 
 namespace ferrite {
 
-// A device that has not been opened yet.
-struct DeviceChoice {
-  ferrite_provider table;
-  uint32_t index;
-  ferrite_device_info info;
-  const void* application_handles = nullptr;  // If set, `index` means nothing.
-};
-
 // The devices that `options` names, in priority order. Unless `no_fallback` is set the CPU comes
 // last, if it can be used.
-StatusOr<std::vector<DeviceChoice>> ChooseDevices(const Environment& environment,
-                                                  const SessionOptions& options);
+StatusOr<std::vector<plugin::Description>> ChooseDevices(const Environment& environment,
+                                                         const SessionOptions& options);
 
 // Lends them `team`. `blobs` is empty, or has an earlier one for each.
 StatusOr<std::vector<std::shared_ptr<plugin::Device>>> OpenDevices(
     const std::shared_ptr<const Environment>& environment, const SessionOptions& options,
-    std::span<const DeviceChoice> choices, std::span<const std::vector<uint8_t>> blobs,
+    std::span<const plugin::Description> choices, std::span<const std::vector<uint8_t>> blobs,
     const std::shared_ptr<ThreadTeam>& team);
 
 // The options' wishes, with their lists split. Fails if one names a provider that is not among
 // `choices`, or what is neither an operator nor a node of `graph`.
 StatusOr<std::map<std::string, partition::Wishes>> ResolveWishes(
-    const SessionOptions& options, std::span<const DeviceChoice> choices, const Graph& graph);
+    const SessionOptions& options, std::span<const plugin::Description> choices,
+    const Graph& graph);
 
 }  // namespace ferrite

@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "core/base/path.h"
-#include "core/plugin/host.h"
+#include "core/plugin/description.h"
 #include "core/plugin/loader.h"
 
 namespace ferrite {

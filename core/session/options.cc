@@ -226,6 +226,8 @@ std::string SessionOptions::CompilingText() const {
   return text;
 }
 
-size_t DefaultMemoryBudget() { return UsableMemoryBytes(); }
+size_t SessionOptions::Budget() const {
+  return memory_budget ? *memory_budget : UsableMemoryBytes();
+}
 
 }  // namespace ferrite

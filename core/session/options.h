@@ -25,6 +25,9 @@ struct SessionOptions {
   // Equal for options that lead to the same compiled code on the same devices.
   std::string CompilingText() const;
 
+  // `memory_budget`, or else the machine's memory, or the process's limit if that is lower.
+  size_t Budget() const;
+
   int threads = 0;                        // 0 means one for each processor.
   std::vector<ProviderChoice> providers;  // In priority order. None means the CPU.
   // For the first provider to run on, or null. Valid only while the session is being opened.
@@ -49,8 +52,5 @@ struct SessionOptions {
   std::map<std::string, std::string> texts;  // Everything as it was set, for providers.
   std::map<std::string, std::vector<std::string>> compiling_texts;
 };
-
-// The machine's memory, or the process's limit if that is lower.
-size_t DefaultMemoryBudget();
 
 }  // namespace ferrite

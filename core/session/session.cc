@@ -17,12 +17,19 @@ namespace {
 constexpr int kCompiledRevision = 3;
 
 // What a compiled part is valid for.
-std::string FingerprintOf(std::span<const DeviceChoice> choices, const SessionOptions& options) {
+std::string FingerprintOf(std::span<const plugin::Description> choices,
+                          const SessionOptions& options) {
   std::string text = absl::StrCat("ferrite ", FERRITE_VERSION, " ", kCompiledRevision, "\n");
-  for (const DeviceChoice& choice : choices) {
+  for (const plugin::Description& choice : choices) {
     absl::StrAppend(&text, choice.table.name, " ", choice.info.fingerprint, "\n");
   }
   return text + options.CompilingText();
+}
+
+// A provider knows only that it was told to stop, and not that the deadline had passed.
+Status WithCause(const Status& failure, const Watcher& watcher) {
+  if (absl::IsCancelled(failure)) FERRITE_TRY(watcher.Interruption("run"));
+  return failure;
 }
 
 // Checks the shapes that Arranged has added after the results, and drops them.
@@ -51,7 +58,8 @@ StatusOr<std::unique_ptr<Session>> Session::Open(
   const ProgressMeter reading = meter.Part("reading the model", 0, kReadingShare);
   FERRITE_TRY(reading.Reach(0));
   FERRITE_ASSIGN(const bool is_plan, source.IsPlan());
-  FERRITE_ASSIGN(const std::vector<DeviceChoice> choices, ChooseDevices(*environment, options));
+  FERRITE_ASSIGN(const std::vector<plugin::Description> choices,
+                 ChooseDevices(*environment, options));
   const std::string fingerprint = FingerprintOf(choices, options);
   std::optional<CacheEntry> cache;
   std::optional<plan::Plan> plan;
@@ -81,15 +89,16 @@ StatusOr<std::unique_ptr<Session>> Session::Open(
 StatusOr<std::unique_ptr<Session>> Session::Create(
     const std::shared_ptr<const Environment>& environment, Model model,
     const SessionOptions& options) {
-  FERRITE_ASSIGN(const std::vector<DeviceChoice> choices, ChooseDevices(*environment, options));
+  FERRITE_ASSIGN(const std::vector<plugin::Description> choices,
+                 ChooseDevices(*environment, options));
   return Start(environment, {std::move(model)}, choices, FingerprintOf(choices, options), options,
                {});
 }
 
 StatusOr<std::unique_ptr<Session>> Session::Start(
     const std::shared_ptr<const Environment>& environment, plan::Plan plan,
-    std::span<const DeviceChoice> choices, std::string fingerprint, const SessionOptions& options,
-    ProgressMeter meter) {
+    std::span<const plugin::Description> choices, std::string fingerprint,
+    const SessionOptions& options, ProgressMeter meter) {
   FERRITE_TRY(meter.Reach(0));
   FERRITE_TRY(exec::CheckCustomOperators(*plan.model.graph, options.custom_operators));
   FERRITE_TRY(AddExtraOutputs(options, plan.model));
@@ -106,7 +115,7 @@ StatusOr<std::unique_ptr<Session>> Session::Start(
   engine.numerics = options.numerics;
   engine.custom_operators = options.custom_operators;
   engine.seed = options.seed ? *options.seed : std::random_device()();
-  engine.memory_budget = options.memory_budget.value_or(DefaultMemoryBudget());
+  engine.memory_budget = options.Budget();
 
   std::unique_ptr<Session> session(
       new Session(std::move(plan.model), sized, std::move(fingerprint), std::move(team), engine));
@@ -245,8 +254,7 @@ StatusOr<Values> Session::Run(Values inputs, const RunOptions& options) {
     return engine_.Run(std::move(inputs), control, options.keep_on_device, arrangements,
                        options.bound);
   }();
-  if (absl::IsCancelled(results.status())) FERRITE_TRY(watcher.Interruption("run"));
-  FERRITE_TRY(results.status());
+  if (!results.ok()) return WithCause(results.status(), watcher);
   FERRITE_TRY(CheckArrangedShapes(outputs_, options.arrangements, *results));
   caches.Redeem(options.bound, *results);
   // An application may never release its session. Later variants are less worth a run's time.
@@ -261,20 +269,16 @@ StatusOr<Tensor> Session::Import(const void* buffer, DType dtype, std::vector<in
   return Tensor(dtype, std::move(shape), std::move(storage));
 }
 
-Status Session::RunOrdered(const void* sync, const Watcher& watcher,
-                           absl::FunctionRef<Status()> run) {
+StatusOr<Values> Session::RunOrdered(const void* sync, const Watcher& watcher,
+                                     absl::FunctionRef<StatusOr<Values>()> run) {
   const plugin::Device& device = *devices_.front();
   absl::Cleanup on_exception = [&] { device.EndRun(sync).IgnoreError(); };
-  Status status = device.BeginRun(sync, [&] { return !watcher.Interruption("run").ok(); });
-  if (status.ok()) {
-    status = run();
-  } else if (const Status reason = watcher.Interruption("run");
-             absl::IsCancelled(status) && !reason.ok()) {
-    status = reason;
-  }
+  const Status began = device.BeginRun(sync, [&] { return !watcher.Interruption("run").ok(); });
+  StatusOr<Values> results = began.ok() ? run() : WithCause(began, watcher);
   std::move(on_exception).Cancel();
-  status.Update(device.EndRun(sync));
-  return status;
+  const Status ended = device.EndRun(sync);
+  if (results.ok() && !ended.ok()) return ended;
+  return results;
 }
 
 StatusOr<exec::Report> Session::Prepare(std::span<const std::vector<int64_t>> shapes,

@@ -84,7 +84,8 @@ class Session {
   // These two are for a session on the application's device, whose provider defines `buffer` and
   // `sync`. The second waits, calls `run` unless that failed, and always signals.
   StatusOr<Tensor> Import(const void* buffer, DType dtype, std::vector<int64_t> shape);
-  Status RunOrdered(const void* sync, const Watcher& watcher, absl::FunctionRef<Status()> run);
+  StatusOr<Values> RunOrdered(const void* sync, const Watcher& watcher,
+                              absl::FunctionRef<StatusOr<Values>()> run);
 
   // Compiles for one shape of each input, and tells how that will run. A sequence or a map needs no
   // shape, and an optional is taken to be present.
@@ -101,8 +102,8 @@ class Session {
   // The plan's compiled part is used unless its fingerprint is empty.
   static StatusOr<std::unique_ptr<Session>> Start(
       const std::shared_ptr<const Environment>& environment, plan::Plan plan,
-      std::span<const DeviceChoice> choices, std::string fingerprint, const SessionOptions& options,
-      ProgressMeter meter);
+      std::span<const plugin::Description> choices, std::string fingerprint,
+      const SessionOptions& options, ProgressMeter meter);
   Status SaveWith(const std::function<Status(plan::Plan)>& write);
   // Writes the cache's entry, if something has been compiled since it was last written.
   void UpdateCache();

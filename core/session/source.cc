@@ -17,8 +17,7 @@ StatusOr<Source::Bytes> Source::Map() const {
 StatusOr<plan::Plan> Source::Read(const SessionOptions& options, ProgressMeter meter) const {
   FERRITE_ASSIGN(Bytes bytes, Map());
   if (!plan::IsPlan(bytes.all)) {
-    ImportOptions import = {.meter = meter,
-                            .memory_budget = options.memory_budget.value_or(DefaultMemoryBudget())};
+    ImportOptions import = {.meter = meter, .memory_budget = options.Budget()};
     for (const auto& [name, unused] : options.custom_operators)
       import.custom_operators.insert(name);
     FERRITE_ASSIGN(Model model,

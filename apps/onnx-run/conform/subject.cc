@@ -57,8 +57,8 @@ StatusOr<std::shared_ptr<plugin::Device>> Subject::Open(plugin::Bytes blob) cons
                                      .parallel_for = ParallelFor,
                                      .log = [](void*, int32_t, const char*) {},
                                      .option = FindOption};
-  return plugin::Device::Open(table, device_index, std::make_shared<ferrite_services>(services),
-                              blob);
+  FERRITE_ASSIGN(const plugin::Description device, plugin::DescribeDevice(table, device_index));
+  return plugin::Device::Open(device, std::make_shared<ferrite_services>(services), blob);
 }
 
 std::vector<uint8_t> ProgramSpec::Write() const {

@@ -58,7 +58,9 @@ class FakeProvider : public testing::Test {
 
   StatusOr<std::shared_ptr<Device>> Open(uint32_t index = 0) {
     const ferrite_services services = {sizeof(services), &device_};
-    return Device::Open(table_, index, std::make_shared<ferrite_services>(services));
+    FERRITE_ASSIGN(const ferrite_provider table, AdoptTable(table_));
+    FERRITE_ASSIGN(const Description device, DescribeDevice(table, index));
+    return Device::Open(device, std::make_shared<ferrite_services>(services));
   }
 
   // Offers a node whose one input is a matrix that is not constant.
