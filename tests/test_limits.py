@@ -124,6 +124,15 @@ SIZES = {
         with_nodes("y = MatMul(a, b)", a=np.ones((10**5, 1), "f"), b=np.ones((1, 10**5), "f")),
         BUDGET,
     ),
+    "weight that is a broadcast": (
+        with_nodes(
+            "w = Expand(c, s)  y = MatMul(x, w)",
+            "float[2, 100000]",
+            c=np.ones((10**5, 1), "f"),
+            s=ints(10**5, 10**5),
+        ),
+        BUDGET,
+    ),
     "doubling constant": (
         with_nodes(
             " ".join(f"n{k} = Neg(c{k}) c{k + 1} = Concat<axis=0>(c{k}, n{k})" for k in range(40))

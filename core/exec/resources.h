@@ -19,7 +19,8 @@ inline bool IsReadyFor(const plugin::Device& device, const Tensor& tensor) {
 struct Resources {
   explicit Resources(EngineOptions engine_options)
       : options(std::move(engine_options)),
-        pool(std::make_shared<BufferPool>(options.memory_budget)) {}
+        pool(std::make_shared<BufferPool>(options.memory_budget)),
+        weights(options.memory_budget) {}
 
   StatusOr<Tensor> NewTensor(plugin::Device& device, DType dtype, std::vector<int64_t> shape) const;
   // `tensor`, dense and in memory that `device` can use. It is copied only if it has to be.

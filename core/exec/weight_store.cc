@@ -1,5 +1,7 @@
 #include "core/exec/weight_store.h"
 
+#include "core/base/hash.h"
+
 namespace ferrite::exec {
 namespace {
 
@@ -28,6 +30,28 @@ StatusOr<std::shared_ptr<Storage>> Pack(plugin::Device& device, const plan::Weig
 
 }  // namespace
 
+Status WeightStore::Reserve(size_t bytes, const Storage& source) {
+  const auto wanted = static_cast<double>(bytes);
+  if (wanted > room_) {
+    HashSet<const Storage*> sources = {&source};
+    room_ = static_cast<double>(budget_) + (kGrowth * static_cast<double>(source.size));
+    for (const auto& [key, entry] : entries_) {
+      const std::shared_ptr<Storage> copy = entry.loaded.lock();
+      if (copy == nullptr) continue;
+      room_ -= static_cast<double>(copy->size);
+      if (sources.insert(std::get<const Storage*>(key)).second) {
+        room_ += kGrowth * static_cast<double>(entry.source_bytes);
+      }
+    }
+  }
+  if (wanted > room_) {
+    return Exhausted("a provider's copy of a constant of ", source.size, " bytes needs ", bytes,
+                     " bytes, and memory_budget is ", budget_);
+  }
+  room_ -= wanted;
+  return OkStatus();
+}
+
 StatusOr<LoadedWeight> WeightStore::Load(plugin::Device& device, const plan::Weight& weight) {
   const Tensor& tensor = weight.tensor;
   if (!weight.packing && device.memory_space() == nullptr) {
@@ -43,9 +67,10 @@ StatusOr<LoadedWeight> WeightStore::Load(plugin::Device& device, const plan::Wei
   Entry& entry = entries_[{&device, tensor.storage().get(), TensorView::Of(tensor), form}];
   std::shared_ptr<Storage> loaded = entry.loaded.lock();
   if (loaded == nullptr || entry.source.lock() != tensor.storage()) {
+    FERRITE_TRY(Reserve(weight.ByteCount(), *tensor.storage()));
     FERRITE_ASSIGN(loaded, weight.packing ? Pack(device, weight, slabs_)
                                           : Upload(device, tensor.data(), weight.ByteCount()));
-    entry = {tensor.storage(), loaded};
+    entry = {tensor.storage(), loaded, tensor.storage()->size};
   }
   return LoadedWeight{loaded, loaded->data};
 }

@@ -21,6 +21,9 @@ struct LoadedWeight {
 // Resources::compile_mutex.
 class WeightStore {
  public:
+  // Its copies may take `budget`, and kGrowth times the size of the constants that they come from.
+  explicit WeightStore(size_t budget) : budget_(budget) {}
+
   StatusOr<LoadedWeight> Load(plugin::Device& device, const plan::Weight& weight);
 
  private:
@@ -29,8 +32,16 @@ class WeightStore {
   struct Entry {
     std::weak_ptr<Storage> source;  // Tells a constant from a later one at the same address.
     std::weak_ptr<Storage> loaded;
+    size_t source_bytes = 0;
   };
 
+  static constexpr double kGrowth = 8;
+
+  // Fails unless there is room for one more copy.
+  Status Reserve(size_t bytes, const Storage& source);
+
+  const size_t budget_;
+  double room_ = 0;  // At least this many bytes are left.
   std::map<Key, Entry> entries_;
   size_t sweep_at_ = 0;
   WeightSlabs slabs_;
