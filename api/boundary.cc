@@ -87,6 +87,12 @@ StatusOr<DType> SupportedType(int32_t number) {
   return Unsupported("unsupported element type ", number, " (", OnnxTypeName(number), ")");
 }
 
+StatusOr<std::vector<int64_t>> ShapeIn(const int64_t* shape, int32_t rank) {
+  if (rank < 0) return Invalid("rank ", rank, " is negative");
+  FERRITE_ASSIGN(const auto sizes, Array(shape, static_cast<size_t>(rank), "shape"));
+  return std::vector<int64_t>(sizes.begin(), sizes.end());
+}
+
 Status CheckStructSize(size_t size, size_t first_size, std::string_view name) {
   // Far above any real struct, and far below most values of uninitialised memory.
   constexpr size_t kMaxSize = 4096;

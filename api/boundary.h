@@ -92,6 +92,7 @@ Status WriteStruct(Struct ours, Struct* theirs, size_t first_size, std::string_v
 }
 
 StatusOr<DType> SupportedType(int32_t number);
+StatusOr<std::vector<int64_t>> ShapeIn(const int64_t* shape, int32_t rank);
 
 inline bool IsOnHost(const Tensor& tensor) { return tensor.storage()->device == nullptr; }
 

@@ -100,7 +100,7 @@ ferrite_error* ferrite_graph_add_input(ferrite_graph* graph, const char* name, i
     Port port = {name};
     FERRITE_ASSIGN(port.dtype, SupportedType(dtype));
     if (rank >= 0) {
-      FERRITE_ASSIGN(const auto sizes, Array(shape, static_cast<size_t>(rank), "shape"));
+      FERRITE_ASSIGN(const auto sizes, ShapeIn(shape, rank));
       port.shape.emplace();
       for (const int64_t size : sizes) port.shape->push_back({size});
     }

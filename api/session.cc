@@ -194,9 +194,8 @@ ferrite_error* ferrite_session_import_buffer(ferrite_session* session, const voi
     FERRITE_REQUIRE(buffer);
     FERRITE_REQUIRE(tensor);
     FERRITE_ASSIGN(const DType type, SupportedType(dtype));
-    if (rank < 0) return Invalid("rank ", rank, " is negative");
-    FERRITE_ASSIGN(const auto sizes, Array(shape, static_cast<size_t>(rank), "shape"));
-    return Give(session->session->Import(buffer, type, {sizes.begin(), sizes.end()}), tensor);
+    FERRITE_ASSIGN(std::vector<int64_t> sizes, ShapeIn(shape, rank));
+    return Give(session->session->Import(buffer, type, std::move(sizes)), tensor);
   });
 }
 

@@ -24,13 +24,9 @@ StatusOr<Description> Read(const ferrite_tensor_info* info) {
   FERRITE_REQUIRE(info);
   FERRITE_ASSIGN(const ferrite_tensor_info given, ReadStruct(info, kFirstInfoSize, "info"));
   FERRITE_ASSIGN(const DType dtype, SupportedType(given.dtype));
-  if (given.rank < 0) return Invalid("rank ", given.rank, " is negative");
-  FERRITE_ASSIGN(const auto shape, Array(given.shape, static_cast<size_t>(given.rank), "shape"));
+  FERRITE_ASSIGN(std::vector<int64_t> shape, ShapeIn(given.shape, given.rank));
   FERRITE_ASSIGN(const size_t bytes, CheckedByteSize(dtype, shape));
-  return Description{dtype,
-                     {shape.begin(), shape.end()},
-                     bytes,
-                     given.strides,
+  return Description{dtype, std::move(shape), bytes, given.strides,
                      static_cast<std::byte*>(given.data)};
 }
 

@@ -19,6 +19,14 @@ class Interop : public testing::Test {
     const char* output;
   };
 
+  ferrite_session_options Options() const {
+    return {.struct_size = sizeof(ferrite_session_options),
+            .environment = environment_.get(),
+            .entries = entries_.data(),
+            .entry_count = entries_.size(),
+            .application_device = device_};
+  }
+
   // An input whose name starts with 'i' is int32, and any other is float32. They have any shape.
   Outcome Open(const Names& inputs, const std::vector<Node>& nodes, const Names& outputs) {
     ferrite_graph* graph = nullptr;
@@ -32,11 +40,7 @@ class Interop : public testing::Test {
       EXPECT_SUCCEEDS(ferrite_graph_add_node(graph, &node));
     }
     for (const char* name : outputs) EXPECT_SUCCEEDS(ferrite_graph_add_output(graph, name));
-    const ferrite_session_options options = {.struct_size = sizeof(options),
-                                             .environment = environment_.get(),
-                                             .entries = entries_.data(),
-                                             .entry_count = entries_.size(),
-                                             .application_device = device_};
+    const ferrite_session_options options = Options();
     ferrite_session* session = nullptr;
     Outcome outcome = ferrite_session_open_graph(graph, &options, &session);
     session_ = {session, ferrite_session_release};

@@ -75,11 +75,7 @@ TEST_F(VulkanInterop, APlanForOtherFeaturesIsRebuilt) {
   entries_.push_back({"trust_plan", "1"});
   for (const Features features : {Features::kTimelines, Features::kAll}) {
     Restart(features);
-    const ferrite_session_options options = {.struct_size = sizeof(options),
-                                             .environment = environment_.get(),
-                                             .entries = entries_.data(),
-                                             .entry_count = entries_.size(),
-                                             .application_device = device_};
+    const ferrite_session_options options = Options();
     ferrite_session* session = nullptr;
     EXPECT_SUCCEEDS(ferrite_session_open(path.c_str(), &options, &session));
     ferrite_session_release(session);
