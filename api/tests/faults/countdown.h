@@ -18,6 +18,8 @@ class Countdown {
     return left_ < 0;
   }
 
+  bool has_struck() const { return armed_ && left_ < 0; }
+
   bool NextFails() {
     if (!armed_) return false;
     const int64_t left = left_--;

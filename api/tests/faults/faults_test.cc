@@ -1,6 +1,7 @@
 // Fails each allocation and each call of a provider in turn. The call must give a status or the
 // right result, leak nothing, and leave the session usable.
 
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include <cstdio>
@@ -17,6 +18,11 @@ namespace ferrite {
 namespace {
 
 constexpr int64_t kWidth = 32;
+constexpr int64_t kSampleStep = 97;
+constexpr int kPastTheEnd = 2;
+constexpr float kSlope = 0.5;
+
+bool IsFull() { return std::getenv("FERRITE_FULL_TESTS") != nullptr; }
 
 // It has a packed weight, an epilogue, a folded constant and a branch.
 Graph Model() {
@@ -44,6 +50,9 @@ struct Fault {
   bool lasting;
   const char* provider;
   int32_t code;
+  // Whether only the provider's own allocations fail, once for each place in its code. A GPU's
+  // session takes too long to open for more.
+  bool only_places = false;
 };
 
 class EachFault : public testing::TestWithParam<Fault> {
@@ -83,6 +92,7 @@ class EachFault : public testing::TestWithParam<Fault> {
   template <typename Call>
   bool Attempt(const Call& call) {
     const Fault& fault = GetParam();
+    CountEachPlaceOnceIn(fault.only_places ? fault.provider : nullptr);
     fault.countdown.Arm(point_, fault.lasting);
     ferrite_error* error = call();
     struck_ = fault.countdown.Disarm();
@@ -99,16 +109,14 @@ class EachFault : public testing::TestWithParam<Fault> {
     // What the process builds once is built here.
     point_ = INT64_MAX;
     round();
-    const bool is_full = std::getenv("FERRITE_FULL_TESTS") != nullptr;
-    constexpr int64_t kEveryPointBelow = 200;
-    constexpr int64_t kSampleStep = 97;
+    const int64_t every_point_below = GetParam().only_places ? 2 : 200;
     point_ = 0;
     do {
       SCOPED_TRACE(point_);
       const int64_t before = LiveAllocations();
       round();
       ASSERT_EQ(LiveAllocations(), before);
-      point_ += is_full || point_ < kEveryPointBelow ? 1 : kSampleStep;
+      point_ += IsFull() || point_ < every_point_below ? 1 : kSampleStep;
     } while (struck_ && !HasFailure());
     EXPECT_GT(failures_, 0);
   }
@@ -186,16 +194,99 @@ TEST_P(EachFault, WhileReporting) {
   });
 }
 
-INSTANTIATE_TEST_SUITE_P(, EachFault,
-                         testing::Values(Fault{"OneAllocation", AllocationCountdown(), false, "cpu",
-                                               FERRITE_ERROR_EXHAUSTED},
-                                         Fault{"EveryLaterAllocation", AllocationCountdown(), true,
-                                               FAILING_PROVIDER_PATH, FERRITE_ERROR_EXHAUSTED},
-                                         Fault{"OneCall", ProviderCountdown(), false,
-                                               FAILING_PROVIDER_PATH, FERRITE_ERROR_UNAVAILABLE},
-                                         Fault{"EveryLaterCall", ProviderCountdown(), true,
-                                               FAILING_PROVIDER_PATH, FERRITE_ERROR_UNAVAILABLE}),
+std::vector<Fault> Faults() {
+  Countdown& allocations = AllocationCountdown();
+  constexpr const char* kFailing = FAILING_PROVIDER_PATH;
+  return {
+      {"OneAllocation", allocations, false, "cpu", FERRITE_ERROR_EXHAUSTED},
+      {"EveryLaterAllocation", allocations, true, kFailing, FERRITE_ERROR_EXHAUSTED},
+      {"OneCall", ProviderCountdown(), false, kFailing, FERRITE_ERROR_UNAVAILABLE},
+      {"EveryLaterCall", ProviderCountdown(), true, kFailing, FERRITE_ERROR_UNAVAILABLE},
+#ifdef WITH_VULKAN
+      {"AllocationsInVulkan", allocations, true, "vulkan", FERRITE_ERROR_EXHAUSTED, true},
+#endif
+#ifdef WITH_D3D12
+      {"AllocationsInD3d12", allocations, true, "d3d12", FERRITE_ERROR_EXHAUSTED, true},
+#endif
+  };
+}
+
+INSTANTIATE_TEST_SUITE_P(, EachFault, testing::ValuesIn(Faults()),
                          [](const auto& each) { return each.param.name; });
+
+// The tests above begin once the process has built what it builds once, such as ONNX's schemas.
+TEST(FirstSession, FailingWhileTheProcessSetsUpSpoilsNoLaterSession) {
+  GTEST_FLAG_SET(death_test_style, "threadsafe");  // So the statement starts in a new process.
+  const auto exit_status_at = [](const Graph& model, int64_t point) {
+    const ferrite_entry entry = {"threads", "1"};
+    const ferrite_session_options options = {sizeof(options), nullptr, &entry, 1};
+    std::vector<float> x(kWidth, 1);
+    const NamedValues inputs = {{"x", Value::Borrow(x.data(), {1, kWidth})},
+                                {"wanted", Value::Copy<bool>({true}, {})}};
+    ferrite_session* session = nullptr;
+    CountEachPlaceOnceIn("ferrite");
+    AllocationCountdown().Arm(point, /*lasting=*/false);
+    ferrite_error_release(ferrite_session_open_graph(model.get(), &options, &session));
+    if (!AllocationCountdown().Disarm()) return kPastTheEnd;
+    const Value y = Session(model, {{{"threads", "1"}}}).Run(inputs).front();
+    return y.ToVector<float>() == std::vector<float>(kWidth, -2) ? 0 : 1;
+  };
+  const auto sweep = [&] {
+    const Graph model = Model();
+    for (int64_t point = 0;; point += IsFull() ? 1 : kSampleStep) {
+      if (fork() == 0) _exit(exit_status_at(model, point));
+      int status = 0;
+      wait(&status);
+      if (status == 0) continue;
+      std::fprintf(stderr, "at point %ld", point);
+      _exit(point > 0 && WIFEXITED(status) && WEXITSTATUS(status) == kPastTheEnd ? 0 : 1);
+    }
+  };
+  EXPECT_EXIT(sweep(), testing::ExitedWithCode(0), "^at point [0-9]+$");
+}
+
+TEST(GraphBuilder, ACallThatRanOutOfMemoryCanBeMadeAgain) {
+  const int64_t shape[] = {2};
+  const Value addend = Value::Copy<float>({10, 20}, {2});
+  const char* const names[] = {"an_input_with_a_long_name", "addend", "sum", "y"};
+  const ferrite_attribute slope = {"alpha", FERRITE_ATTRIBUTE_FLOAT, &kSlope, 1};
+  const ferrite_node add = {sizeof(add), "Add", names, 2, names + 2, 1};
+  const ferrite_node leak = {sizeof(leak), "LeakyRelu", names + 2, 1, names + 3, 1, &slope, 1};
+  const Value x = Value::Copy<float>({-14, 1}, {2});
+  CountEachPlaceOnceIn(nullptr);
+  int failures = 0;
+  for (int64_t point = 0, struck = 1; struck != 0 && !HasFailure(); ++point) {
+    SCOPED_TRACE(point);
+    ferrite_graph* graph = nullptr;
+    const std::function<ferrite_error*()> calls[] = {
+        [&] { return ferrite_graph_create(21, &graph); },
+        [&] { return ferrite_graph_add_input(graph, names[0], FERRITE_FLOAT32, 1, shape); },
+        [&] { return ferrite_graph_add_constant(graph, names[1], addend.get()); },
+        [&] { return ferrite_graph_add_node(graph, &add); },
+        [&] { return ferrite_graph_add_node(graph, &leak); },
+        [&] { return ferrite_graph_add_output(graph, names[3]); }};
+    struck = 0;
+    for (const auto& call : calls) {
+      AllocationCountdown().Arm(point, /*lasting=*/true);
+      ferrite_error* error = call();
+      struck += AllocationCountdown().Disarm() ? 1 : 0;
+      if (error == nullptr) continue;
+      ++failures;
+      EXPECT_EQ(ferrite_error_code(error), FERRITE_ERROR_EXHAUSTED);
+      ferrite_error_release(error);
+      Check(call());
+    }
+    ferrite_session* session = nullptr;
+    Check(ferrite_session_open_graph(graph, nullptr, &session));
+    ferrite_value* const input = x.get();
+    ferrite_value* y = nullptr;
+    Check(ferrite_session_run(session, nullptr, nullptr, &input, 1, nullptr, &y, 1));
+    EXPECT_THAT(Value::Adopt(y).ToVector<float>(), testing::ElementsAre(-4 * kSlope, 21));
+    ferrite_session_release(session);
+    ferrite_graph_release(graph);
+  }
+  EXPECT_GT(failures, 0);
+}
 
 }  // namespace
 }  // namespace ferrite
