@@ -48,6 +48,10 @@ if(FERRITE_SANITIZE)
   set(sanitize -fsanitize=${FERRITE_SANITIZE} -fno-sanitize=vptr,function -fno-sanitize-recover=all)
   add_compile_options(${sanitize} -fno-omit-frame-pointer)
   add_link_options(${sanitize})
+  if(FERRITE_SANITIZE MATCHES "fuzzer")
+    # A call for every comparison would cost the compiler and each run more than it finds.
+    add_compile_options(-fno-sanitize-coverage=trace-cmp,indirect-calls,stack-depth)
+  endif()
   # Abseil was built without a sanitizer, so its containers must keep that layout.
   add_compile_definitions(NDEBUG_SANITIZER)
 endif()

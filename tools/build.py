@@ -9,7 +9,7 @@ def configure(preset: str = "release") -> None:
     if preset in ("asan", "tsan"):
         install.system_packages(install.SANITIZER_PACKAGES)
     install.python_environment()
-    prefix.ensure(windows=preset == "windows")
+    prefix.ensure("Windows" if preset == "windows" else "Linux")
     if not (ROOT / "build" / preset / "build.ninja").exists():
         say(f"configuring build/{preset}")
         prepare("cmake", "--preset", preset)

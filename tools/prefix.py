@@ -6,42 +6,55 @@ import shutil
 import sys
 import tempfile
 from pathlib import Path
+from typing import NamedTuple
 
 from tools import install, sources
 from tools.host import CACHE, ROOT, locked, prepare, say
 
-MINGW_TOOLCHAIN = ROOT / "cmake" / "mingw" / "toolchain.cmake"
+
+class Recipe(NamedTuple):
+    folder: str
+    toolchain: Path | None = None
+    target: str = "all"
 
 
-def recipe_key(windows: bool) -> str:
+# By CMake's name for the system, or by the sanitizer.
+RECIPES = {
+    "Linux": Recipe("prefix"),
+    "Windows": Recipe("mingw-prefix", ROOT / "cmake" / "mingw" / "toolchain.cmake"),
+    "thread": Recipe("tsan-prefix", ROOT / "cmake" / "thread_sanitizer.cmake", "onetbb"),
+}
+
+
+def recipe_key(recipe: Recipe) -> str:
     """Return a digest of what the prefix is built from. Comments and spacing do not count."""
-    files = [*sorted((ROOT / "deps").iterdir()), *([MINGW_TOOLCHAIN] if windows else [])]
-    recipe = "".join(file.read_text() for file in files)
-    words = re.sub(r"(?m)(^|\s)# .*$", "", recipe).split()
+    files = [*sorted((ROOT / "deps").iterdir()), *filter(None, [recipe.toolchain])]
+    text = "".join(file.read_text() for file in files)
+    words = re.sub(r"(?m)(^|\s)# .*$", "", text).split()
     return hashlib.sha256(" ".join([sources.ONNX_SHA256, *words]).encode()).hexdigest()[:12]
 
 
-def ensure(windows: bool = False) -> Path:
+def ensure(kind: str) -> Path:
     """Return the prefix, which exists only once it is complete."""
-    name = "mingw-prefix" if windows else "prefix"
-    prefix = CACHE / f"{name}-{recipe_key(windows)}"
-    with locked(name):
+    recipe = RECIPES[kind]
+    prefix = CACHE / f"{recipe.folder}-{recipe_key(recipe)}"
+    with locked(recipe.folder):
         if not prefix.exists():
-            build(prefix, windows)
+            build(prefix, recipe)
     return prefix.resolve()
 
 
-def build(prefix: Path, windows: bool) -> None:
+def build(prefix: Path, recipe: Recipe) -> None:
     install.newer_cmake()
-    say(f"building ONNX and the other static libraries into {prefix} (once; a few minutes)")
+    say(f"building the static libraries into {prefix} (once; a few minutes)")
     with tempfile.TemporaryDirectory(prefix=".partial-", dir=CACHE) as name:
         scratch = Path(name)
         sources.fetch(scratch)
         settings = [f"-DSOURCES={scratch}", f"-DCMAKE_INSTALL_PREFIX={scratch / 'prefix'}"]
-        if windows:
-            settings.append(f"--toolchain={MINGW_TOOLCHAIN}")
+        if recipe.toolchain:
+            settings.append(f"--toolchain={recipe.toolchain}")
         prepare("cmake", "-G", "Ninja", "-S", "deps", "-B", scratch / "build", *settings)
-        prepare("cmake", "--build", scratch / "build")
+        prepare("cmake", "--build", scratch / "build", "--target", recipe.target)
         copy_licences(scratch, scratch / "prefix")
         (scratch / "prefix").rename(prefix)
 
@@ -55,4 +68,4 @@ def copy_licences(libraries: Path, prefix: Path) -> None:
 
 
 if __name__ == "__main__":
-    print(ensure(windows=sys.argv[1:] == ["Windows"]))
+    print(ensure(sys.argv[1]))
