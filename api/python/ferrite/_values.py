@@ -37,13 +37,14 @@ def lend(name: str, value: Any, port: Port | None, slot: int) -> object:
     kind = port.kind if port is not None else TENSOR
     if isinstance(value, Mapping):
         key_type, value_type = (port.dtype, port.element.dtype) if port and kind == MAP else (0, 0)
-        parts = [_array(list(value), key_type), _array(list(value.values()), value_type)]
+        parts = [_array(name, [*value], key_type), _array(name, [*value.values()], value_type)]
         return _contain(name, parts, None, lambda made: _library.map_create(*made, slot))
     if port is not None and kind == SEQUENCE and isinstance(value, list | tuple):
         return _contain(
             name, value, port.element, lambda made: _library.sequence_create(made, len(made), slot)
         )
-    return _tensors.borrow(name, _array(value, port.dtype if port and kind == TENSOR else 0), slot)
+    array = _array(name, value, port.dtype if port and kind == TENSOR else 0)
+    return _tensors.borrow(name, array, slot)
 
 
 def _contain(
@@ -60,16 +61,27 @@ def _contain(
     return lenders
 
 
-def _array(value: Any, number: int) -> np.ndarray:
-    """Convert to the element type `number` where that loses nothing but precision."""
+def _array(name: str, value: Any, number: int) -> np.ndarray:
+    """Convert lists and numbers to the element type `number`, unless that is 0.
+
+    Only floats are rounded. What is of another kind stays so, for the library to refuse.
+    """
     if number == STRING:
         return np.array(value, object)
     array = np.asarray(value)
     if not number or not isinstance(value, list | tuple | int | float) or array.dtype.kind in "SU":
         return array
     dtype = _tensors.numpy_type(number)
-    loses_fractions = array.size > 0 and array.dtype.kind == "f" and dtype.kind in "iub"
-    return array if loses_fractions else np.asarray(value, dtype)
+    if array.dtype == dtype:
+        return array
+    if "float" in dtype.type.__name__:
+        return np.asarray(value, dtype)
+    if array.size > 0 and array.dtype.kind == "f":
+        return array
+    converted = np.asarray(value, dtype)
+    if (changed := array[converted != array]).size > 0:
+        raise OverflowError(f"input '{name}': {dtype} cannot hold the value {changed[0]}")
+    return converted
 
 
 def bind(name: str, target: Any, slot: int) -> np.ndarray:

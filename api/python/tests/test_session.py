@@ -106,6 +106,24 @@ def test_text_is_not_taken_for_numbers(session):
         session.run(None, {"a": np.array([["x"]]), "b": GRID})
 
 
+@pytest.mark.parametrize(
+    ("kind", "fits", "too_large"),
+    [
+        ("int32", [np.int64([-7])], [np.int64([2**40 + 1])]),
+        ("uint64", [np.int64(7)], [np.int64(-1)]),
+        ("int4", [-8, 7], [0, 8]),
+        ("bool", 1, 2),
+    ],
+)
+def test_a_list_or_a_number_never_wraps(kind, fits, too_large):
+    identity = ferrite.InferenceSession(model(f"g ({kind}[] x) => (y) {{ y = Identity(x) }}"))
+    np.testing.assert_array_equal(identity.run(None, {"x": fits})[0].astype(np.int64), fits)
+    with pytest.raises(OverflowError, match=f"input 'x': {kind} cannot hold the value"):
+        identity.run(None, {"x": too_large})
+    with pytest.raises(ferrite.FerriteError, match="got float64"):
+        identity.run(None, {"x": [0.5]})
+
+
 def test_options_reach_the_library(capsys):
     options = ferrite.SessionOptions()
     options.log_severity_level = 1
