@@ -205,6 +205,13 @@ def assert_same(
     )
 
 
+def relative_error(actual: np.ndarray, expected: np.ndarray) -> float:
+    """In the L2 norm. Types and shapes must be equal."""
+    assert (actual.dtype, actual.shape) == (expected.dtype, expected.shape)
+    wide = expected.astype(np.float64)
+    return float(np.linalg.norm(actual - wide) / np.linalg.norm(wide))
+
+
 def check(
     target: str,
     cases: Case | Sequence[Case],

@@ -24,6 +24,14 @@ def functions() -> list[str]:
         return re.findall(r"extern (.*ferrite_.*);", listing.read())
 
 
+def exported_names() -> set[str]:
+    """Return the functions that ferrite.h marks for export."""
+    header = (ROOT / "api" / "ferrite.h").read_text()
+    names = set(re.findall(r"^FERRITE_API [^(]*\b(ferrite_\w+)\(", header, re.MULTILINE))
+    assert "ferrite_session_run" in names
+    return names
+
+
 def constants() -> list[str]:
     text = "".join(map(source, HEADERS))
     found = re.findall(r"(FERRITE_\w+) = ([^,}\n]+?)\s*[,}\n]", text)

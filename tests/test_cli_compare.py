@@ -4,8 +4,7 @@ import numpy as np
 import onnx
 import pytest
 
-from tests.test_cli import as_json, failure, onnx_run
-from tests.text_models import parsed
+from tests.cli import as_json, failure, onnx_run, save
 from tools.host import ROOT
 
 DIGITS = [ROOT / "examples" / "demo" / name for name in ("digits.onnx", "pictures.npy")]
@@ -17,10 +16,6 @@ CANCELLING = "x=1e20,1,1,1,1,1,1,1," + "0," * 504 + "-1e20" + ",0" * 511
 @pytest.fixture(autouse=True)
 def in_an_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-
-
-def save(graph):
-    onnx.save(parsed(graph).model, "model.onnx")
 
 
 def test_providers_that_agree_pass():

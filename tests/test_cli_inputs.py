@@ -14,8 +14,7 @@ import pytest
 from numpy.testing import assert_array_equal
 from onnx import numpy_helper
 
-from tests.test_cli import PROGRAM, failure, onnx_run
-from tests.text_models import parsed
+from tests.cli import PROGRAM, echo, failure, onnx_run, received
 
 IDS = np.int64([[101, 7592, 2**40]])
 MASK = np.float32([[1, 0.1, 0]])
@@ -24,21 +23,6 @@ MASK = np.float32([[1, 0.1, 0]])
 @pytest.fixture(autouse=True)
 def in_an_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-
-
-def echo(**ports):
-    """Save a model whose outputs are its inputs."""
-    inputs = ", ".join(f"{kind} {name}" for name, kind in ports.items())
-    outputs = ", ".join(f"{kind} {name}_out" for name, kind in ports.items())
-    nodes = " ".join(f"{name}_out = Identity({name})" for name in ports)
-    onnx.save(parsed(f"g ({inputs}) => ({outputs}) {{ {nodes} }}").model, "model.onnx")
-
-
-def received(*arguments):
-    """Return what the model of `echo` was given."""
-    result = json.loads(onnx_run("model.onnx", *arguments, "-o", "out", "--json").stdout)
-    assert result["generated_inputs"] == []
-    return [np.load(output["file"]) for output in result["outputs"]]
 
 
 def check_tokens(*arguments):

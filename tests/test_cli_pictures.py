@@ -9,8 +9,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image, ImageOps
 
-from tests.test_cli import as_json, failure, onnx_run
-from tests.test_cli_inputs import echo, received
+from tests.cli import as_json, echo, failure, onnx_run, received
 
 NOISE = np.random.default_rng(1).integers(0, 256, (37, 53, 4), np.uint8)
 PHOTO = Image.fromarray(NOISE[..., :3])

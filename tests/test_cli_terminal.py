@@ -12,7 +12,7 @@ import onnx
 import pytest
 from onnx import numpy_helper
 
-from tests.test_cli import PROGRAM, onnx_run
+from tests.cli import PROGRAM, onnx_run, save
 from tests.text_models import parsed
 
 QUICK = "g (float[2] x) => (y) { y = Neg(x) }"
@@ -27,10 +27,6 @@ ENDLESS_RUN = """g (float[2] x) => (y) <int64 rounds = {4000000000000000000}, bo
 @pytest.fixture(autouse=True)
 def in_an_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-
-
-def save(graph):
-    onnx.save(parsed(graph).model, "model.onnx")
 
 
 class Terminal:

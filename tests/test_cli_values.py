@@ -8,7 +8,7 @@ import onnx
 import pytest
 from onnx import numpy_helper
 
-from tests.test_cli import onnx_run
+from tests.cli import onnx_run
 from tests.text_models import parsed
 
 CONTAINERS = """

@@ -113,9 +113,7 @@ def dequantised_product(op, x_shape, w_shape, axis, **attributes):
         (dequantised_product("Conv", (1, 8, 6, 6), (8, 1, 3, 3), 0, group=8), "Conv"),
     ],
 )
-def test_a_product_of_dequantised_tensors_is_an_integer_one_where_it_can_be(
-    case, becomes, tmp_path
-):
+def test_a_product_of_dequantised_tensors_is_an_integer_one_where_it_can_be(case, becomes):
     assert planned_nodes("cpu", case)[becomes] == "native"
     check("cpu", case)
 

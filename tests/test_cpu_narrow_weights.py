@@ -13,6 +13,7 @@ from tests.harness import (
     onnx_runtime,
     planned_nodes,
     reference,
+    relative_error,
     run,
     session,
 )
@@ -30,10 +31,6 @@ def widened(value):
     if isinstance(value, Constant):
         return Constant(widened(value.array))
     return value.astype(np.float32)
-
-
-def relative_error(actual, expected):
-    return np.linalg.norm(actual - expected) / np.linalg.norm(expected)
 
 
 @every_cpu

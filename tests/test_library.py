@@ -1,10 +1,10 @@
 """libferrite.so, as an application that embeds it sees it."""
 
-import re
 import subprocess
 
 import pytest
 
+from tests import interface
 from tools.host import BUILD, ROOT
 
 
@@ -14,10 +14,7 @@ def exports(library):
 
 
 def test_the_library_exports_what_its_header_declares_and_nothing_else():
-    header = (ROOT / "api" / "ferrite.h").read_text()
-    declared = set(re.findall(r"^FERRITE_API [^(]*\b(ferrite_\w+)\(", header, re.MULTILINE))
-    assert "ferrite_session_run" in declared
-    assert exports("libferrite.so") == declared
+    assert exports("libferrite.so") == interface.exported_names()
 
 
 @pytest.mark.parametrize("provider", ["cpu", "reference"])

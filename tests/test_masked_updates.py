@@ -1,7 +1,6 @@
 """`y[mask] = f(x[mask])` becomes a select where that is equivalent, and nowhere else."""
 
 import json
-import subprocess
 
 import numpy as np
 import onnx.parser
@@ -9,7 +8,7 @@ import pytest
 
 import ferrite
 from tests.harness import Constant, check, every_target_if_full, floats, graph, ints, run
-from tools.host import BUILD
+from tests.onnx_run import inspect
 
 CONSTANTS = {
     "zero": Constant(np.float32(0)),
@@ -162,8 +161,7 @@ def test_only_an_equivalent_form_loses_its_count(name, tmp_path):
     case, _ = (SELECTS | OTHERS)[name]
     onnx.save(case.model, tmp_path / "model.onnx")
     shapes = [f"--shape={key}={'x'.join(map(str, v.shape))}" for key, v in case.feed.items()]
-    command = [BUILD / "bin" / "onnx-run", "inspect", tmp_path / "model.onnx", "--json", *shapes]
-    report = json.loads(subprocess.run(command, check=True, capture_output=True).stdout)
+    report = inspect("cpu", tmp_path / "model.onnx", *shapes)
     assert ("NonZero" in json.dumps(report["steps"])) == (name in OTHERS)
 
 

@@ -10,6 +10,7 @@ from onnx import helper, numpy_helper
 from onnx.reference import ReferenceEvaluator
 
 import ferrite
+from tests.harness import ints
 
 
 @pytest.fixture(params=["reference", "cpu"])
@@ -19,10 +20,6 @@ def provider(request):
 
 def floats(*shape):
     return np.random.default_rng([1, *shape]).standard_normal(shape).astype(np.float32)
-
-
-def ints(*values):
-    return np.array(values, np.int64)
 
 
 def one_node(op, inputs, outputs=1, **attributes):
@@ -250,7 +247,7 @@ def test_activations_take_their_parameters_in_order(provider):
 
 def test_a_sequence_length_beyond_the_input_is_refused(provider):
     model, _ = recurrence("GRU", "reverse")
-    with pytest.raises(Exception, match="sequence length 9 is not from 0 to 4"):
+    with pytest.raises(ferrite.FerriteError, match="sequence length 9 is not from 0 to 4"):
         load(model, provider)(floats(4, 2, 3), np.int32([2, 9]), floats(1, 2, 5))
 
 
@@ -294,5 +291,5 @@ def test_average_pool_leaves_the_ceil_mode_overhang_out_of_the_divisor(provider)
     ],
 )
 def test_errors_give_the_actual_sizes(op, constants, attributes, message):
-    with pytest.raises(Exception, match=message):
+    with pytest.raises(ferrite.FerriteError, match=message):
         load(one_node(op, [PICTURE, *constants], **attributes))(PICTURES[0])

@@ -14,6 +14,7 @@ from onnx import numpy_helper
 
 import ferrite
 from tests import node_cases
+from tests.cli import PROGRAM, onnx_run
 from tests.compatibility.example import composed
 from tests.harness import (
     Constant,
@@ -30,7 +31,6 @@ from tests.text_models import parsed
 from tools import data
 from tools.host import BUILD, CORES
 
-ONNX_RUN = BUILD / "bin" / "onnx-run"
 HEADER = struct.Struct("<8s4Q")
 LAYERS = composed(
     "layers",
@@ -44,12 +44,6 @@ LAYERS = composed(
 
 def opened(path, target="cpu", **options):
     return ferrite.InferenceSession(path, session_options(target, **options))
-
-
-def onnx_run(*arguments, status=0):
-    result = subprocess.run([ONNX_RUN, *arguments], capture_output=True, text=True, check=False)
-    assert result.returncode == status, result.stderr
-    return result
 
 
 def bits(value):
@@ -307,7 +301,7 @@ def table_model(path, rows, tables):
 def test_killing_compile_leaves_the_earlier_plan_whole(tmp_path, plan):
     table_model(tmp_path / "model.onnx", rows=2**16, tables=1)
     earlier = plan.read_bytes()
-    with subprocess.Popen([ONNX_RUN, "compile", tmp_path / "model.onnx", "-o", plan]) as process:
+    with subprocess.Popen([PROGRAM, "compile", tmp_path / "model.onnx", "-o", plan]) as process:
         while process.poll() is None and not any(tmp_path.glob("*.partial")):
             time.sleep(0.001)
         process.kill()

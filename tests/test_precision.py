@@ -7,6 +7,7 @@ import pytest
 from onnx import numpy_helper
 
 import ferrite
+from bench.cases import from_folder
 from tests.harness import (
     Case,
     assert_same,
@@ -15,6 +16,7 @@ from tests.harness import (
     floats,
     one_node,
     reference,
+    relative_error,
     run,
     session_options,
 )
@@ -41,11 +43,6 @@ def parse(body, feed, **constants):
         array = np.asarray(value, np.float32 if isinstance(value, float) else None)
         model.graph.initializer.append(numpy_helper.from_array(array, name))
     return Case(model, feed)
-
-
-def relative_error(actual, expected):
-    assert (actual.dtype, actual.shape) == (expected.dtype, expected.shape)
-    return np.linalg.norm(np.float64(actual) - expected) / np.linalg.norm(np.float64(expected))
 
 
 def narrowed_error(target, case):
@@ -221,15 +218,7 @@ def test_another_precision_is_refused():
 @pytest.mark.parametrize("name", ["minilm", "mobilenet_v3_large", "llama_decode"])
 @pytest.mark.parametrize("target", ["cpu", "vulkan"])
 def test_a_zoo_model_stays_close_to_its_float32_outputs(name, target):
-    folder = data.zoo([name]) / name
-
-    def load(kind):
-        count = len(list((folder / "test_data_set_0").glob(f"{kind}_*.pb")))
-        files = [folder / "test_data_set_0" / f"{kind}_{k}.pb" for k in range(count)]
-        return [numpy_helper.to_array(onnx.load_tensor(file)) for file in files]
-
-    options = session_options(target, precision="float16")
-    model = ferrite.InferenceSession(str(folder / "model.onnx"), options)
-    feed = {each.name: array for each, array in zip(model.get_inputs(), load("input"), strict=True)}
-    outputs = zip(model.run(None, feed), load("output"), strict=True)
+    case = from_folder(data.zoo([name]) / name)
+    model = ferrite.InferenceSession(case.model, session_options(target, precision="float16"))
+    outputs = zip(model.run(None, case.inputs), case.outputs, strict=True)
     assert 1e-5 < max(relative_error(*pair) for pair in outputs) < MODEL_BOUND

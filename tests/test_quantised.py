@@ -2,7 +2,6 @@
 
 import json
 import math
-import subprocess
 
 import numpy as np
 import onnx
@@ -23,8 +22,8 @@ from tests.harness import (
     reference,
     run,
 )
+from tests.onnx_run import inspect
 from tests.quantised import codes, scales
-from tools.host import BUILD
 
 INTEGERS = ["int8", "uint8", "int16", "uint16", "int4", "uint4", "int2", "uint2"]
 FLOAT8 = ["float8_e4m3fn", "float8_e4m3fnuz", "float8_e5m2", "float8_e5m2fnuz"]
@@ -125,8 +124,7 @@ def test_folding_does_not_dequantise_a_weight(tmp_path):
     case = graph(nodes, inputs, ["y"])
     check("cpu", case)
     onnx.save(case.model, tmp_path / "model.onnx")
-    command = [BUILD / "bin" / "onnx-run", "inspect", "--json", tmp_path / "model.onnx"]
-    steps = json.loads(subprocess.check_output(command))["steps"]
+    steps = inspect("cpu", tmp_path / "model.onnx")["steps"]
     assert "DequantizeLinear" in json.dumps(steps)
 
 

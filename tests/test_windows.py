@@ -12,7 +12,7 @@ import onnx.parser
 import pytest
 from onnx import numpy_helper
 
-from tests import node_cases
+from tests import interface, node_cases
 from tests.onnx_run import TARGETS
 from tools import data
 from tools.host import BUILD, CORES, ROOT
@@ -187,10 +187,7 @@ def exports(file):
 
 
 def test_the_library_exports_what_its_header_declares_and_nothing_else():
-    header = (ROOT / "api" / "ferrite.h").read_text()
-    declared = set(re.findall(r"^FERRITE_API [^(]*\b(ferrite_\w+)\(", header, re.MULTILINE))
-    assert "ferrite_session_run" in declared
-    assert exports("ferrite.dll") == declared
+    assert exports("ferrite.dll") == interface.exported_names()
 
 
 @pytest.mark.parametrize("provider", PROVIDERS)
