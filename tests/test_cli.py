@@ -12,9 +12,10 @@ import onnx.parser
 import pytest
 from onnx import numpy_helper
 
+from tests import confined
+from tests.cli import PROGRAM, as_json, failure, onnx_run
 from tools.host import BUILD, ROOT
 
-PROGRAM = BUILD / "bin" / "onnx-run"
 DOUBLE = "g (float[batch, 3] pixels) => (float[batch, 3] y) { y = Add(pixels, pixels) }"
 PIXELS = np.arange(6, dtype=np.float32).reshape(2, 3)
 
@@ -43,26 +44,33 @@ def save_case(folder, graph, inputs, outputs, **tolerance):
     return folder
 
 
-def onnx_run(*arguments, status=0, program=PROGRAM):
-    result = subprocess.run([program, *arguments], capture_output=True, text=True, check=False)
-    assert result.returncode == status, result.stdout + result.stderr
-    return result
-
-
-def as_json(*arguments, status=0):
-    return json.loads(onnx_run(*arguments, "--json", status=status).stdout)
-
-
-def failure(*arguments, program=PROGRAM):
-    result = onnx_run(*arguments, status=1, program=program)
-    assert result.stdout == ""
-    return result.stderr
-
-
 def test_a_model_alone_means_run():
     result = onnx_run("model.onnx", "-i", "pixels=pixels.npy")
     assert result.stdout == "y: float32[2,3]  min 0  max 10  mean 5\n  [0, 2, 4, 6, 8, 10]\n"
     assert result.stderr == ""
+
+
+def test_the_summary_of_a_long_output_takes_each_element_once():
+    x = np.arange(2**21 + 5, dtype=np.float32)
+    x[2**20] = np.nan
+    np.save("x.npy", x)
+    save_model("g (float[n] x) => (y) { y = Identity(x) }", "model.onnx")
+    (y,) = as_json("model.onnx", "x.npy")["outputs"]
+    expected = [0, x[-1], np.nanmean(x.astype(np.float64)), 1]
+    assert [y[key] for key in ("min", "max", "mean", "nan_count")] == expected
+
+
+def test_bytes_are_summarised_though_as_doubles_they_would_not_fit_in_memory():
+    graph = "g (int64[1] n) => (y) { y = ConstantOfShape<value = uint8[1] {3}>(n) }"
+    save_model(graph, "model.onnx")
+    result = confined.onnx_run("model.onnx", str(confined.DATA_BYTES // 8), seconds=60)
+    assert "min 3  max 3  mean 3" in result.stdout, result.stderr
+
+
+def test_a_deeply_nested_profile_is_refused(tmp_path):
+    (tmp_path / "deep.json").write_text('{"steps": ' + "[" * 10**6 + "]" * 10**6 + "}")
+    message = failure("inspect", "model.onnx", "--html", "page.html", "--profile", "deep.json")
+    assert "deep.json: the JSON is nested too deeply" in message
 
 
 @pytest.mark.parametrize("version", [(1, 0), (2, 0), (3, 0)])

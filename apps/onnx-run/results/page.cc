@@ -6,6 +6,7 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_replace.h"
 #include "apps/onnx-run/files.h"
+#include "apps/onnx-run/formats/json.h"
 #include "nlohmann/json.hpp"
 
 namespace onnx_run {
@@ -70,6 +71,8 @@ std::string TimeText(double milliseconds) { return absl::StrFormat("%.3f ms", mi
 // The milliseconds of each of `steps`. The profile may go on with steps that a run compiled.
 StatusOr<std::vector<double>> ReadTimes(const std::string& path, const Document& steps) {
   LET(text, ReadFile(path));
+  // This bounds the nesting, over which copying a document recurses.
+  RETURN_IF_FAILED(Within(path, CheckJson(text)));
   std::vector<double> times;
   try {
     const Document profile = Document::parse(text).at("steps");
