@@ -5,6 +5,7 @@ import pytest
 from onnx import TensorProto, helper, numpy_helper
 
 import ferrite
+from tests import confined
 from tests.harness import Case, assert_same, check, every_target, floats, ints, run, session
 from tests.text_models import parsed
 
@@ -30,10 +31,13 @@ def test_a_loop_appends_to_a_sequence(target, axis):
     check(target, case, [np.stack([x * k for k in range(7)], axis), np.int64(7)])
 
 
-def test_appending_copies_no_list():
-    # Copying the list at each step would move twenty billion handles, and pass any deadline.
+def test_appending_copies_no_list(tmp_path):
     x, count = floats(1), 200_000
-    y, length = run("cpu", parsed(BUILD.replace("AXIS", "0"), x=x, count=np.int64(count)))
+    case = parsed(BUILD.replace("AXIS", "0"), x=x, count=np.int64(count))
+    # Copying the list at each step would move twenty billion handles, and so pass this limit.
+    path = confined.saved(case.model, tmp_path)
+    assert confined.onnx_run(path, "x=1", f"count={count}", seconds=20).returncode == 0
+    y, length = run("cpu", case)
     assert length == count
     assert_same(y, x * np.arange(count, dtype=np.float32)[:, None])
 
