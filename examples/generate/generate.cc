@@ -81,6 +81,8 @@ class Decoder {
     length_ = total;
 
     Value logits = outputs[0].second;
+    if (logits.shape().empty() || logits.element_count() == 0)
+      throw std::runtime_error("the logits hold no scores");
     if (logits.dtype() != FERRITE_FLOAT32) logits = logits.Convert(FERRITE_FLOAT32);
     const float* end = logits.data<float>() + logits.element_count();
     const float* last_row = end - logits.shape().back();
