@@ -234,7 +234,7 @@ void AddCommands(CLI::App& app, Arguments& arguments) {
 
   CLI::App& compile = add(Command::kCompile, "compile", "Write a plan, which opens quickly");
   AddModelFlags(compile, arguments);
-  compile.add_option("-o,--output", arguments.plan_file, "The plan, by custom an .fplan file")
+  compile.add_option("-o,--output", arguments.plan_file, "The plan, usually named *.fplan")
       ->type_name("PLAN")
       ->required();
 

@@ -24,7 +24,8 @@ struct RankingRequest {
 };
 
 // A ranking for each output. It is empty for one that holds no scores, or not one for each label,
-// and it is a failure if all are. The classes lie along the last axis whose size is not 1.
+// and it is a failure if all are. The classes lie along the last axis, passing over trailing
+// axes of size 1 after the second.
 StatusOr<std::vector<Ranking>> RankOutputs(std::span<const NamedValue> outputs,
                                            const RankingRequest& request);
 
