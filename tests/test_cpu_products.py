@@ -112,3 +112,13 @@ def test_vast_broadcast_keys_are_refused():
     inputs = {"q": floats(1, 1, 16, 1), "k": floats(1, 1, 1, 1), "shape": shape}
     with pytest.raises(ferrite.FerriteError, match=r"more than 2\^40 elements"):
         run("cpu", graph(nodes, inputs, ["y"]))
+
+
+def test_scratch_memory_for_a_broadcast_operand_is_bounded_by_the_budget():
+    nodes = [
+        helper.make_node("Expand", ["k", "shape"], ["keys"]),
+        helper.make_node("Attention", ["q", "keys", "keys"], ["y"]),
+    ]
+    inputs = {"q": floats(1, 1, 16, 1), "k": floats(1, 1, 1, 1), "shape": ints(1, 1, 2**27, 1)}
+    with pytest.raises(ferrite.FerriteError, match="scratch memory, and memory_budget is"):
+        run("cpu", graph(nodes, inputs, ["y"]), memory_budget="1M", threads=1)

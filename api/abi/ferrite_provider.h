@@ -68,6 +68,9 @@ typedef struct ferrite_services {
   /* The value of a session option, or null. A provider's own have keys that start "plugin.". */
   const char* (*option)(void* self, const char* key);
   const char* cache_folder; /* Null when there is none. */
+  /* The session's, in bytes, or 0 for none. The host keeps what it asks for within this. A provider
+   * should not go far beyond it with memory of its own whose size a model decides. */
+  uint64_t memory_budget;
 } ferrite_services;
 
 enum { FERRITE_DEVICE_CPU = 0, FERRITE_DEVICE_GPU = 1, FERRITE_DEVICE_SOFTWARE = 2 };

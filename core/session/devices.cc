@@ -121,6 +121,7 @@ StatusOr<std::vector<std::shared_ptr<plugin::Device>>> OpenDevices(
     std::span<const plugin::Description> choices, std::span<const std::vector<uint8_t>> blobs,
     const std::shared_ptr<ThreadTeam>& team) {
   const std::shared_ptr<Services> services(new Services{environment, team, options.texts});
+  services->table.memory_budget = options.Budget();
   if (!options.cache_dir.empty()) {
     services->table.cache_folder = Services::Option(services.get(), "cache_dir");
   }

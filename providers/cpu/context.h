@@ -30,7 +30,7 @@ class Context {
 
   const Program& program_;
   const Threads& threads_;
-  Scratch scratch_;
+  Scratch scratch_{threads_};
   ferrite_fault fault_ = sdk::kNoFault;
   std::vector<uint64_t> nanoseconds_;
   std::vector<int64_t> sizes_;  // A copy, because repeats keep their counters in it.

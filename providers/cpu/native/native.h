@@ -24,6 +24,7 @@ class Threads {
   explicit Threads(const ferrite_services& services) : services_(services) {}
 
   int count() const { return services_.thread_count; }
+  uint64_t memory_budget() const { return services_.memory_budget; }
 
   // Runs task(index, worker) for each index below `tasks`. Does not nest.
   void ForEach(int64_t tasks, absl::FunctionRef<void(int64_t, int)> task) const {
@@ -77,10 +78,13 @@ struct Epilogue {
 // Memory that a context keeps between runs and lends to each step in turn.
 class Scratch {
  public:
+  explicit Scratch(const Threads& threads) : threads_(threads) {}
+
   // At least `bytes`, aligned to 64 and uninitialised. It replaces the previous loan.
   StatusOr<std::byte*> Reserve(size_t bytes);
 
  private:
+  const Threads& threads_;
   std::shared_ptr<void> memory_;
   size_t capacity_ = 0;
 };

@@ -115,7 +115,7 @@ void NativeTest::ExpectOutputsFrom(Jit& jit, const TestNode& node,
           ? differential::EpilogueColumns(expected[0].shape, answer.requests[input_count])
           : 0;
   FaultRecord faults[3];
-  Scratch scratch;
+  Scratch scratch(threads);
   constexpr size_t kStaleFloats = 1 << 18;
   std::fill_n(reinterpret_cast<float*>(*scratch.Reserve(kStaleFloats * sizeof(float))),
               kStaleFloats, kUnset);
