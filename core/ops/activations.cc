@@ -5,6 +5,7 @@
 
 #include "core/kernel/math.h"
 #include "core/ops/elementwise.h"
+#include "core/ops/indexing.h"
 #include "core/ops/registry.h"
 #include "core/ops/requirements.h"
 
@@ -67,10 +68,8 @@ Status LowerHardSigmoid(Lowering& op) {
 }
 
 StatusOr<Expr (*)(const Expr&)> GeluFormula(const OpContext& op) {
-  const std::string approximate = op.attributes().String("approximate", "none");
-  if (approximate == "none") return &kernel::Gelu;
-  if (approximate == "tanh") return &TanhGelu;
-  return Invalid("approximate must be 'none' or 'tanh', but is '", approximate, "'");
+  FERRITE_ASSIGN(const int approximate, ReadChoice(op, "approximate", {"none", "tanh"}));
+  return approximate == 0 ? &kernel::Gelu : &TanhGelu;
 }
 
 Status LowerGelu(Lowering& op) {
@@ -121,7 +120,6 @@ Status LowerClip(Lowering& op) {
   });
 }
 
-// The only element of an optional input.
 constexpr Operator kActivationOperators[] = {
     {"Celu", LowerCelu},
     {"Clip", LowerClip},

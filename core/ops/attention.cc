@@ -11,6 +11,7 @@
 #include "core/ops/indexing.h"
 #include "core/ops/reducing.h"
 #include "core/ops/registry.h"
+#include "core/ops/requirements.h"
 #include "core/ops/shaping.h"
 
 namespace ferrite::ops {

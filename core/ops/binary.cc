@@ -8,6 +8,7 @@
 #include "core/ops/elementwise.h"
 #include "core/ops/reducing.h"
 #include "core/ops/registry.h"
+#include "core/ops/requirements.h"
 
 namespace ferrite::ops {
 namespace {

@@ -5,8 +5,9 @@
 #include <limits>
 #include <numeric>
 
-#include "core/ops/indexing.h"
+#include "core/ops/lowering.h"
 #include "core/ops/registry.h"
+#include "core/ops/requirements.h"
 
 namespace ferrite::ops {
 namespace {

@@ -6,6 +6,7 @@
 #include "core/ops/expansion.h"
 #include "core/ops/indexing.h"
 #include "core/ops/registry.h"
+#include "core/ops/requirements.h"
 
 namespace ferrite::ops {
 namespace {

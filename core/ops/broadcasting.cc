@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <map>
 
-#include "core/ops/indexing.h"
+#include "core/ops/requirements.h"
 
 namespace ferrite::ops {
 namespace {

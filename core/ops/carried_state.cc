@@ -22,11 +22,8 @@ void WriteRows(Lowering& op, const Operand& cache, const Operand& rows, const Op
   const Operand checked = Stored(op, DType::kInt32, starts.shape(), [=](const Index& i) {
     const Expr start = Convert(starts[i], Type::kI64);
     if (circular) return FloorMod(start, Convert(capacity, Type::kI64));
-    const Expr valid = start >= 0 && start <= last_start;
-    i.body().If(!valid, [&] {
-      i.body().Fail("write index {value} is not from 0 to {limit}", start, last_start);
-    });
-    return Select(valid, start, 0);
+    return CheckedCount(i.body(), start, last_start,
+                        "write index {value} is not from 0 to {limit}");
   });
   op.Launch(rows.shape(), [=](const Index& i) {
     Expr row = Convert(checked[i.At({i[0]})], Type::kIndex) + i[axis];
@@ -42,10 +39,7 @@ Status LowerTensorScatter(Lowering& op) {
   const Operand past = op.Input(0), rows = op.Input(1);
   FERRITE_ASSIGN(const int axis, op.Axis(op.attributes().Int("axis", -2), past.rank()));
   if (axis == 0) return Invalid("the sequence axis cannot be 0, which is the batch");
-  const std::string mode = op.attributes().String("mode", "linear");
-  if (mode != "linear" && mode != "circular") {
-    return Invalid("mode must be 'linear' or 'circular', but is '", mode, "'");
-  }
+  FERRITE_ASSIGN(const int circular, ReadChoice(op, "mode", {"linear", "circular"}));
   FERRITE_TRY(RequireRank(op, 1, past.rank()));
   Shape wanted = past.shape();
   if (op.shapes().AtMost(rows.size(axis), wanted[axis])) wanted[axis] = rows.size(axis);
@@ -57,7 +51,7 @@ Status LowerTensorScatter(Lowering& op) {
   const Operand starts =
       op.HasInput(2) ? op.Input(2)
                      : op.Compute(DType::kInt32, {past.size(0)}, [](const Index&) { return 0; });
-  WriteRows(op, cache, rows, starts, axis, mode == "circular");
+  WriteRows(op, cache, rows, starts, axis, circular != 0);
   return op.SetOutput(0, cache);
 }
 
@@ -221,10 +215,7 @@ Status ExpandCausalConvWithState(Expansion& op) {
   FERRITE_TRY(RequireFloat(op, 0));
   FERRITE_TRY(RequireSameType(op, {0, 1, 2, 3}));
   for (const int k : {0, 1}) FERRITE_TRY(RequireRank(op, k, 3));
-  const std::string activation = op.attributes().String("activation", "none");
-  if (activation != "none" && activation != "silu" && activation != "swish") {
-    return Invalid("activation must be 'none', 'silu' or 'swish', but is '", activation, "'");
-  }
+  FERRITE_ASSIGN(const int activation, ReadChoice(op, "activation", {"none", "silu", "swish"}));
   const TensorType x = op.InputType(0);
   const int64_t channels = op.shapes().Specialise(x.shape[1]);
   const int64_t taps = op.shapes().Specialise(op.InputType(1).shape[2]);
@@ -251,7 +242,7 @@ Status ExpandCausalConvWithState(Expansion& op) {
   if (op.HasInput(2)) inputs.push_back(wide(op.Input(2)));
   ValueId y = op.Emit("Conv", inputs,
                       {{"group", channels}, {"dilations", std::vector{taps > 1 ? dilation : 1}}});
-  if (activation != "none") y = op.Emit("Swish", {y});
+  if (activation != 0) y = op.Emit("Swish", {y});
   op.SetOutput(0, Converted(op, y, x.dtype));
   return OkStatus();
 }

@@ -5,8 +5,9 @@
 #include "core/kernel/codes.h"
 #include "core/kernel/math.h"
 #include "core/ops/expansion.h"
-#include "core/ops/indexing.h"
+#include "core/ops/lowering.h"
 #include "core/ops/registry.h"
+#include "core/ops/requirements.h"
 
 namespace ferrite::ops {
 namespace {

@@ -5,10 +5,10 @@
 #include <algorithm>
 
 #include "core/ops/expansion.h"
-#include "core/ops/indexing.h"
 #include "core/ops/quantising.h"
 #include "core/ops/reducing.h"
 #include "core/ops/registry.h"
+#include "core/ops/requirements.h"
 #include "core/ops/window.h"
 
 namespace ferrite::ops {

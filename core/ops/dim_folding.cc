@@ -9,7 +9,7 @@
 #include <string_view>
 
 #include "core/ops/generators.h"
-#include "core/ops/indexing.h"
+#include "core/ops/lowering.h"
 #include "core/ops/registry.h"
 
 namespace ferrite::ops {

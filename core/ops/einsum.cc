@@ -6,8 +6,9 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_split.h"
-#include "core/ops/indexing.h"
+#include "core/ops/lowering.h"
 #include "core/ops/registry.h"
+#include "core/ops/requirements.h"
 #include "core/ops/shaping.h"
 
 namespace ferrite::ops {

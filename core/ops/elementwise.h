@@ -2,8 +2,8 @@
 
 #include <functional>
 
-#include "core/ops/indexing.h"
 #include "core/ops/lowering.h"
+#include "core/ops/requirements.h"
 
 namespace ferrite::ops {
 

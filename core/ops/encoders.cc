@@ -7,8 +7,9 @@
 
 #include "core/kernel/math.h"
 #include "core/ops/expansion.h"
-#include "core/ops/indexing.h"
+#include "core/ops/lowering.h"
 #include "core/ops/registry.h"
+#include "core/ops/requirements.h"
 #include "core/tensor/strings.h"
 
 namespace ferrite::ops {

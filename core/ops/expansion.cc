@@ -22,6 +22,25 @@ std::vector<ValueId> Expansion::EmitMany(std::string op, std::vector<ValueId> in
   return outputs;
 }
 
+ValueId Expansion::Inline(const Graph& graph, std::span<const ValueId> inputs) {
+  std::vector<ValueId> outer(graph.values.size());
+  for (size_t k = 0; k < inputs.size(); ++k) outer[graph.inputs[k].index()] = inputs[k];
+  const auto translated = [&](ValueId id) {
+    if (!id.valid()) return id;
+    ValueId& known = outer[id.index()];
+    if (!known.valid()) {
+      known = graph[id].is_constant() ? Constant(graph[id].constant) : target_.AddValue({});
+    }
+    return known;
+  };
+  for (const Node& inner : graph.nodes) {
+    Node& copy = emitted_.emplace_back(inner);
+    for (ValueId& id : copy.inputs) id = translated(id);
+    for (ValueId& id : copy.outputs) id = translated(id);
+  }
+  return translated(graph.outputs[0]);
+}
+
 ValueId Expansion::Constant(Tensor tensor) { return target_.AddConstant(std::move(tensor)); }
 
 ValueId Expansion::Scalar(DType dtype, double value) {

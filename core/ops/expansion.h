@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <span>
 #include <string>
 #include <utility>
 #include <vector>
@@ -31,6 +32,8 @@ class Expansion : public OpContext {
   ValueId Emit(std::string op, std::vector<ValueId> inputs, Attributes attributes = {});
   std::vector<ValueId> EmitMany(std::string op, std::vector<ValueId> inputs, int output_count,
                                 Attributes attributes = {});
+  // Emits the nodes of `graph`, applied to `inputs`, and returns its first output.
+  ValueId Inline(const Graph& graph, std::span<const ValueId> inputs);
   ValueId Constant(Tensor tensor);
   ValueId Scalar(DType dtype, double value);
   // One-dimensional int64 tensors.

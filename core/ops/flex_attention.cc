@@ -3,7 +3,6 @@
 #include <cmath>
 #include <memory>
 
-#include "core/ops/indexing.h"
 #include "core/ops/reducing.h"
 #include "core/ops/registry.h"
 #include "core/ops/requirements.h"
@@ -21,30 +20,9 @@ StatusOr<ValueId> Modified(Expansion& op, const char* attribute, ValueId value) 
   if (std::ssize(graph.inputs) != captures + 1 || graph.outputs.size() != 1) {
     return Invalid("'", attribute, "' should have one input and one output");
   }
-  std::vector<ValueId> outer(graph.values.size());
-  outer[graph.inputs[0].index()] = value;
-  for (int k = 0; k < captures; ++k) {
-    outer[graph.inputs[k + 1].index()] = op.Input(op.input_count() - captures + k);
-  }
-  const auto translated = [&](ValueId id) {
-    if (!id.valid()) return id;
-    if (!outer[id.index()].valid()) outer[id.index()] = op.Constant(graph[id].constant);
-    return outer[id.index()];
-  };
-  for (const Node& node : graph.nodes) {
-    std::vector<ValueId> inputs;
-    for (const ValueId input : node.inputs) inputs.push_back(translated(input));
-    const std::vector<ValueId> outputs = op.EmitMany(
-        node.op, std::move(inputs), static_cast<int>(node.outputs.size()), node.attributes);
-    for (size_t k = 0; k < outputs.size(); ++k) {
-      if (node.outputs[k].valid()) {
-        outer[node.outputs[k].index()] = outputs[k];
-      } else {
-        op.emitted().back().outputs[k] = ValueId();
-      }
-    }
-  }
-  return translated(graph.outputs[0]);
+  std::vector<ValueId> inputs = {value};
+  inputs.insert(inputs.end(), op.node().inputs.end() - captures, op.node().inputs.end());
+  return op.Inline(graph, inputs);
 }
 
 Status ExpandFlexAttention(Expansion& op) {

@@ -6,11 +6,12 @@
 #include "core/ops/indexing.h"
 #include "core/ops/reducing.h"
 #include "core/ops/registry.h"
+#include "core/ops/requirements.h"
 
 namespace ferrite::ops {
 namespace {
 
-constexpr int64_t kManyRows = 8;
+constexpr int64_t kManyRowsForOneCheck = 8;
 
 // Reads `data` at checked positions. A bad one reads element 0 instead of branching, so that a
 // gathered row stays one plain vector load; only an empty tensor has no such element.
@@ -68,7 +69,7 @@ Status LowerGather(Lowering& op) {
   // Columns that many rows share are checked once.
   Operand columns;
   const Dim rows = ElementCount(SubShape(data.shape(), 0, axis));
-  if (!known && axis == data.rank() - 1 && op.shapes().Sample(rows) >= kManyRows &&
+  if (!known && axis == data.rank() - 1 && op.shapes().Sample(rows) >= kManyRowsForOneCheck &&
       data.size(axis).UpperBound() <= INT32_MAX) {
     columns = Stored(op, DType::kInt32, indices.shape(),
                      [=](const Index& i) { return reader.Position(i.body(), indices[i], axis); });

@@ -7,6 +7,8 @@
 #include "core/ops/expansion.h"
 #include "core/ops/indexing.h"
 #include "core/ops/registry.h"
+#include "core/ops/requirements.h"
+#include "core/ops/shaping.h"
 
 namespace ferrite::ops {
 namespace {
@@ -95,21 +97,18 @@ Status ExpandRange(Expansion& op) {
   const DType dtype = op.InputType(0).dtype;
   if (!IsFloat(dtype)) return OkStatus();
   FERRITE_TRY(CheckRangeInputs(op));
-  const auto cast = [&](ValueId value, DType to) {
-    return op.Emit("Cast", {value}, {{"to", static_cast<int64_t>(to)}});
-  };
   const auto input = [&](int k, DType to) {
-    return cast(op.Emit("Reshape", {op.Input(k), op.Ints({})}), to);
+    return Converted(op, op.Emit("Reshape", {op.Input(k), op.Ints({})}), to);
   };
   const ValueId span = op.Emit("Sub", {input(1, DType::kFloat64), input(0, DType::kFloat64)});
   const ValueId steps = op.Emit("Ceil", {op.Emit("Div", {span, input(2, DType::kFloat64)})});
   // This is 1, unless the step is a 0 for the integer range to refuse.
-  const ValueId stride = cast(input(2, DType::kBool), DType::kInt64);
+  const ValueId stride = Converted(op, input(2, DType::kBool), DType::kInt64);
   const ValueId numbers =
-      op.Emit("Range", {op.Scalar(DType::kInt64, 0), cast(steps, DType::kInt64), stride});
+      op.Emit("Range", {op.Scalar(DType::kInt64, 0), Converted(op, steps, DType::kInt64), stride});
   const DType wide = dtype == DType::kFloat64 ? dtype : DType::kFloat32;
-  const ValueId offsets = op.Emit("Mul", {cast(numbers, wide), input(2, wide)});
-  op.SetOutput(0, cast(op.Emit("Add", {offsets, input(0, wide)}), dtype));
+  const ValueId offsets = op.Emit("Mul", {Converted(op, numbers, wide), input(2, wide)});
+  op.SetOutput(0, Converted(op, op.Emit("Add", {offsets, input(0, wide)}), dtype));
   return OkStatus();
 }
 

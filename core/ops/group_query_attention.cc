@@ -41,20 +41,15 @@ Status LowerCachedTokens(Lowering& op) {
   const Operand last_keys = op.Input(0), counts = op.Input(2);
   const auto cached = [=](const Index& i) {
     Body& body = i.body();
-    const auto checked = [&](const Expr& value, const Dim& limit, const char* message) {
-      const Expr valid = value >= 0 && value <= limit;
-      body.If(!valid, [&] { body.Fail(message, value, limit); });
-      return Select(valid, value, 0);
-    };
-    const Expr total =
-        checked(last_keys[i], sizes[1] - 1, "seqlens_k holds {value}, which is not 0 to {limit}") +
-        1;
-    const Expr fresh =
-        counts.defined()
-            ? checked(counts[i], sizes[0], "query_seqlens holds {value}, which is not 0 to {limit}")
-            : Min(total, Convert(sizes[0], Type::kI32));
-    return checked(total - fresh, sizes[2],
-                   "seqlens_k implies {value} past tokens, but the cache holds 0 to {limit}");
+    const Expr total = CheckedCount(body, last_keys[i], sizes[1] - 1,
+                                    "seqlens_k holds {value}, which is not 0 to {limit}") +
+                       1;
+    const Expr fresh = counts.defined()
+                           ? CheckedCount(body, counts[i], sizes[0],
+                                          "query_seqlens holds {value}, which is not 0 to {limit}")
+                           : Min(total, Convert(sizes[0], Type::kI32));
+    return CheckedCount(body, total - fresh, sizes[2],
+                        "seqlens_k implies {value} past tokens, but the cache holds 0 to {limit}");
   };
   return op.SetOutput(0, Stored(op, DType::kInt32, last_keys.shape(), cached));
 }
@@ -72,7 +67,7 @@ struct Layer {
   const Dim& length() const { return queries[2]; }
 };
 
-Status CheckForm(const OpContext& op) {
+Status CheckLayer(const OpContext& op) {
   const Attributes& attributes = op.attributes();
   if (attributes.String("k_quant_type", "NONE") != "NONE" ||
       attributes.String("v_quant_type", "NONE") != "NONE") {
@@ -101,7 +96,7 @@ Status CheckForm(const OpContext& op) {
 }
 
 StatusOr<Layer> ReadLayer(Expansion& op) {
-  FERRITE_TRY(CheckForm(op));
+  FERRITE_TRY(CheckLayer(op));
   FERRITE_ASSIGN(const std::vector<Dim> total, op.InputDims(kTotalLength));
   ShapeContext& shapes = op.shapes();
   const TensorType query = op.InputType(kQuery);

@@ -10,6 +10,7 @@
 #include "core/ops/reducing.h"
 #include "core/ops/registry.h"
 #include "core/ops/requirements.h"
+#include "core/ops/shaping.h"
 #include "core/ops/statistics.h"
 
 namespace ferrite::ops {
@@ -39,10 +40,6 @@ Shape ReducedShape(const OpContext& op, const std::vector<int>& axes) {
   return shape;
 }
 
-ValueId Reshape(Expansion& op, ValueId value, const Shape& shape) {
-  return op.Emit("Reshape", {value, op.Sizes(shape)}, {{"allowzero", int64_t{1}}});
-}
-
 // Input 0 with each group along one axis, which is where the first of the group's was.
 struct Merged {
   ValueId value;
@@ -67,7 +64,7 @@ Merged MergeAxes(Expansion& op, const std::vector<int>& axes) {
   merged.order.insert(merged.order.begin() + merged.axis, axes.begin(), axes.end());
   target.insert(target.begin() + merged.axis, merged.size);
   for (int64_t axis : merged.order) merged.transposed.push_back(shape[axis]);
-  merged.value = Reshape(op, op.Emit("Transpose", {op.Input(0)}, {{"perm", merged.order}}), target);
+  merged.value = Reshaped(op, Permuted(op, op.Input(0), merged.order), target);
   return merged;
 }
 
@@ -79,7 +76,7 @@ Status ExpandAxesSoftmax(Expansion& op) {
   std::vector<int64_t> back(x.order.size());
   for (int axis = 0; axis < std::ssize(back); ++axis) back[x.order[axis]] = axis;
   const ValueId y = op.Emit(kStandard[mode], {x.value}, {{"axis", x.axis}});
-  op.SetOutput(0, op.Emit("Transpose", {Reshape(op, y, x.transposed)}, {{"perm", back}}));
+  op.SetOutput(0, Permuted(op, Reshaped(op, y, x.transposed), back));
   return OkStatus();
 }
 
@@ -94,7 +91,7 @@ Status ExpandArgReduce(Expansion& op) {
   const ValueId position =
       op.Emit(mode == 0 ? "ArgMax" : "ArgMin", {x.value},
               {{"axis", x.axis}, {"select_last_index", op.attributes().Int("select_last_index")}});
-  op.SetOutput(0, Reshape(op, position, ReducedShape(op, axes)));
+  op.SetOutput(0, Reshaped(op, position, ReducedShape(op, axes)));
   return OkStatus();
 }
 

@@ -1,13 +1,13 @@
 #pragma once
 
 #include <cstdint>
-#include <initializer_list>
+#include <functional>
 #include <span>
 #include <vector>
 
 #include "core/ops/lowering.h"
 
-// What the operator families share: index arithmetic, and checks of inputs.
+// Index arithmetic, and the checks of positions that come from data.
 namespace ferrite::ops {
 
 // The row-major number of the position `at` in `shape`, and the reverse.
@@ -33,30 +33,12 @@ struct DataIndex {
 DataIndex WrapIndex(const Expr& value, const Dim& size);
 // As above, and fails the run when the value is outside the axis.
 DataIndex CheckedIndex(Body& body, const Expr& value, int axis, const Dim& size);
-// The same for code that runs only at a valid position, in fewer instructions.
+// The same for code that runs only at a valid position. An int64 then needs no safe stand-in,
+// which saves instructions.
 void AtCheckedIndex(Body& body, const Expr& value, int axis, const Dim& size,
                     const std::function<void(const Expr& position)>& use);
 
-// Each of these passes when the input is omitted.
-Status RequireFloat(const OpContext& op, int input);
-Status RequireInteger(const OpContext& op, int input);
-// Any type but bool.
-Status RequireNumeric(const OpContext& op, int input);
-Status RequireBool(const OpContext& op, int input);
-Status RequireSameType(const OpContext& op, std::initializer_list<int> inputs);
-Status RequireRank(const OpContext& op, int input, int rank);
-Status RequireRankAtLeast(const OpContext& op, int input, int rank);
-// One element, at any rank.
-Status RequireScalar(const OpContext& op, int input);
-
-// Inputs 0 to count - 1 are all present.
-Status RequireInputs(const OpContext& op, int count);
-// None of `sizes` is negative. `what` names them in the message.
-Status RequireSizes(const OpContext& op, const Shape& sizes, const char* what);
-// The indices in input 1 have the rank of input 0, and are no larger on any axis but `axis`.
-Status RequireElementIndices(const OpContext& op, int axis);
-
-// The type that an attribute names by its ONNX number.
-StatusOr<DType> ElementType(int64_t number);
+// `value` if it is from 0 to `limit`. Otherwise 0, and the run fails with `message`.
+Expr CheckedCount(Body& body, const Expr& value, const Dim& limit, const char* message);
 
 }  // namespace ferrite::ops

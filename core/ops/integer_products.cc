@@ -1,9 +1,11 @@
 // Products of quantised tensors. All become MatMulInteger or ConvInteger, whose sums are exact,
 // followed by element-wise scaling.
 
-#include "core/ops/indexing.h"
+#include "core/ops/factors.h"
 #include "core/ops/quantising.h"
 #include "core/ops/registry.h"
+#include "core/ops/requirements.h"
+#include "core/ops/shaping.h"
 
 namespace ferrite::ops {
 namespace {
@@ -25,45 +27,16 @@ StatusOr<Operand> ZeroPoints(Lowering& op, int factor, const Shape& shape) {
 
 Status LowerMatMulInteger(Lowering& op) {
   for (int k = 0; k < 4; ++k) FERRITE_TRY(RequireByteIntegers(op, k));
-  Operand a = op.Input(0), b = op.Input(1);
-  const Dim rows = a.size(a.rank() - 2), depth = a.shape().back(), columns = b.shape().back();
-  if (!op.shapes().Equal(depth, b.size(b.rank() - 2))) {
-    return Invalid("cannot multiply ", op.shapes().Describe(a.shape()), " by ",
-                   op.shapes().Describe(b.shape()), ": the inner sizes differ");
-  }
-  FERRITE_ASSIGN(const Shape batch, op.BroadcastShape(SubShape(a.shape(), 0, a.rank() - 2),
-                                                      SubShape(b.shape(), 0, b.rank() - 2)));
-  const auto stack_of = [&](const Dim& height, const Dim& width) {
-    Shape shape = batch;
-    shape.insert(shape.end(), {height, width});
-    return shape;
-  };
-  a = a.BroadcastTo(stack_of(rows, depth));
-  b = b.BroadcastTo(stack_of(b.size(b.rank() - 2), columns));
+  FERRITE_ASSIGN(const Factors factors, ReadFactors(op));
+  const Operand a = factors.a, b = factors.b;
   FERRITE_ASSIGN(const Operand a_zero, ZeroPoints(op, 0, a.shape()));
   FERRITE_ASSIGN(const Operand b_zero, ZeroPoints(op, 1, b.shape()));
   const int row_axis = a.rank() - 2;
-  return op.Define(0, DType::kInt32, stack_of(rows, columns), [=](const Index& i) {
-    return i.body().Sum(depth, [&](const Expr& k) {
+  return op.Define(0, DType::kInt32, factors.product, [=](const Index& i) {
+    return i.body().Sum(a.shape().back(), [&](const Expr& k) {
       return Centred(a, a_zero, i.With(row_axis + 1, k)) * Centred(b, b_zero, i.With(row_axis, k));
     });
   });
-}
-
-// A vector on the left is one row, and on the right one column.
-Status ExpandMatMulInteger(Expansion& op) {
-  FERRITE_TRY(RequireInputs(op, 2));
-  std::vector<ValueId> inputs = op.node().inputs;
-  std::vector<int64_t> added_axes;
-  for (int k = 0; k < 2; ++k) {
-    FERRITE_TRY(RequireRankAtLeast(op, k, 1));
-    if (op.InputType(k).rank() > 1) continue;
-    inputs[k] = op.Emit("Unsqueeze", {inputs[k], op.Ints({k})});
-    added_axes.push_back(k - 2);
-  }
-  if (added_axes.empty()) return OkStatus();
-  op.SetOutput(0, op.Emit("Squeeze", {op.Emit("MatMulInteger", inputs), op.Ints(added_axes)}));
-  return OkStatus();
 }
 
 // Input `k` as a scalar if it has one element, and otherwise with `unit_axes` after a lone axis.
@@ -80,13 +53,13 @@ ValueId Aligned(Expansion& op, int k, int unit_axes = 0) {
 }
 
 ValueId Times(Expansion& op, ValueId a, ValueId b) {
-  return op.Emit("Mul", {EmitCast(op, a, kReal), EmitCast(op, b, kReal)});
+  return op.Emit("Mul", {Converted(op, a, kReal), Converted(op, b, kReal)});
 }
 
 // Brings `sums`, each of which is worth `scale`, to the output scale and zero point that inputs
 // `first` and `first + 1` give. As in ONNX Runtime, one float32 factor does it.
 ValueId Requantised(Expansion& op, ValueId sums, ValueId scale, int first) {
-  const ValueId factor = op.Emit("Div", {scale, EmitCast(op, Aligned(op, first), kReal)});
+  const ValueId factor = op.Emit("Div", {scale, Converted(op, Aligned(op, first), kReal)});
   return op.Emit("QuantizeLinear",
                  {Times(op, sums, factor), op.Scalar(kReal, 1), Aligned(op, first + 1)});
 }
@@ -137,8 +110,7 @@ Status ExpandQGemm(Expansion& op) {
   }
   for (const int k : {1, 7, 8}) FERRITE_TRY(RequireScalar(op, k));
   const auto matrix = [&](int k, const char* transposes) {
-    return op.attributes().Int(transposes) != 0 ? EmitTranspose(op, op.Input(k), {1, 0})
-                                                : op.Input(k);
+    return op.attributes().Int(transposes) != 0 ? Permuted(op, op.Input(k), {1, 0}) : op.Input(k);
   };
   ValueId sums = op.Emit("MatMulInteger",
                          {matrix(0, "transA"), matrix(3, "transB"), op.Input(2), op.Input(5)});
@@ -155,8 +127,8 @@ Status ExpandMatMulIntegerToFloat(Expansion& op) {
       op.Emit("MatMulInteger", {op.Input(0), op.Input(1), op.Input(4), op.Input(5)});
   // ONNX Runtime's optimiser may leave the two scales swapped, so a vector is always per column.
   ValueId y = Times(op, sums, Times(op, Aligned(op, 2), Aligned(op, 3)));
-  if (op.HasInput(6)) y = op.Emit("Add", {y, EmitCast(op, op.Input(6), kReal)});
-  op.SetOutput(0, EmitCast(op, y, op.InputType(2).dtype));
+  if (op.HasInput(6)) y = op.Emit("Add", {y, Converted(op, op.Input(6), kReal)});
+  op.SetOutput(0, Converted(op, y, op.InputType(2).dtype));
   return OkStatus();
 }
 
@@ -169,7 +141,7 @@ Status ExpandDynamicQuantizeMatMul(Expansion& op) {
 }
 
 constexpr Operator kIntegerProductOperators[] = {
-    {"MatMulInteger", LowerMatMulInteger, ExpandMatMulInteger},
+    {"MatMulInteger", LowerMatMulInteger, ExpandVectorFactors},
     {"QLinearConv", nullptr, ExpandQLinearConv},
     {"QLinearMatMul", nullptr, ExpandQLinearMatMul},
     {"com.microsoft.DynamicQuantizeMatMul", nullptr, ExpandDynamicQuantizeMatMul},

@@ -5,7 +5,7 @@
 #include <numeric>
 
 #include "core/ops/expansion.h"
-#include "core/ops/indexing.h"
+#include "core/ops/factors.h"
 #include "core/ops/reducing.h"
 #include "core/ops/registry.h"
 #include "core/ops/requirements.h"
@@ -13,60 +13,29 @@
 namespace ferrite::ops {
 namespace {
 
-Status CheckFactors(const OpContext& op, int least_rank) {
+Status CheckFactors(const OpContext& op) {
   FERRITE_TRY(RequireInputs(op, 2));
   FERRITE_TRY(RequireNumeric(op, 0));
   if (op.node().op != "ferrite.MixedMatMul") FERRITE_TRY(RequireSameType(op, {0, 1, 2}));
-  FERRITE_TRY(RequireRankAtLeast(op, 0, least_rank));
-  return RequireRankAtLeast(op, 1, least_rank);
+  FERRITE_TRY(RequireRankAtLeast(op, 0, 1));
+  return RequireRankAtLeast(op, 1, 1);
 }
 
 Status LowerMatMul(Lowering& op) {
-  FERRITE_TRY(CheckFactors(op, 2));
-  Operand a = op.Input(0), b = op.Input(1);
-  Dim rows = a.size(a.rank() - 2), depth = a.shape().back(), columns = b.shape().back();
-  if (!op.shapes().Equal(depth, b.size(b.rank() - 2))) {
-    return Invalid("cannot multiply ", op.shapes().Describe(a.shape()), " by ",
-                   op.shapes().Describe(b.shape()), ": the inner sizes differ");
-  }
-  FERRITE_ASSIGN(Shape batch, op.BroadcastShape(SubShape(a.shape(), 0, a.rank() - 2),
-                                                SubShape(b.shape(), 0, b.rank() - 2)));
-  auto stack_of = [&](const Dim& height, const Dim& width) {
-    Shape shape = batch;
-    shape.insert(shape.end(), {height, width});
-    return shape;
-  };
-  a = a.BroadcastTo(stack_of(rows, depth));
-  b = b.BroadcastTo(stack_of(b.size(b.rank() - 2), columns));
-  int row_axis = a.rank() - 2;
-  return op.Define(0, a.dtype(), stack_of(rows, columns), [=](const Index& i) {
-    return i.body().Sum(depth, [&](const Expr& k) {
+  FERRITE_TRY(CheckFactors(op));
+  FERRITE_ASSIGN(const Factors factors, ReadFactors(op));
+  const Operand a = factors.a, b = factors.b;
+  const int row_axis = a.rank() - 2;
+  return op.Define(0, a.dtype(), factors.product, [=](const Index& i) {
+    return i.body().Sum(a.shape().back(), [&](const Expr& k) {
       return a[i.With(row_axis + 1, k)] * Convert(b[i.With(row_axis, k)], a.compute_type());
     });
   });
 }
 
-// A vector on the left is one row, and on the right one column.
-Status ExpandMatMul(Expansion& op) {
-  FERRITE_TRY(CheckFactors(op, 1));
-  ValueId a = op.Input(0), b = op.Input(1);
-  std::vector<int64_t> added_axes;
-  if (op.InputType(0).rank() == 1) {
-    a = op.Emit("Unsqueeze", {a, op.Ints({0})});
-    added_axes.push_back(-2);
-  }
-  if (op.InputType(1).rank() == 1) {
-    b = op.Emit("Unsqueeze", {b, op.Ints({1})});
-    added_axes.push_back(-1);
-  }
-  if (added_axes.empty()) return OkStatus();
-  op.SetOutput(0, op.Emit("Squeeze", {op.Emit("MatMul", {a, b}), op.Ints(added_axes)}));
-  return OkStatus();
-}
-
 // Y = alpha * A' * B' + beta * C, where A may be a vector or a stack of matrices.
 Status ExpandGemm(Expansion& op) {
-  FERRITE_TRY(CheckFactors(op, 1));
+  FERRITE_TRY(CheckFactors(op));
   FERRITE_TRY(RequireRank(op, 1, 2));
   bool transpose_a = op.attributes().Int("transA") != 0 && op.InputType(0).rank() > 1;
   bool transpose_b = op.attributes().Int("transB") != 0;
@@ -141,7 +110,7 @@ Status LowerGroupedMatMul(Lowering& op) {
 constexpr Operator kMatMulOperators[] = {
     {"Gemm", nullptr, ExpandGemm},
     {"GroupedMatMul", LowerGroupedMatMul},
-    {"MatMul", LowerMatMul, ExpandMatMul},
+    {"MatMul", LowerMatMul, ExpandVectorFactors},
     {"ferrite.MixedMatMul", LowerMatMul},
 };
 

@@ -3,7 +3,6 @@
 #include <cmath>
 #include <limits>
 
-#include "core/ops/indexing.h"
 #include "core/ops/registry.h"
 #include "core/ops/requirements.h"
 #include "core/ops/shaping.h"

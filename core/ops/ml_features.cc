@@ -2,7 +2,6 @@
 
 #include <cmath>
 
-#include "core/ops/indexing.h"
 #include "core/ops/ml_scores.h"
 #include "core/ops/registry.h"
 #include "core/ops/requirements.h"

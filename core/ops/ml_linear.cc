@@ -4,7 +4,6 @@
 #include <cmath>
 
 #include "core/kernel/math.h"
-#include "core/ops/indexing.h"
 #include "core/ops/ml_scores.h"
 #include "core/ops/reducing.h"
 #include "core/ops/registry.h"

@@ -47,10 +47,8 @@ StatusOr<Transform> ReadTransform(const OpContext& op) {
     if (*number >= 0 && *number <= 4) return static_cast<Transform>(*number);
     return Invalid("post_transform ", *number, " is not from 0 to 4");
   }
-  FERRITE_ASSIGN(
-      const int number,
-      ReadChoice(op, "post_transform", {"NONE", "SOFTMAX", "LOGISTIC", "SOFTMAX_ZERO", "PROBIT"}));
-  return static_cast<Transform>(number);
+  return ReadChoice<Transform>(op, "post_transform",
+                               {"NONE", "SOFTMAX", "LOGISTIC", "SOFTMAX_ZERO", "PROBIT"});
 }
 
 StatusOr<Samples> ReadSamples(Expansion& op) {

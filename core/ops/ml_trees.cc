@@ -5,7 +5,6 @@
 
 #include "core/kernel/math.h"
 #include "core/ops/forest.h"
-#include "core/ops/indexing.h"
 #include "core/ops/ml_scores.h"
 #include "core/ops/reducing.h"
 #include "core/ops/registry.h"

@@ -5,6 +5,7 @@
 #include "core/ops/indexing.h"
 #include "core/ops/reducing.h"
 #include "core/ops/registry.h"
+#include "core/ops/requirements.h"
 #include "core/ops/statistics.h"
 
 namespace ferrite::ops {

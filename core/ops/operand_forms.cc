@@ -5,6 +5,7 @@
 #include "absl/strings/str_split.h"
 #include "core/base/hash.h"
 #include "core/ops/custom.h"
+#include "core/ops/indexing.h"
 
 namespace ferrite::ops {
 namespace {

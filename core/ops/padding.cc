@@ -5,6 +5,7 @@
 #include "core/ops/expansion.h"
 #include "core/ops/indexing.h"
 #include "core/ops/registry.h"
+#include "core/ops/requirements.h"
 
 namespace ferrite::ops {
 namespace {
@@ -20,15 +21,6 @@ struct PaddedAxis {
   Dim after;
   bool reflects_once = false;
 };
-
-StatusOr<PadMode> ReadMode(const OpContext& op) {
-  const std::string mode = op.attributes().String("mode", "constant");
-  if (mode == "constant") return PadMode::kConstant;
-  if (mode == "edge") return PadMode::kEdge;
-  if (mode == "reflect") return PadMode::kReflect;
-  if (mode == "wrap") return PadMode::kWrap;
-  return Invalid("mode must be 'constant', 'edge', 'reflect' or 'wrap', but is '", mode, "'");
-}
 
 // The axes that change.
 StatusOr<std::vector<PaddedAxis>> ReadPads(Lowering& op, const Operand& x, PadMode mode) {
@@ -87,7 +79,8 @@ Expr SourcePosition(const Expr& position, const PaddedAxis& p, PadMode mode) {
 
 Status LowerPad(Lowering& op) {
   const Operand x = op.Input(0);
-  FERRITE_ASSIGN(const PadMode mode, ReadMode(op));
+  FERRITE_ASSIGN(const PadMode mode,
+                 ReadChoice<PadMode>(op, "mode", {"constant", "edge", "reflect", "wrap"}));
   FERRITE_ASSIGN(const std::vector<PaddedAxis> padded, ReadPads(op, x, mode));
   // Exporters also omit the constant by giving an empty one.
   Operand constant = op.Input(2);

@@ -3,9 +3,10 @@
 #include <numeric>
 #include <string_view>
 
-#include "core/ops/indexing.h"
 #include "core/ops/quantising.h"
 #include "core/ops/registry.h"
+#include "core/ops/requirements.h"
+#include "core/ops/shaping.h"
 
 namespace ferrite::ops {
 namespace {
@@ -55,13 +56,13 @@ Status ExpandByTable(Expansion& op) {
   const DType dtype = op.InputType(0).dtype;
   std::vector<int64_t> bytes(256);
   std::iota(bytes.begin(), bytes.end(), 0);
-  const ValueId codes = EmitCast(op, op.Ints(bytes), dtype);
+  const ValueId codes = Converted(op, op.Ints(bytes), dtype);
   const ValueId reals = op.Emit("DequantizeLinear", {codes, op.Input(1), op.Input(2)});
   const ValueId table =
       Codes(op, op.Emit(FloatName(op), {reals}, op.attributes()), op.Input(3), op.Input(4));
   // Processors gather words, but not bytes.
-  const ValueId words = EmitCast(op, table, DType::kInt32);
-  op.SetOutput(0, EmitCast(op, op.Emit("ferrite.LookUpBytes", {words, op.Input(0)}), dtype));
+  const ValueId words = Converted(op, table, DType::kInt32);
+  op.SetOutput(0, Converted(op, op.Emit("ferrite.LookUpBytes", {words, op.Input(0)}), dtype));
   return OkStatus();
 }
 
@@ -74,7 +75,7 @@ Status LowerLookUpBytes(Lowering& op) {
 
 // The mean of the codes stands for the mean of the reals.
 Status ExpandGlobalAveragePool(Expansion& op) {
-  const ValueId codes = EmitCast(op, EmitChannelsFirst(op, op.Input(0)), DType::kFloat32);
+  const ValueId codes = Converted(op, EmitChannelsFirst(op, op.Input(0)), DType::kFloat32);
   const ValueId mean =
       EmitDequantised(op, op.Emit("GlobalAveragePool", {codes}), op.Input(1), op.Input(2));
   return SetQuantised(op, EmitChannelsLast(op, mean), 3);

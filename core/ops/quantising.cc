@@ -4,6 +4,8 @@
 #include <numeric>
 #include <utility>
 
+#include "core/ops/shaping.h"
+
 namespace ferrite::ops {
 namespace {
 
@@ -12,7 +14,7 @@ ValueId MoveChannels(Expansion& op, ValueId value, bool to_front) {
   if (op.attributes().Int("channels_last") == 0 || order.size() < 3) return value;
   std::iota(order.begin(), order.end(), 0);
   std::rotate(order.begin() + 1, to_front ? order.end() - 1 : order.begin() + 2, order.end());
-  return EmitTranspose(op, value, std::move(order));
+  return Permuted(op, value, std::move(order));
 }
 
 }  // namespace
@@ -30,18 +32,10 @@ Status RequireByteIntegers(const OpContext& op, int input) {
   return Invalid("input ", input, " is ", std::string(Name(dtype)), ", but must be int8 or uint8");
 }
 
-ValueId EmitCast(Expansion& op, ValueId value, DType dtype) {
-  return value.valid() ? op.Emit("Cast", {value}, {{"to", static_cast<int64_t>(dtype)}}) : value;
-}
-
-ValueId EmitTranspose(Expansion& op, ValueId value, std::vector<int64_t> permutation) {
-  return value.valid() ? op.Emit("Transpose", {value}, {{"perm", std::move(permutation)}}) : value;
-}
-
 ValueId EmitDequantised(Expansion& op, ValueId x, ValueId scale, ValueId zero_point) {
-  ValueId real = EmitCast(op, x, DType::kFloat32);
-  if (zero_point.valid()) real = op.Emit("Sub", {real, EmitCast(op, zero_point, DType::kFloat32)});
-  return op.Emit("Mul", {real, EmitCast(op, scale, DType::kFloat32)});
+  ValueId real = Converted(op, x, DType::kFloat32);
+  if (zero_point.valid()) real = op.Emit("Sub", {real, Converted(op, zero_point, DType::kFloat32)});
+  return op.Emit("Mul", {real, Converted(op, scale, DType::kFloat32)});
 }
 
 ValueId EmitChannelsFirst(Expansion& op, ValueId value) { return MoveChannels(op, value, true); }

@@ -1,8 +1,5 @@
 #pragma once
 
-#include <cstdint>
-#include <vector>
-
 #include "core/ops/expansion.h"
 #include "core/ops/lowering.h"
 
@@ -15,9 +12,6 @@ Expr Centred(const Operand& x, const Operand& zero_point, const Index& i);
 // Passes when the input is omitted.
 Status RequireByteIntegers(const OpContext& op, int input);
 
-// For expansions. These two pass an omitted value through.
-ValueId EmitCast(Expansion& op, ValueId value, DType dtype);
-ValueId EmitTranspose(Expansion& op, ValueId value, std::vector<int64_t> permutation);
 // (x - zero_point) * scale in float32, with numpy's broadcasting.
 ValueId EmitDequantised(Expansion& op, ValueId x, ValueId scale, ValueId zero_point);
 

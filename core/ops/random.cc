@@ -9,6 +9,7 @@
 #include "core/ops/indexing.h"
 #include "core/ops/philox.h"
 #include "core/ops/registry.h"
+#include "core/ops/requirements.h"
 #include "core/ops/shaping.h"
 
 namespace ferrite::ops {

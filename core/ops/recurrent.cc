@@ -210,19 +210,24 @@ ElementFunction InitialState(const Recurrence& r, const Operand& initial) {
   };
 }
 
-// W or R as floats, [direction, gate * unit, depth].
-Operand RealWeights(Lowering& op, const Inputs& in, int input) {
-  if (!in.quantised) return op.Input(input);
+// Input `input` holds codes as [direction, depth, gate * unit], and the two from `scales` on hold
+// their scales and zero points. Gives floats as [direction, gate * unit, depth].
+Operand DequantisedWeights(Lowering& op, int input, int scales) {
   const Operand codes = op.Input(input).Transposed(std::array{0, 2, 1});
   const auto spread = [&](int k) {
     Shape shape = op.InputType(k).shape;
     shape.resize(3, 1);
     return op.Input(k).Reshaped(shape).BroadcastTo(codes.shape());
   };
-  const Operand scales = spread(ScalesOf(input)), zero_points = spread(ScalesOf(input) + 1);
+  const Operand scale = spread(scales), zero_point = spread(scales + 1);
   return Stored(op, DType::kFloat32, codes.shape(), [=](const Index& i) {
-    return Convert(Centred(codes, zero_points, i), Type::kF32) * scales[i];
+    return Convert(Centred(codes, zero_point, i), Type::kF32) * scale[i];
   });
+}
+
+// W or R as floats.
+Operand RealWeights(Lowering& op, const Inputs& in, int input) {
+  return in.quantised ? DequantisedWeights(op, input, ScalesOf(input)) : op.Input(input);
 }
 
 Status CheckWeightTypes(const OpContext& op, const Inputs& in) {
@@ -276,12 +281,8 @@ Status ReadSizes(Lowering& op, const Inputs& in, Recurrence& r) {
 
 Operand CheckedLengths(Lowering& op, const Operand& given, const Dim& steps) {
   return Stored(op, DType::kInt32, given.shape(), [=](const Index& i) {
-    Expr length = given[i];
-    Expr valid = length >= 0 && length <= steps;
-    i.body().If(!valid, [&] {
-      i.body().Fail("sequence length {value} is not from 0 to {limit}", length, steps);
-    });
-    return Select(valid, length, 0);
+    return CheckedCount(i.body(), given[i], steps,
+                        "sequence length {value} is not from 0 to {limit}");
   });
 }
 
@@ -406,20 +407,19 @@ Status LowerLstm(Lowering& op, const Inputs& in) {
   return DefineFinalState(op, r, 2, r.units, [=](const Index& i) { return cells[i]; });
 }
 
+// ferrite.GateWeights(codes, scales, zero points) is W or R of DynamicQuantizeLSTM, for an LSTM.
+Status LowerGateWeights(Lowering& op) { return op.SetOutput(0, DequantisedWeights(op, 0, 1)); }
+
 // LSTM's inputs with W and R transposed and quantised, then the scale and zero point of each: one
 // for each direction, or for each of its gates' columns. Only tuned code quantises X and the state.
 Status ExpandDynamicQuantizeLstm(Expansion& op) {
+  FERRITE_TRY(RequireFloat(op, kX));
+  FERRITE_TRY(CheckWeightTypes(op, kQuantisedInputs));
   if (op.IsTuned()) return OkStatus();
   std::vector<ValueId> inputs(op.node().inputs.begin(), op.node().inputs.begin() + kLstmInputs);
-  for (const int k : {1, 2}) {
-    FERRITE_TRY(RequireRank(op, k, 3));
-    const auto columns = [&](int input) {
-      const bool is_one = op.InputType(input).rank() == 0;
-      return is_one ? op.Input(input) : op.Emit("Reshape", {op.Input(input), op.Ints({0, 1, -1})});
-    };
-    const int scale = ScalesOf(k);
-    const ValueId real = EmitDequantised(op, inputs[k], columns(scale), columns(scale + 1));
-    inputs[k] = EmitTranspose(op, real, {0, 2, 1});
+  for (const int k : {kW, kR}) {
+    inputs[k] = op.Emit("ferrite.GateWeights",
+                        {inputs[k], op.Input(ScalesOf(k)), op.Input(ScalesOf(k) + 1)});
   }
   const std::vector<ValueId> outputs =
       op.EmitMany("LSTM", inputs, op.output_count(), op.attributes());
@@ -435,6 +435,7 @@ constexpr Operator kRecurrentOperators[] = {
     {"ai.ferrite.ProjectedLSTM", [](Lowering& op) { return LowerLstm(op, kProjecting); }},
     {"com.microsoft.DynamicQuantizeLSTM",
      [](Lowering& op) { return LowerLstm(op, kQuantisedInputs); }, ExpandDynamicQuantizeLstm},
+    {"ferrite.GateWeights", LowerGateWeights},
 };
 
 }  // namespace

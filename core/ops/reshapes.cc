@@ -4,6 +4,7 @@
 
 #include "core/ops/indexing.h"
 #include "core/ops/registry.h"
+#include "core/ops/requirements.h"
 
 namespace ferrite::ops {
 namespace {
@@ -131,8 +132,8 @@ Status LowerTile(Lowering& op) {
 // How DepthToSpace and SpaceToDepth lay a square block of pixels out along the channels.
 struct Blocks {
   int64_t side = 1;
-  bool channel_first =
-      false;  // Channels split as [channel, row, column], not [row, column, channel].
+  // Channels split as [channel, row, column], not [row, column, channel].
+  bool channel_first = false;
 };
 
 StatusOr<Blocks> ReadBlocks(const OpContext& op) {
@@ -141,11 +142,8 @@ StatusOr<Blocks> ReadBlocks(const OpContext& op) {
   if (side < 1 || side > ShapeContext::kMaxSymbol) {
     return Invalid("blocksize must be from 1 to ", ShapeContext::kMaxSymbol, ", but is ", side);
   }
-  const std::string mode = op.attributes().String("mode", "DCR");
-  if (mode != "DCR" && mode != "CRD") {
-    return Invalid("mode must be 'DCR' or 'CRD', but is '", mode, "'");
-  }
-  return Blocks{side, mode == "CRD"};
+  FERRITE_ASSIGN(const int mode, ReadChoice(op, "mode", {"DCR", "CRD"}));
+  return Blocks{side, mode == 1};
 }
 
 StatusOr<Dim> DivideAxis(const OpContext& op, const Operand& x, int axis, int64_t parts) {

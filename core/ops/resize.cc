@@ -2,11 +2,11 @@
 
 #include <algorithm>
 #include <cmath>
-#include <string>
 
 #include "core/ops/indexing.h"
 #include "core/ops/reducing.h"
 #include "core/ops/registry.h"
+#include "core/ops/requirements.h"
 
 namespace ferrite::ops {
 namespace {
@@ -26,16 +26,6 @@ enum class Mapping {
 };
 enum class Rounding { kHalfDown, kHalfUp, kFloor, kCeil };
 enum class Aspect { kStretch, kNotLarger, kNotSmaller };
-
-// The attribute's position in `names`, of which the first is the default.
-template <typename Choice>
-StatusOr<Choice> ReadChoice(const OpContext& op, const char* attribute,
-                            std::initializer_list<std::string_view> names) {
-  std::string name = op.attributes().String(attribute, *names.begin());
-  const std::string_view* found = std::ranges::find(names, name);
-  if (found == names.end()) return Invalid("unknown ", attribute, " '", name, "'");
-  return static_cast<Choice>(found - names.begin());
-}
 
 struct ResizedAxis {
   int axis = 0;
@@ -101,14 +91,6 @@ bool IsGiven(const OpContext& op, int input) {
   return op.HasInput(input) && !op.shapes().Equal(ElementCount(op.InputType(input).shape), 0);
 }
 
-Status RequireCount(const OpContext& op, int input, const char* name, size_t count) {
-  const Shape& shape = op.InputType(input).shape;
-  if (shape.size() == 1 && op.shapes().Equal(shape[0], static_cast<int64_t>(count)))
-    return OkStatus();
-  return Invalid(name, " has shape ", op.shapes().Describe(shape), ", but should have [", count,
-                 "]");
-}
-
 StatusOr<std::vector<ResizedAxis>> ReadResizedAxes(Lowering& op) {
   const Shape& shape = op.InputType(kResized).shape;
   int rank = static_cast<int>(shape.size());
@@ -121,11 +103,11 @@ StatusOr<std::vector<ResizedAxis>> ReadResizedAxes(Lowering& op) {
     return Invalid("exactly one of scales and sizes is needed");
   }
   if (IsGiven(op, kSizes)) {
-    FERRITE_TRY(RequireCount(op, kSizes, "sizes", axes.size()));
+    FERRITE_TRY(RequireShape(op, kSizes, "sizes", {std::ssize(axes)}));
     FERRITE_ASSIGN(std::vector<Dim> sizes, op.InputDims(kSizes));
     FERRITE_TRY(SetSizes(op, axes, sizes));
   } else {
-    FERRITE_TRY(RequireCount(op, kScales, "scales", axes.size()));
+    FERRITE_TRY(RequireShape(op, kScales, "scales", {std::ssize(axes)}));
     FERRITE_ASSIGN(std::vector<double> scales, op.InputDoubles(kScales));
     for (ResizedAxis& axis : axes) FERRITE_TRY(SetScale(axis, scales[axis.entry]));
   }
@@ -348,7 +330,7 @@ Status LowerResize(Lowering& op) {
   bool crops = sampler.mapping == Mapping::kCrop;
   if (crops) {
     if (!op.HasInput(kRoi)) return Invalid("tf_crop_and_resize needs roi");
-    FERRITE_TRY(RequireCount(op, kRoi, "roi", 2 * sampler.axes.size()));
+    FERRITE_TRY(RequireShape(op, kRoi, "roi", {2 * std::ssize(sampler.axes)}));
     sampler.roi = op.Input(kRoi);
   } else {
     std::erase_if(sampler.axes, [&](const ResizedAxis& axis) {

@@ -5,7 +5,6 @@
 #include <cmath>
 
 #include "core/kernel/math.h"
-#include "core/ops/indexing.h"
 #include "core/ops/reducing.h"
 #include "core/ops/registry.h"
 #include "core/ops/requirements.h"

@@ -1,9 +1,9 @@
 // Running sums and products.
 
 #include "core/kernel/math.h"
-#include "core/ops/indexing.h"
 #include "core/ops/reducing.h"
 #include "core/ops/registry.h"
+#include "core/ops/requirements.h"
 
 namespace ferrite::ops {
 namespace {

@@ -4,7 +4,6 @@
 #include <numeric>
 
 #include "core/ops/expansion.h"
-#include "core/ops/indexing.h"
 #include "core/ops/registry.h"
 
 namespace ferrite::ops {

@@ -3,6 +3,7 @@
 
 #include "core/ops/indexing.h"
 #include "core/ops/registry.h"
+#include "core/ops/requirements.h"
 
 namespace ferrite::ops {
 namespace {
@@ -10,21 +11,6 @@ namespace {
 using kernel::Type;
 
 enum class Reduction { kNone, kAdd, kMul, kMin, kMax, kMean };
-
-StatusOr<Reduction> ReadReduction(const OpContext& op) {
-  const std::string name = op.attributes().String("reduction", "none");
-  if (name == "none") return Reduction::kNone;
-  if (name == "add") return Reduction::kAdd;
-  if (name == "mul") return Reduction::kMul;
-  if (name == "min") return Reduction::kMin;
-  if (name == "max") return Reduction::kMax;
-  if (name == "mean") {
-    FERRITE_TRY(RequireNumeric(op, 0));
-    return Reduction::kMean;
-  }
-  return Invalid("reduction must be 'none', 'add', 'mul', 'min', 'max' or 'mean', but is '", name,
-                 "'");
-}
 
 // A type in which the sum behind a mean does not overflow as soon as the elements would.
 DType SumType(DType dtype) {
@@ -82,7 +68,10 @@ StatusOr<Target> MakeTarget(Lowering& op, const Shape& updates_shape) {
     return Invalid("the updates must have shape ", op.shapes().Describe(updates_shape),
                    ", but have ", op.shapes().Describe(op.InputType(2).shape));
   }
-  FERRITE_ASSIGN(const Reduction reduction, ReadReduction(op));
+  FERRITE_ASSIGN(
+      const Reduction reduction,
+      ReadChoice<Reduction>(op, "reduction", {"none", "add", "mul", "min", "max", "mean"}));
+  if (reduction == Reduction::kMean) FERRITE_TRY(RequireNumeric(op, 0));
   return Target(op, reduction);
 }
 

@@ -2,12 +2,13 @@
 // for that count, so that it is read back.
 
 #include <algorithm>
-#include <utility>
 
 #include "core/ops/compaction.h"
 #include "core/ops/expansion.h"
 #include "core/ops/indexing.h"
 #include "core/ops/registry.h"
+#include "core/ops/requirements.h"
+#include "core/ops/shaping.h"
 
 namespace ferrite::ops {
 namespace {
@@ -78,18 +79,8 @@ Status ExpandCompress(Expansion& op) {
 
 // Emits the nodes of the graph in `attribute`, whose inputs are the node's. Gives its output.
 ValueId Inline(Expansion& op, const char* attribute) {
-  const Graph& body = **op.attributes().Find<std::shared_ptr<const Graph>>(attribute);
-  std::vector<ValueId> values(body.values.size());
-  for (int k = 0; k < op.input_count(); ++k) values[body.inputs[k].index()] = op.Input(k);
-  for (Node node : body.nodes) {
-    for (ValueId& input : node.inputs) input = input.valid() ? values[input.index()] : input;
-    for (size_t k = 0;
-         const ValueId output : op.EmitMany(node.op, {}, static_cast<int>(node.outputs.size()))) {
-      values[std::exchange(node.outputs[k++], output).index()] = output;
-    }
-    op.emitted().back() = std::move(node);
-  }
-  return values[body.outputs[0].index()];
+  return op.Inline(**op.attributes().Find<std::shared_ptr<const Graph>>(attribute),
+                   op.node().inputs);
 }
 
 // Whether the formula of a ferrite.MaskedUpdate treats all rows alike, and the rows are the base's.
@@ -133,8 +124,7 @@ Status ExpandMaskedUpdate(Expansion& op) {
   }
   Shape aligned = op.InputType(1).shape;
   aligned.resize(op.InputType(0).shape.size(), 1);
-  const ValueId mask =
-      op.Emit("Reshape", {op.Input(1), op.Sizes(aligned)}, {{"allowzero", int64_t{1}}});
+  const ValueId mask = Reshaped(op, op.Input(1), aligned);
   op.SetOutput(0, op.Emit("Where", {mask, Inline(op, "dense"), op.Input(0)}));
   return OkStatus();
 }

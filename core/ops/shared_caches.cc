@@ -5,7 +5,7 @@
 // The appending operators are the only ones that write to an input. Each gives the present, and an
 // empty receipt that keeps it in the graph.
 
-#include "core/ops/indexing.h"
+#include "core/ops/lowering.h"
 #include "core/ops/registry.h"
 
 namespace ferrite::ops {

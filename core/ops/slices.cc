@@ -189,11 +189,8 @@ Status LowerReverseSequence(Lowering& op) {
                    " do not fit the input ", op.shapes().Describe(x.shape()));
   }
   const Operand checked = op.Compute(DType::kInt32, lengths.shape(), [=](const Index& i) {
-    const Expr length = lengths[i], valid = length >= 0 && length <= x.size(time);
-    i.body().If(!valid, [&] {
-      i.body().Fail("sequence length {value} is not from 0 to {limit}", length, x.size(time));
-    });
-    return Select(valid, length, 0);
+    return CheckedCount(i.body(), lengths[i], x.size(time),
+                        "sequence length {value} is not from 0 to {limit}");
   });
   return op.Define(0, [=](const Index& i) {
     const Expr length = Convert(checked[i.At({i[batch]})], kernel::Type::kIndex);

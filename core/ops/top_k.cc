@@ -2,9 +2,9 @@
 
 #include <cstdint>
 
-#include "core/ops/indexing.h"
 #include "core/ops/reducing.h"
 #include "core/ops/registry.h"
+#include "core/ops/requirements.h"
 #include "core/ops/sorting.h"
 
 namespace ferrite::ops {

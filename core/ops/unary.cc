@@ -3,6 +3,7 @@
 #include "core/kernel/math.h"
 #include "core/ops/elementwise.h"
 #include "core/ops/registry.h"
+#include "core/ops/requirements.h"
 
 namespace ferrite::ops {
 namespace {

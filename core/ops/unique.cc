@@ -1,6 +1,5 @@
 // Unique, by sorting.
 
-#include "core/ops/indexing.h"
 #include "core/ops/reducing.h"
 #include "core/ops/registry.h"
 #include "core/ops/shaping.h"
