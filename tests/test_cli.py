@@ -67,6 +67,19 @@ def test_bytes_are_summarised_though_as_doubles_they_would_not_fit_in_memory():
     assert "min 3  max 3  mean 3" in result.stdout, result.stderr
 
 
+def test_the_text_of_a_model_cannot_command_the_terminal():
+    name, shown = "é\x1b[2J\x9b\r", "é\\x1b[2J\\x9b\\x0d"
+    model = onnx.load("model.onnx")
+    model.graph.node[-1].output[0] = model.graph.output[0].name = name
+    onnx.save(model, "model.onnx")
+    for command in ("run", "inspect"):
+        assert shown in onnx_run(command, "model.onnx").stdout
+    assert as_json("model.onnx")["outputs"][0]["name"] == name
+    model.graph.node[-1].op_type = name
+    onnx.save(model, "model.onnx")
+    assert shown in failure("model.onnx")
+
+
 def test_a_deeply_nested_profile_is_refused(tmp_path):
     (tmp_path / "deep.json").write_text('{"steps": ' + "[" * 10**6 + "]" * 10**6 + "}")
     message = failure("inspect", "model.onnx", "--html", "page.html", "--profile", "deep.json")

@@ -55,7 +55,7 @@ size_t CountSlips(const std::string& typed, const std::string& meant) {
 void Say(std::string_view message) {
   const std::lock_guard lock(error_stream_mutex);
   EraseProgress();
-  Emit(absl::StrCat("onnx-run: ", message, "\n"));
+  Emit(absl::StrCat("onnx-run: ", WithoutControls(message), "\n"));
 }
 
 void ShowProgress(std::string_view line) {
@@ -70,6 +70,23 @@ void ClearProgress() {
 }
 
 bool ProgressIsShown() { return progress_width != 0; }
+
+std::string WithoutControls(std::string_view text) {
+  std::string shown;
+  for (size_t k = 0; k < text.size(); ++k) {
+    const std::string_view rest = text.substr(k);
+    if (rest.starts_with("\r\n")) continue;
+    // The second set of controls is U+0080 to U+009F.
+    const bool is_second = rest.size() > 1 && rest[0] == '\xC2' && (rest[1] & 0xE0) == 0x80;
+    const auto letter = static_cast<unsigned char>(is_second ? text[++k] : text[k]);
+    if (is_second || (absl::ascii_iscntrl(letter) && letter != '\n' && letter != '\t')) {
+      absl::StrAppendFormat(&shown, "\\x%02x", letter);
+    } else {
+      shown += text[k];
+    }
+  }
+  return shown;
+}
 
 std::string Shortened(std::span<const std::string> items) {
   const size_t shown = std::min(items.size(), kMaxNamesInMessage);

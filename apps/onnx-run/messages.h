@@ -16,6 +16,9 @@ void ClearProgress();
 // Safe in a signal handler.
 bool ProgressIsShown();
 
+// Spells out the characters by which a model's text could command a terminal, as in "\x1b". Tabs
+// and line breaks stay.
+std::string WithoutControls(std::string_view text);
 // For example "a, b and 12 more".
 std::string Shortened(std::span<const std::string> items);
 // "; did you mean 'pixels'?", or nothing when no known name is near.

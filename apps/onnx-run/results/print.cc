@@ -23,6 +23,11 @@ std::string Dump(const Json& json) {
 
 void PrintJson(const Json& json) { absl::PrintF("%s", Dump(json)); }
 
+template <typename... Arguments>
+void Show(const absl::FormatSpec<Arguments...>& format, const Arguments&... arguments) {
+  absl::PrintF("%s", WithoutControls(absl::StrFormat(format, arguments...)));
+}
+
 // Prints nothing when there are no rows.
 void PrintTable(std::string_view title, const std::vector<Row>& rows) {
   if (rows.empty()) return;
@@ -32,10 +37,10 @@ void PrintTable(std::string_view title, const std::vector<Row>& rows) {
       widths[k] = std::max(widths[k], static_cast<int>(row[k].size()));
     }
   }
-  absl::PrintF("%s\n", title);
+  Show("%s\n", title);
   for (const Row& row : rows) {
-    for (size_t k = 0; k < widths.size(); ++k) absl::PrintF("  %-*s", widths[k], row[k]);
-    absl::PrintF("  %s\n", row.back());
+    for (size_t k = 0; k < widths.size(); ++k) Show("  %-*s", widths[k], row[k]);
+    Show("  %s\n", row.back());
   }
 }
 
@@ -82,9 +87,9 @@ Json ToJson(const Divergence& divergence) {
 
 void Print(const Ranking& ranking) {
   for (size_t row = 0; row < ranking.size(); ++row) {
-    if (ranking.size() > 1) absl::PrintF("  row %d\n", row);
+    if (ranking.size() > 1) Show("  row %d\n", row);
     for (const auto& [index, score, label] : ranking[row]) {
-      absl::PrintF("  %10.4f  %5d%s%s\n", score, index, label.empty() ? "" : "  ", label);
+      Show("  %10.4f  %5d%s%s\n", score, index, label.empty() ? "" : "  ", label);
     }
   }
 }
@@ -105,22 +110,22 @@ Json ToJson(const OutputSummary& output) {
 }
 
 void Print(const OutputSummary& output, const std::string& indent = "") {
-  absl::PrintF("%s%s: %s", indent, output.name, output.type);
+  Show("%s%s: %s", indent, output.name, output.type);
   if (const auto& range = output.range) {
-    absl::PrintF("  min %g  max %g  mean %g", range->min, range->max, range->mean);
+    Show("  min %g  max %g  mean %g", range->min, range->max, range->mean);
   }
-  if (output.nan_count != 0) absl::PrintF("  NaN %d", output.nan_count);
-  absl::PrintF("\n");
+  if (output.nan_count != 0) Show("  NaN %d", output.nan_count);
+  Show("\n");
   if (!output.top.empty()) {
     Print(output.top);
   } else if (output.dtype != 0) {
-    absl::PrintF("%s  [%s%s]\n", indent, absl::StrJoin(output.first, ", "),
-                 output.first.size() < output.element_count ? ", ..." : "");
+    Show("%s  [%s%s]\n", indent, absl::StrJoin(output.first, ", "),
+         output.first.size() < output.element_count ? ", ..." : "");
   } else {
     for (const OutputSummary& part : output.parts) Print(part, indent + "  ");
-    if (output.parts.size() < output.element_count) absl::PrintF("%s  ...\n", indent);
+    if (output.parts.size() < output.element_count) Show("%s  ...\n", indent);
   }
-  if (!output.files.empty()) absl::PrintF("  written to %s\n", Shortened(output.files));
+  if (!output.files.empty()) Show("  written to %s\n", Shortened(output.files));
 }
 
 struct Cost {
@@ -163,7 +168,7 @@ void PrintProfile(const std::vector<StepTime>& profile) {
     }
     return table;
   };
-  absl::PrintF("\n%d steps took %.3f ms\n", profile.size(), total);
+  Show("\n%d steps took %.3f ms\n", profile.size(), total);
   PrintTable("Costliest steps", rows(CostliestFirst(steps), "#"));
   PrintTable("Costliest totals by name", rows(TotalsByName(profile), "x"));
 }
@@ -222,14 +227,14 @@ void PrintBench(const BenchResult& result, bool json) {
                {"generated_inputs", result.generated_inputs}});
     return;
   }
-  absl::PrintF("load         %10.3f ms\n", result.load_ms);
-  absl::PrintF("first run    %10.3f ms\n", result.first_run_ms);
-  absl::PrintF("median       %10.3f ms over %d runs\n", result.median_ms, result.runs);
-  absl::PrintF("p90          %10.3f ms\n", result.p90_ms);
-  absl::PrintF("fastest      %10.3f ms\n", result.min_ms);
-  absl::PrintF("peak memory  %10.1f MB\n", result.peak_rss_mb);
-  absl::PrintF("compilations %10d, of which %d after the first run\n", result.compile_count,
-               result.compile_count_after_first_run);
+  Show("load         %10.3f ms\n", result.load_ms);
+  Show("first run    %10.3f ms\n", result.first_run_ms);
+  Show("median       %10.3f ms over %d runs\n", result.median_ms, result.runs);
+  Show("p90          %10.3f ms\n", result.p90_ms);
+  Show("fastest      %10.3f ms\n", result.min_ms);
+  Show("peak memory  %10.1f MB\n", result.peak_rss_mb);
+  Show("compilations %10d, of which %d after the first run\n", result.compile_count,
+       result.compile_count_after_first_run);
   if (!result.profile.empty()) PrintProfile(result.profile);
 }
 
@@ -246,34 +251,32 @@ void PrintComparison(const Comparison& result, bool json) {
                       {"generated_inputs", result.generated_inputs}});
   }
   if (result.agrees()) {
-    absl::PrintF("%s and %s agree on all %d values\n", result.first, result.second,
-                 result.value_count);
+    Show("%s and %s agree on all %d values\n", result.first, result.second, result.value_count);
     return;
   }
-  absl::PrintF("%s differs from %s, whose values are the expected ones\n", result.first,
-               result.second);
+  Show("%s differs from %s, whose values are the expected ones\n", result.first, result.second);
   for (const Divergence& output : result.outputs) {
-    absl::PrintF("output '%s': %s\n", output.value, output.difference);
+    Show("output '%s': %s\n", output.value, output.difference);
   }
-  if (result.outputs.empty()) absl::PrintF("the model's outputs agree\n");
+  if (result.outputs.empty()) Show("the model's outputs agree\n");
   if (!result.node) return;
   const auto& [value, node, op, difference] = *result.node;
   const std::string name = node.empty() ? absl::StrCat("an unnamed ", op, " node")
                                         : absl::StrCat("'", node, "' (", op, ")");
   if (result.needs_fusion) {
-    absl::PrintF("no node diverges when every value is kept, which undoes fusion\n");
-    absl::PrintF("the outputs go wrong when %s, which makes '%s', is fused with what follows\n",
-                 name, value);
+    Show("no node diverges when every value is kept, which undoes fusion\n");
+    Show("the outputs go wrong when %s, which makes '%s', is fused with what follows\n", name,
+         value);
   } else if (op.empty()) {
-    absl::PrintF("first value that diverges: '%s'\n  %s\n", value, difference);
+    Show("first value that diverges: '%s'\n  %s\n", value, difference);
   } else {
-    absl::PrintF("first node that diverges: %s\n  value '%s': %s\n", name, value, difference);
+    Show("first node that diverges: %s\n  value '%s': %s\n", name, value, difference);
   }
 }
 
 void PrintPlan(const std::string& path, uintmax_t bytes, bool json) {
   if (json) return PrintJson({{"file", path}, {"bytes", bytes}});
-  absl::PrintF("wrote %s, %s\n", path, Megabytes(bytes));
+  Show("wrote %s, %s\n", path, Megabytes(bytes));
 }
 
 void PrintReport(const std::string& report_json, bool json) {
@@ -298,14 +301,13 @@ void PrintProviders(const std::string& providers_json, bool json) {
   const Json listing = Json::parse(providers_json);
   if (json) return PrintJson(listing);
   for (const Json& provider : listing["providers"]) {
-    absl::PrintF("%s  %s\n", provider["name"].get<std::string>(),
-                 provider["path"].get<std::string>());
+    Show("%s  %s\n", provider["name"].get<std::string>(), provider["path"].get<std::string>());
     if (provider["error"].is_string()) {
-      absl::PrintF("  unavailable: %s\n", provider["error"].get<std::string>());
+      Show("  unavailable: %s\n", provider["error"].get<std::string>());
     }
     int index = 0;
     for (const Row& device : Columns(provider["devices"], {"name", "kind"})) {
-      absl::PrintF("  %d: %s (%s)\n", index++, device[0], device[1]);
+      Show("  %d: %s (%s)\n", index++, device[0], device[1]);
     }
   }
 }
@@ -315,7 +317,7 @@ void PrintCase(const CaseResult& result, bool json) {
                                ? absl::StrCat("ok   ", result.name)
                                : absl::StrCat("FAIL ", result.name, ": ", result.status.message());
   if (!json) {
-    absl::PrintF("%s\n", line);
+    Show("%s\n", line);
     std::fflush(stdout);
   } else if (!result.status.ok()) {
     Say(line);
@@ -333,7 +335,7 @@ void PrintTestTotals(const std::vector<CaseResult>& cases, bool json) {
   }
   const size_t failed = cases.size() - passed;
   if (json) return PrintJson({{"cases", list}, {"passed", passed}, {"failed", failed}});
-  absl::PrintF("%d passed, %d failed\n", passed, failed);
+  Show("%d passed, %d failed\n", passed, failed);
 }
 
 std::vector<std::string> ProviderNames(const std::string& providers_json) {
