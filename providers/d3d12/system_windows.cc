@@ -24,12 +24,10 @@ using SerialiseSignature = decltype(&D3D12SerializeRootSignature);
 
 class Windows final : public System {
  public:
-  Windows(SharedLibrary d3d12, SharedLibrary dxgi)
-      : d3d12_(std::move(d3d12)),
-        dxgi_(std::move(dxgi)),
-        create_device_(d3d12_.Find<PFN_D3D12_CREATE_DEVICE>("D3D12CreateDevice")),
-        serialise_(d3d12_.Find<SerialiseSignature>("D3D12SerializeRootSignature")),
-        create_factory_(dxgi_.Find<CreateFactory>("CreateDXGIFactory1")) {}
+  Windows(const SharedLibrary& d3d12, const SharedLibrary& dxgi)
+      : create_device_(d3d12.Find<PFN_D3D12_CREATE_DEVICE>("D3D12CreateDevice")),
+        serialise_(d3d12.Find<SerialiseSignature>("D3D12SerializeRootSignature")),
+        create_factory_(dxgi.Find<CreateFactory>("CreateDXGIFactory1")) {}
 
   bool IsComplete() const { return create_device_ && serialise_ && create_factory_; }
 
@@ -130,8 +128,6 @@ class Windows final : public System {
             .id = std::bit_cast<uint64_t>(about.AdapterLuid)};
   }
 
-  SharedLibrary d3d12_;
-  SharedLibrary dxgi_;
   PFN_D3D12_CREATE_DEVICE create_device_;
   SerialiseSignature serialise_;
   CreateFactory create_factory_;
@@ -147,7 +143,7 @@ StatusOr<std::unique_ptr<System>> System::Connect() {
   if (!d3d12.ok()) return missing(d3d12.status().message());
   StatusOr<SharedLibrary> dxgi = SharedLibrary::OpenSystem("dxgi.dll");
   if (!dxgi.ok()) return missing(dxgi.status().message());
-  auto system = std::make_unique<Windows>(*std::move(d3d12), *std::move(dxgi));
+  auto system = std::make_unique<Windows>(*d3d12, *dxgi);
   if (!system->IsComplete()) return missing("d3d12.dll or dxgi.dll lacks a function");
   return system;
 }

@@ -10,8 +10,8 @@ namespace {
 
 class SystemCompiler final : public Compiler {
  public:
-  SystemCompiler(SharedLibrary library, pD3DCompile compile, std::string identity)
-      : library_(std::move(library)), compile_(compile), identity_(std::move(identity)) {}
+  SystemCompiler(pD3DCompile compile, std::string identity)
+      : compile_(compile), identity_(std::move(identity)) {}
 
   std::string Identity() const override { return identity_; }
 
@@ -22,7 +22,6 @@ class SystemCompiler final : public Compiler {
   }
 
  private:
-  SharedLibrary library_;
   pD3DCompile compile_;
   std::string identity_;
 };
@@ -47,7 +46,7 @@ StatusOr<std::unique_ptr<Compiler>> OpenCompiler() {
   const auto compile = library->Find<pD3DCompile>("D3DCompile");
   if (compile == nullptr) return Missing("the system's file of that name has no D3DCompile");
   FERRITE_ASSIGN(std::string identity, IdentityOf(FileOf(compile)));
-  return std::make_unique<SystemCompiler>(*std::move(library), compile, std::move(identity));
+  return std::make_unique<SystemCompiler>(compile, std::move(identity));
 }
 
 }  // namespace ferrite::hlsl

@@ -12,7 +12,6 @@ namespace {
 using kernel::Op;
 using kernel::Type;
 
-bool IsReal(Type type) { return type == Type::kF32 || type == Type::kF64; }
 bool HasSign(Type type) { return type == Type::kI32 || type == Type::kI64 || type == Type::kIndex; }
 
 Id Condition(Module& m, spv::Op op, const Words& operands) {
@@ -74,7 +73,7 @@ Id CompareReals(Module& m, Op op, const Operand& a, const Operand& b) {
 }
 
 Id Compare(Module& m, Op op, const Operand& a, const Operand& b) {
-  if (IsReal(a.type)) return CompareReals(m, op, a, b);
+  if (kernel::IsFloat(a.type)) return CompareReals(m, op, a, b);
   const auto apply = [&](spv::Op instruction) { return Condition(m, instruction, {a.id, b.id}); };
   const bool is_bool = a.type == Type::kBool;
   if (op == Op::kEqual) return apply(is_bool ? spv::OpLogicalEqual : spv::OpIEqual);
@@ -225,18 +224,18 @@ spv::Op LogicalInstruction(Op op) {
 }
 
 spv::Op ConversionInstruction(Type to, Type from) {
-  if (IsReal(from) && IsReal(to)) return spv::OpFConvert;
-  if (IsReal(from)) return HasSign(to) ? spv::OpConvertFToS : spv::OpConvertFToU;
-  if (IsReal(to)) return HasSign(from) ? spv::OpConvertSToF : spv::OpConvertUToF;
+  if (kernel::IsFloat(from) && kernel::IsFloat(to)) return spv::OpFConvert;
+  if (kernel::IsFloat(from)) return HasSign(to) ? spv::OpConvertFToS : spv::OpConvertFToU;
+  if (kernel::IsFloat(to)) return HasSign(from) ? spv::OpConvertSToF : spv::OpConvertUToF;
   return HasSign(from) ? spv::OpSConvert : spv::OpUConvert;
 }
 
 spv::Op SubgroupInstruction(Op combine, Type type) {
   switch (combine) {
     case Op::kAdd:
-      return IsReal(type) ? spv::OpGroupNonUniformFAdd : spv::OpGroupNonUniformIAdd;
+      return kernel::IsFloat(type) ? spv::OpGroupNonUniformFAdd : spv::OpGroupNonUniformIAdd;
     case Op::kMul:
-      return IsReal(type) ? spv::OpGroupNonUniformFMul : spv::OpGroupNonUniformIMul;
+      return kernel::IsFloat(type) ? spv::OpGroupNonUniformFMul : spv::OpGroupNonUniformIMul;
     case Op::kMin:
       return HasSign(type) ? spv::OpGroupNonUniformSMin : spv::OpGroupNonUniformUMin;
     default:
@@ -253,7 +252,8 @@ Id EmitConvert(Module& module, Type result, const Operand& operand) {
     return Compare(module, Op::kNotEqual, operand, Zero(module, operand.type));
   }
   if (operand.type == Type::kBool) {
-    const Id one = IsReal(result) ? RealConstant(module, result, 1) : module.Constant(result, 1);
+    const Id one =
+        kernel::IsFloat(result) ? RealConstant(module, result, 1) : module.Constant(result, 1);
     return module.Value(spv::OpSelect, type, {operand.id, one, Zero(module, result).id});
   }
   const spv::Op conversion = ConversionInstruction(result, operand.type);
@@ -269,11 +269,11 @@ Id EmitArithmetic(Module& module, Op op, Type result, std::span<const Operand> o
   for (const Operand& operand : operands) ids.push_back(operand.id);
   if (op == Op::kSelect) return module.Value(spv::OpSelect, module.TypeOf(result), ids);
   if (op == Op::kBitcast) {
-    if (IsReal(result) == IsReal(operands[0].type)) return ids[0];
+    if (kernel::IsFloat(result) == kernel::IsFloat(operands[0].type)) return ids[0];
     return module.Value(spv::OpBitcast, module.TypeOf(result), ids);
   }
   if (result == Type::kBool) return Condition(module, LogicalInstruction(op), ids);
-  if (IsReal(result)) return RealArithmetic(module, op, operands);
+  if (kernel::IsFloat(result)) return RealArithmetic(module, op, operands);
   return IntegerArithmetic(module, op, result, ids);
 }
 
