@@ -3,3 +3,4 @@
 set(CMAKE_C_COMPILER clang)
 set(CMAKE_CXX_COMPILER clang++)
 add_compile_options(-fsanitize=thread -gline-tables-only)
+add_link_options(-fsanitize=thread)
