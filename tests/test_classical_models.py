@@ -290,6 +290,16 @@ def test_a_broken_tree_is_refused(change, message):
         run("cpu", model("TreeEnsemble", [X], opset=5, **chain(3, np.float32) | change))
 
 
+def test_leaves_are_not_padded_to_the_votes_of_one_without_limit():
+    zeros, numbers = [0] * 4000, list(range(4000))
+    nodes = {"nodes_treeids": numbers, "nodes_modes": ["LEAF"] * 4000, "nodes_values": listed(4000)}
+    nodes |= {f"nodes_{name}ids": zeros for name in ("node", "feature", "truenode", "falsenode")}
+    votes = {f"target_{name}ids": zeros for name in ("", "tree", "node")}
+    case = model("TreeEnsembleRegressor", [X], target_weights=listed(4000), **nodes, **votes)
+    with pytest.raises(FerriteError, match="4000 leaves with up to 4000 votes are too many"):
+        run("cpu", case)
+
+
 def test_weights_must_fit_the_input():
     with pytest.raises(FerriteError, match=r"coefficients has 4 values, .* shape \[1,5\]"):
         run("cpu", model("LinearRegressor", [X], coefficients=listed(4)))

@@ -5,12 +5,14 @@ import pytest
 
 import ferrite
 from tests.harness import (
+    Constant,
     assert_same,
     check,
     every_target,
     every_target_if_full,
     floats,
     ints,
+    one_node,
     run,
 )
 from tests.test_microsoft_fusions import int32, known_to_peer, microsoft
@@ -203,3 +205,10 @@ def test_lengths_beyond_the_cache_are_errors(target):
     case.feed["x5"] = int32([9])
     with pytest.raises(ferrite.FerriteError, match="seqlens_k holds 9, which is not 0 to 4"):
         run(target, case)
+
+
+def test_empty_weights_cannot_ask_for_a_vast_rotation():
+    inputs = [floats(1, 1, 0), Constant(np.zeros((0, 3 * 2**28), np.float32))]
+    case = one_node("Attention", inputs, domain="com.microsoft", num_heads=1, do_rotary=1)
+    with pytest.raises(ferrite.FerriteError, match="above the limit of 65536"):
+        run("cpu", case)

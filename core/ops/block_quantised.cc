@@ -192,7 +192,12 @@ ValueId Unflattened(Expansion& op, int k, const WeightBlocks& blocks) {
 
 Status ExpandMatMulNBits(Expansion& op) {
   FERRITE_TRY(RequireRankAtLeast(op, 0, 1));
+  FERRITE_TRY(RequireTypeAmong(op, 0, {DType::kFloat32, DType::kFloat16, DType::kBfloat16}));
   FERRITE_TRY(RequireSameType(op, {0, 2, 5}));
+  FERRITE_TRY(RequireTypeAmong(op, 1, {DType::kUint8}));
+  FERRITE_TRY(
+      RequireTypeAmong(op, 3, {DType::kUint8, DType::kFloat32, DType::kFloat16, DType::kBfloat16}));
+  FERRITE_TRY(RequireInteger(op, 4));
   FERRITE_ASSIGN(const WeightBlocks blocks, ReadWeightBlocks(op));
   if (op.attributes().Int("weight_prepacked") != 0) {
     return Unsupported("the weights are packed for CUDA; export with weight_prepacked=0");
@@ -253,6 +258,8 @@ StatusOr<Operand> DequantisedTable(Lowering& op) {
 Status LowerGatherBlockQuantized(Lowering& op) {
   FERRITE_TRY(RequireRankAtLeast(op, 0, 1));
   FERRITE_TRY(RequireSameType(op, {0, 3}));
+  FERRITE_TRY(RequireInteger(op, 1));
+  FERRITE_TRY(RequireTypeAmong(op, 2, {DType::kFloat32, DType::kFloat16, DType::kBfloat16}));
   FERRITE_ASSIGN(const Operand table, DequantisedTable(op));
   FERRITE_ASSIGN(const int axis, op.Axis(op.attributes().Int("gather_axis"), table.rank()));
   const Operand indices = op.Input(1);

@@ -20,6 +20,8 @@ using Labels = std::string;
 constexpr std::string_view kEllipsis = "...";
 // With more operands than this, they are multiplied in the order written.
 constexpr size_t kMostOrdered = 16;
+// Planning takes time in proportion to the square of their number.
+constexpr int kMostFactors = 1024;
 
 bool Holds(const Labels& labels, char label) { return labels.find(label) != Labels::npos; }
 
@@ -247,6 +249,9 @@ class Contraction {
 
 Status ExpandEinsum(Expansion& op) {
   FERRITE_TRY(RequireNumeric(op, 0));
+  if (op.input_count() > kMostFactors) {
+    return Exhausted("it has ", op.input_count(), " inputs, above the limit of ", kMostFactors);
+  }
   FERRITE_ASSIGN(Equation equation, ReadEquation(op));
   FERRITE_ASSIGN(const ValueId result, Contraction(op, std::move(equation)).Emit());
   op.SetOutput(0, result);

@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "core/tensor/strings.h"
+
 namespace ferrite::ops {
 
 ValueId Expansion::Emit(std::string op, std::vector<ValueId> inputs, Attributes attributes) {
@@ -44,6 +46,8 @@ ValueId Expansion::Inline(const Graph& graph, std::span<const ValueId> inputs) {
 ValueId Expansion::Constant(Tensor tensor) { return target_.AddConstant(std::move(tensor)); }
 
 ValueId Expansion::Scalar(DType dtype, double value) {
+  // The type is often an input's, which only the nodes that use the scalar will check.
+  if (dtype == DType::kString) return Constant(StringTensor({}, {absl::StrCat(value)}));
   return Constant(Tensor::FromDoubles(dtype, {}, std::span(&value, 1)));
 }
 

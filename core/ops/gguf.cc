@@ -283,6 +283,7 @@ Status ExpandDequantizePacked(Expansion& op) {
 }
 
 Status LowerDequantizePacked(Lowering& op) {
+  FERRITE_TRY(RequireTypeAmong(op, 0, {DType::kUint8}));
   FERRITE_TRY(RequireRank(op, 0, 1));
   FERRITE_ASSIGN(const Format format, ReadFormat(op));
   FERRITE_ASSIGN(const DType dtype, ElementType(op.attributes().Int("output_dtype", 1)));

@@ -163,7 +163,7 @@ ValueId QueryPositions(Expansion& op, const Layer& layer) {
 }
 
 void Rotate(Expansion& op, Layer& layer) {
-  const int64_t turned = 2 * op.shapes().Specialise(op.InputType(kCosines).shape[1]);
+  const int64_t turned = op.shapes().Specialise(2 * op.InputType(kCosines).shape[1]);
   const ValueId positions = QueryPositions(op, layer);
   for (ValueId* heads : {&layer.query, &layer.key}) {
     *heads = op.Emit("RotaryEmbedding", {*heads, op.Input(kCosines), op.Input(kSines), positions},

@@ -1,6 +1,7 @@
 #include "core/ops/indexing.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace ferrite::ops {
 namespace {
@@ -50,6 +51,15 @@ StatusOr<std::vector<int>> NormaliseAxes(std::span<const int64_t> axes, int rank
 
 Expr ReadScalar(const Operand& scalar, Body& body) {
   return scalar[Index(body, std::vector<Expr>(scalar.rank(), Dim(0)))];
+}
+
+Operand ZerosIfEmpty(Lowering& op, const Operand& x, std::span<const int> axes) {
+  Shape shape = x.shape();
+  for (const int axis : axes) {
+    if (op.shapes().Equal(shape[axis], 0)) shape[axis] = 0;
+  }
+  if (shape == x.shape()) return x;
+  return op.Compute(x.dtype(), std::move(shape), [](const Index&) { return Expr(0); });
 }
 
 DataIndex WrapIndex(const Expr& value, const Dim& size) {

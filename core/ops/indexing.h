@@ -23,9 +23,13 @@ StatusOr<std::vector<int>> NormaliseAxes(std::span<const int64_t> axes, int rank
 // The only element of a tensor of any rank.
 Expr ReadScalar(const Operand& scalar, Body& body);
 
+// `x`, for reads at positions that are clamped to the `axes`. If one of those is empty it has no
+// position to clamp to, and every read gives zero.
+Operand ZerosIfEmpty(Lowering& op, const Operand& x, std::span<const int> axes);
+
 // A position on an axis that came from data.
 struct DataIndex {
-  Expr position;  // An index. It is 0 when not `valid`, which is safe unless the axis is empty.
+  Expr position;  // An index. It is 0 when not `valid`, so see ZerosIfEmpty.
   Expr valid;
 };
 

@@ -1,5 +1,7 @@
 // The losses of classifiers.
 
+#include <array>
+
 #include "core/ops/indexing.h"
 #include "core/ops/reducing.h"
 #include "core/ops/registry.h"
@@ -28,7 +30,8 @@ Status LowerNegativeLogLikelihood(Lowering& op) {
   FERRITE_TRY(CheckLossInputs(op));
   enum { kMean, kSum, kNone };
   FERRITE_ASSIGN(const int reduction, ReadChoice(op, "reduction", {"mean", "sum", "none"}));
-  const Operand x = op.Input(0), labels = op.Input(1), weights = op.Input(2);
+  const Operand x = ZerosIfEmpty(op, op.Input(0), std::array{1}), labels = op.Input(1);
+  const Operand weights = op.HasInput(2) ? ZerosIfEmpty(op, op.Input(2), std::array{0}) : Operand();
   const bool ignores = op.attributes().Has("ignore_index");
   const int64_t ignored = op.attributes().Int("ignore_index");
   // A sample's weight, times its negated score if `scored`.

@@ -78,7 +78,8 @@ class Operand {
   const Dim& size(int axis) const { return type_->shape[axis]; }
   int rank() const { return type_->rank(); }
 
-  // The position must be inside the tensor wherever the read happens: clamp it, or use Choose.
+  // The position must be inside the tensor wherever the read happens: clamp it, or use Choose. A
+  // tensor with a size that is the constant 0 reads as zeros.
   Expr operator[](const Index& i) const;
   // Only in a Launch, and only to a Scratch tensor.
   void Store(const Index& i, const Expr& value) const { i.body().Write(id_, i, value); }

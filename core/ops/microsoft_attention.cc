@@ -10,6 +10,9 @@
 namespace ferrite::ops {
 namespace {
 
+// Bounds a table of frequencies, since weights that are empty can claim any size of head.
+constexpr int64_t kMostRotated = 1 << 16;
+
 struct AttentionInputs {
   // [batch, length, hidden]. The keys and values may be split into heads already.
   ValueId query, key, value;
@@ -101,6 +104,10 @@ Status RotateByPosition(Expansion& op, AttentionInputs& in, const Dim& head_size
   if (turned == 0) turned = size;
   if (turned < 0 || turned > size)
     return Invalid("cannot rotate ", turned, " of ", size, " elements");
+  if (turned > kMostRotated) {
+    return Exhausted("rotating ", turned, " elements of a head is above the limit of ",
+                     kMostRotated);
+  }
   std::vector<double> frequencies(turned / 2);
   for (size_t k = 0; k < frequencies.size(); ++k) {
     frequencies[k] = std::pow(10000, -2 * static_cast<double>(k) / static_cast<double>(turned));
@@ -259,7 +266,7 @@ Status ExpandMicrosoftRotary(Expansion& op) {
   const Attributes& given = op.attributes();
   const Shape x = op.InputType(0).shape;
   int64_t turned = given.Int("rotary_embedding_dim");
-  if (turned == 0) turned = 2 * op.shapes().Specialise(op.InputType(2).shape[1]);
+  if (turned == 0) turned = op.shapes().Specialise(2 * op.InputType(2).shape[1]);
   int64_t heads = given.Int("num_heads");
   if (heads == 0 && x.size() == 3 && turned > 0) heads = op.shapes().Specialise(x[2]) / turned;
 

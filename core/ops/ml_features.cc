@@ -55,6 +55,7 @@ Status ExpandNormalizer(Expansion& op) {
 }
 
 Status ExpandImputer(Expansion& op) {
+  FERRITE_TRY(RequireNumeric(op, 0));
   const DType dtype = op.InputType(0).dtype;
   const ValueId x = op.Input(0);
   ValueId missing, replacements;

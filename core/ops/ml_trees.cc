@@ -26,6 +26,8 @@ enum Column { kTest, kIfTrue, kIfFalse, kDetail, kColumns };
 constexpr int kOutcomeBits = 4;
 
 constexpr int64_t kMostTableElements = int64_t{1} << 27;
+// Bounds the padding of leaves, which can grow with the square of a file's size.
+constexpr int64_t kMostIdleVotes = int64_t{1} << 23;
 // Up to this depth every walk takes as many steps as the longest, so that a vector of samples can
 // walk together.
 constexpr int64_t kMostLockstepDepth = 24;
@@ -126,10 +128,11 @@ Status LowerWalkForest(Lowering& op) {
 // The weights and the targets of a Walk. A leaf with fewer votes gets some that change nothing.
 StatusOr<std::pair<ValueId, ValueId>> VoteTables(Expansion& op, const Forest& forest, DType dtype,
                                                  int64_t target_count, Aggregate aggregate) {
-  int64_t width = 1;
+  int64_t width = 1, vote_count = 0;
   bool in_order = true;
   for (const std::vector<Forest::Vote>& votes : forest.leaves) {
     width = std::max(width, std::ssize(votes));
+    vote_count += std::ssize(votes);
     for (int64_t k = 0; k < std::ssize(votes); ++k) {
       if (votes[k].target < 0 || votes[k].target >= target_count) {
         return Invalid("a leaf votes for ", votes[k].target, ", but there are ", target_count,
@@ -139,7 +142,7 @@ StatusOr<std::pair<ValueId, ValueId>> VoteTables(Expansion& op, const Forest& fo
     }
   }
   const std::vector<int64_t> shape = {std::ssize(forest.leaves), width};
-  if (shape[0] * width > kMostTableElements) {
+  if (shape[0] * width > std::min(vote_count * 2 + kMostIdleVotes, kMostTableElements)) {
     return Exhausted(shape[0], " leaves with up to ", width, " votes are too many");
   }
   constexpr double kInfinity = std::numeric_limits<double>::infinity();

@@ -150,6 +150,11 @@ StatusOr<size_t> CheckGraphs(const Node& node) {
   for (const auto& [name, value] : node.attributes.entries()) {
     const auto* graph = std::get_if<GraphPointer>(&value);
     if (graph == nullptr) continue;
+    if (node.op != "ai.onnx.preview.FlexAttention" &&
+        std::ranges::count(kRequiredGraphs,
+                           std::pair<std::string_view, std::string_view>(node.op, name)) == 0) {
+      return Invalid("it cannot hold the graph '", name, "'");
+    }
     room = std::min(node.inputs.size(), (*graph)->inputs.size());
     if (room < captures) break;
   }

@@ -52,6 +52,8 @@ StatusOr<std::vector<PaddedAxis>> ReadPads(Lowering& op, const Operand& x, PadMo
       return Invalid("pads ", shapes.Describe(pads), " leave too few elements on axis ", p.axis,
                      " of shape ", shapes.Describe(x.shape()));
     }
+    // Cropping more than the axis has leaves only filler, and positions that may not fit an index.
+    if (shapes.Less(p.kept, 0)) p = {.axis = p.axis, .before = size};
     p.reflects_once =
         mode == PadMode::kReflect && shapes.Less(p.before, p.kept) && shapes.Less(p.after, p.kept);
     padded.push_back(std::move(p));

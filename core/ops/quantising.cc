@@ -4,6 +4,7 @@
 #include <numeric>
 #include <utility>
 
+#include "core/ops/requirements.h"
 #include "core/ops/shaping.h"
 
 namespace ferrite::ops {
@@ -26,10 +27,7 @@ Expr Centred(const Operand& x, const Operand& zero_point, const Index& i) {
 }
 
 Status RequireByteIntegers(const OpContext& op, int input) {
-  if (!op.HasInput(input)) return OkStatus();
-  const DType dtype = op.InputType(input).dtype;
-  if (dtype == DType::kInt8 || dtype == DType::kUint8) return OkStatus();
-  return Invalid("input ", input, " is ", std::string(Name(dtype)), ", but must be int8 or uint8");
+  return RequireTypeAmong(op, input, {DType::kInt8, DType::kUint8});
 }
 
 ValueId EmitDequantised(Expansion& op, ValueId x, ValueId scale, ValueId zero_point) {

@@ -35,12 +35,22 @@ Status RequireInteger(const OpContext& op, int input) {
 
 Status RequireNumeric(const OpContext& op, int input) {
   return RequireType(
-      op, input, [](DType dtype) { return dtype != DType::kBool; }, "numbers");
+      op, input, [](DType dtype) { return dtype != DType::kBool && dtype != DType::kString; },
+      "numbers");
 }
 
 Status RequireBool(const OpContext& op, int input) {
   return RequireType(
       op, input, [](DType dtype) { return dtype == DType::kBool; }, "bools");
+}
+
+Status RequireTypeAmong(const OpContext& op, int input, std::initializer_list<DType> dtypes) {
+  if (!op.HasInput(input) || std::ranges::count(dtypes, op.InputType(input).dtype) > 0) {
+    return OkStatus();
+  }
+  const auto append = [](std::string* text, DType dtype) { *text += Name(dtype); };
+  return Invalid("input ", input, " is ", TypeName(op, input), ", but must be ",
+                 absl::StrJoin(dtypes, " or ", append));
 }
 
 Status RequireSameType(const OpContext& op, std::initializer_list<int> inputs) {

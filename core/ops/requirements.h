@@ -12,9 +12,10 @@ namespace ferrite::ops {
 // Each of these passes when the input is omitted.
 Status RequireFloat(const OpContext& op, int input);
 Status RequireInteger(const OpContext& op, int input);
-// Any type but bool.
+// Integers or floats.
 Status RequireNumeric(const OpContext& op, int input);
 Status RequireBool(const OpContext& op, int input);
+Status RequireTypeAmong(const OpContext& op, int input, std::initializer_list<DType> dtypes);
 Status RequireSameType(const OpContext& op, std::initializer_list<int> inputs);
 Status RequireRank(const OpContext& op, int input, int rank);
 Status RequireRankAtLeast(const OpContext& op, int input, int rank);

@@ -96,7 +96,8 @@ Expr Interpolate(const Operand& x, const Index& at, std::span<const Taps> axes,
 Status LowerGridSample(Lowering& op) {
   FERRITE_TRY(RequireRankAtLeast(op, 0, 3));
   FERRITE_TRY(RequireFloat(op, 1));
-  const Operand x = op.Input(0), grid = op.Input(1);
+  const Operand x = ZerosIfEmpty(op, op.Input(0), AxisRange(2, op.InputType(0).rank()));
+  const Operand grid = op.Input(1);
   FERRITE_TRY(RequireRank(op, 1, x.rank()));
   const int spatial = x.rank() - 2;
   Shape shape = grid.shape();
@@ -279,7 +280,8 @@ Status LowerRoiAlign(Lowering& op) {
   if (ratio > kMostBins) return Invalid("sampling_ratio ", ratio, " is more than ", kMostBins);
   const bool average = mode == 0, half_pixel = mapping == 0;
   const double scale = attributes.Float("spatial_scale", 1);
-  const Operand x = op.Input(0), regions = op.Input(1), pictures = op.Input(2);
+  const Operand x = ZerosIfEmpty(op, op.Input(0), std::array{0, 2, 3});
+  const Operand regions = op.Input(1), pictures = op.Input(2);
 
   return op.Define(0, x.dtype(), shape, [=](const Index& i) {
     Body& body = i.body();
@@ -310,7 +312,7 @@ Status LowerMaxRoiPool(Lowering& op) {
   const std::vector<int64_t> bins = op.attributes().Ints("pooled_shape");
   FERRITE_ASSIGN(const Shape shape, PooledShape(op, 5, bins));
   const double scale = op.attributes().Float("spatial_scale", 1);
-  const Operand x = op.Input(0), regions = op.Input(1);
+  const Operand x = ZerosIfEmpty(op, op.Input(0), std::array{0}), regions = op.Input(1);
   return op.Define(0, x.dtype(), shape, [=](const Index& i) {
     Body& body = i.body();
     // The first pixel of this bin along an axis, and how many it has.

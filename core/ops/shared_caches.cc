@@ -5,6 +5,9 @@
 // The appending operators are the only ones that write to an input. Each gives the present, and an
 // empty receipt that keeps it in the graph.
 
+#include <array>
+
+#include "core/ops/indexing.h"
 #include "core/ops/lowering.h"
 #include "core/ops/registry.h"
 
@@ -54,8 +57,8 @@ Status LowerConcatInPlace(Lowering& op) {
 
 // ferrite.AppendToCache, with its first three inputs. Rows that no entry reaches stay as they are.
 Status LowerAppendInPlace(Lowering& op) {
-  const Operand buffer = op.Input(kBuffer), rows = op.Input(kFirstAppended),
-                starts = op.Input(kFirstAppended + 1);
+  const Operand buffer = op.Input(kBuffer), starts = op.Input(kFirstAppended + 1);
+  const Operand rows = ZerosIfEmpty(op, op.Input(kFirstAppended), std::array{2});
   FERRITE_ASSIGN(const std::vector<Dim> sizes, op.InputDims(kFirstAppended + 2));
   Shape shape = rows.shape();
   shape[2] = sizes[0];

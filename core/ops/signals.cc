@@ -2,6 +2,7 @@
 // part, and may hold an imaginary one.
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 
 #include "core/ops/expansion.h"
@@ -78,12 +79,13 @@ Status LowerDft(Lowering& op) {
 
   Shape batch = SubShape(x.shape(), 0, x.rank() - 1);
   batch.erase(batch.begin() + axis);
+  const Operand signal = ZerosIfEmpty(op, x, std::array{axis});
   // An inverse transform is a forward one between two conjugations.
   const auto sample = [=](const Index& i) {
     const Expr n = mirrored ? Min(i[0], length - i[0]) : i[0];
     Index at = i.With(0, Min(n, given - 1));
     std::rotate(at.begin(), at.begin() + 1, at.begin() + axis + 1);
-    const Complex value = SampleAt(x, is_complex, at);
+    const Complex value = SampleAt(signal, is_complex, at);
     const Expr conjugated = mirrored ? i[0] <= length / 2 : Expr(inverse);
     return Complex{Select(n < given, value.real, 0),
                    Select(n < given, Select(conjugated, -value.imaginary, value.imaginary), 0)};
@@ -152,6 +154,7 @@ Status LowerStft(Lowering& op) {
 Status ExpandMelWeightMatrix(Expansion& op) {
   double values[5];
   for (int k = 0; k < 5; ++k) {
+    FERRITE_TRY(k < 3 ? RequireInteger(op, k) : RequireFloat(op, k));
     FERRITE_TRY(RequireScalar(op, k));
     FERRITE_ASSIGN(const std::vector<double> elements, op.InputDoubles(k));
     values[k] = elements[0];

@@ -44,6 +44,7 @@ Status LowerCol2Im(Lowering& op) {
 }
 
 Status ExpandMaxUnpool(Expansion& op) {
+  FERRITE_TRY(RequireNumeric(op, 0));
   FERRITE_TRY(RequireRankAtLeast(op, 0, 3));
   const TensorType x = op.InputType(0);
   ShapeContext& shapes = op.shapes();

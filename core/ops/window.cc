@@ -1,5 +1,7 @@
 #include "core/ops/window.h"
 
+#include <algorithm>
+#include <cstdlib>
 #include <string>
 
 #include "absl/strings/str_join.h"
@@ -65,11 +67,29 @@ StatusOr<Window> ReadAxes(const OpContext& op, const Shape& shape, std::span<con
   return window;
 }
 
-// Either both sides of an axis are empty, or neither is.
-Status CheckSizes(const OpContext& op, const Shape& shape, const Window& window) {
+// How far beyond an axis its taps may lie. Padding that is not a constant is less than the extent.
+int64_t Margin(const WindowAxis& axis) {
+  int64_t margin = axis.extent();
+  for (const Dim& pad : {axis.pad_begin, axis.pad_end}) {
+    margin += pad.is_constant() ? std::abs(std::clamp(pad.constant(), -kLargest, kLargest))
+                                : axis.extent();
+  }
+  return margin;
+}
+
+// Either both sides of an axis are empty, or neither is. Every position of a tap on the side that
+// is `padded` fits the 32 bits that a kernel's indices may have.
+Status CheckSizes(const OpContext& op, const Shape& shape, const Window& window,
+                  Dim WindowAxis::*padded) {
   ShapeContext& shapes = op.shapes();
   for (size_t k = 0; k < window.size(); ++k) {
     const WindowAxis& axis = window[k];
+    if (shapes.Less(kLargest - Margin(axis), axis.*padded)) {
+      return Exhausted("axis ", k + 2, " of the input ", shapes.Describe(shape),
+                       ", with a window of ", axis.extent(), " and padding ",
+                       shapes.Sample(axis.pad_begin), " and ", shapes.Sample(axis.pad_end),
+                       ", spans more than the limit of ", kLargest);
+    }
     if (shapes.Less(0, axis.input) ? shapes.Less(0, axis.output) : shapes.Equal(axis.output, 0)) {
       continue;
     }
@@ -124,7 +144,7 @@ StatusOr<Window> SlidingWindow(const OpContext& op, std::span<const int64_t> ker
           Min(CeilDiv(slack, axis.stride) + 1, CeilDiv(axis.input + axis.pad_begin, axis.stride));
     }
   }
-  FERRITE_TRY(CheckSizes(op, shape, window));
+  FERRITE_TRY(CheckSizes(op, shape, window, &WindowAxis::input));
   return window;
 }
 
@@ -153,7 +173,7 @@ StatusOr<Window> TransposedWindow(const OpContext& op, std::span<const int64_t> 
     axis.pad_begin = mode == AutoPad::kSameUpper ? cropped / 2 : cropped - cropped / 2;
     axis.pad_end = total - axis.pad_begin;
   }
-  FERRITE_TRY(CheckSizes(op, shape, window));
+  FERRITE_TRY(CheckSizes(op, shape, window, &WindowAxis::output));
   return window;
 }
 
