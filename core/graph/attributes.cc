@@ -61,6 +61,12 @@ AttributeLists AsLists(const Attribute& value) {
   return lists;
 }
 
+Status CheckAttributeCount(size_t count) {
+  constexpr size_t kMaxAttributes = 256;
+  if (count <= kMaxAttributes) return OkStatus();
+  return Exhausted("a node has ", count, " attributes, above the limit of ", kMaxAttributes);
+}
+
 Status CheckTypeAttributes(const Attributes& attributes) {
   for (const char* name : {"to", "dtype", "output_dtype", "output_datatype"}) {
     const int64_t number = attributes.Int(name);

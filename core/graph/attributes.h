@@ -64,5 +64,7 @@ class Attributes {
 
 // Refuses attributes that ask for an element type that Ferrite lacks.
 Status CheckTypeAttributes(const Attributes& attributes);
+// For a node that no schema limits. Setting an attribute takes time for each of the others.
+Status CheckAttributeCount(size_t count);
 
 }  // namespace ferrite

@@ -184,6 +184,7 @@ class GraphReader {
 
   Status ReadCustom(const onnx::NodeProto& proto, Node node, Scope& scope) {
     node.op = ops::kCustomOperator;
+    FERRITE_TRY(CheckAttributeCount(proto.attribute_size()));
     for (const onnx::AttributeProto& attribute : proto.attribute()) {
       const std::optional<BoundAttribute> bound = Bind(attribute, scope);
       if (!bound) continue;

@@ -1,38 +1,16 @@
 #include <algorithm>
 #include <cstring>
+#include <utility>
 
 #include "core/base/checksum.h"
 #include "core/plan/header.h"
+#include "core/plan/metadata.h"
 #include "core/plan/plan_file.h"
-#include "core/plan/plan_generated.h"
 #include "core/plan/verify_model.h"
 #include "core/tensor/weight.h"
 
 namespace ferrite::plan {
 namespace {
-
-// A list that is absent is empty.
-template <typename T>
-std::vector<T> CopyOf(const flatbuffers::Vector<T>* stored) {
-  std::vector<T> copy(stored != nullptr ? stored->size() : 0);
-  // The verifier does not check the alignment of a list's elements.
-  if (!copy.empty()) std::memcpy(copy.data(), stored->Data(), copy.size() * sizeof(T));
-  return copy;
-}
-
-std::vector<std::string> CopyOf(
-    const flatbuffers::Vector<flatbuffers::Offset<flatbuffers::String>>* stored) {
-  std::vector<std::string> copy;
-  if (stored == nullptr) return copy;
-  for (const flatbuffers::String* text : *stored) copy.push_back(text->str());
-  return copy;
-}
-
-std::vector<ValueId> IdsOf(const flatbuffers::Vector<int32_t>* stored) {
-  std::vector<ValueId> ids;
-  for (const int32_t number : *stored) ids.push_back(number < 0 ? ValueId() : ValueId(number));
-  return ids;
-}
 
 StatusOr<DType> DTypeOrNone(uint8_t number) {
   return number == 0 ? DType::kUndefined : SupportedDType(number);
@@ -46,9 +24,9 @@ StatusOr<Attribute> Only(std::vector<T> list) {
 
 class PlanReader {
  public:
-  PlanReader(std::span<const std::byte> segments, const std::shared_ptr<const void>& owner,
-             bool check_weights)
-      : segments_(segments), owner_(owner), check_weights_(check_weights) {}
+  PlanReader(MetadataCopier& copier, std::span<const std::byte> segments,
+             const std::shared_ptr<const void>& owner, bool check_weights)
+      : copier_(copier), segments_(segments), owner_(owner), check_weights_(check_weights) {}
 
   StatusOr<Plan> Read(const stored::Plan& root) {
     Model& model = plan_.model;
@@ -66,26 +44,26 @@ class PlanReader {
     FERRITE_TRY(ReadEach(*root.initializers(), model.initializers));
     model.initializer_values = IdsOf(root.initializer_values());
     for (const stored::Entry* entry : *root.metadata()) {
-      model.metadata.emplace_back(entry->key()->str(), entry->value()->str());
+      model.metadata.emplace_back(copier_.Text(entry->key()), copier_.Text(entry->value()));
     }
     if (const stored::Info* info = root.info()) {
-      model.info = {info->producer_name()->str(),
-                    info->producer_version()->str(),
-                    info->domain()->str(),
-                    info->description()->str(),
-                    info->graph_name()->str(),
-                    info->graph_description()->str(),
+      model.info = {copier_.Text(info->producer_name()),
+                    copier_.Text(info->producer_version()),
+                    copier_.Text(info->domain()),
+                    copier_.Text(info->description()),
+                    copier_.Text(info->graph_name()),
+                    copier_.Text(info->graph_description()),
                     info->version()};
     }
     for (const stored::ExternalRange* range : *root.external_ranges()) {
       model.external_ranges.push_back(
-          {range->location()->str(), range->offset(), range->size(), range->checksum()});
+          {copier_.Text(range->location()), range->offset(), range->size(), range->checksum()});
     }
     FERRITE_TRY(VerifyModel(model, plan_.tables.graphs));
     if (const stored::Compiled* compiled = root.compiled()) {
-      plan_.compiled = {compiled->fingerprint()->str(), CopyOf(compiled->variants())};
+      plan_.compiled = {copier_.Text(compiled->fingerprint()), copier_.List(compiled->variants())};
       for (const stored::Blob* blob : *compiled->blobs()) {
-        plan_.compiled.blobs.push_back(CopyOf(blob->bytes()));
+        plan_.compiled.blobs.push_back(copier_.List(blob->bytes()));
       }
     }
     return std::move(plan_);
@@ -95,6 +73,18 @@ class PlanReader {
   struct Mapped : Storage {
     std::shared_ptr<const void> owner;
   };
+  struct Nesting {
+    int depth = 0;  // Of the graphs inside this one.
+    bool is_held = false;
+  };
+
+  std::vector<ValueId> IdsOf(const flatbuffers::Vector<int32_t>* stored) {
+    std::vector<ValueId> ids;
+    for (const int32_t number : copier_.List(stored)) {
+      ids.push_back(number < 0 ? ValueId() : ValueId(number));
+    }
+    return ids;
+  }
 
   template <typename Stored, typename T>
   Status ReadEach(const flatbuffers::Vector<Stored>& list, std::vector<T>& items) {
@@ -105,12 +95,14 @@ class PlanReader {
     return OkStatus();
   }
 
-  StatusOr<std::shared_ptr<Storage>> Read(const stored::Segment& segment) const {
+  StatusOr<std::shared_ptr<Storage>> Read(const stored::Segment& segment) {
     if (segment.offset() > segments_.size() ||
         segment.size() > segments_.size() - segment.offset() ||
         segment.offset() % kSegmentAlignment != 0) {
       return Invalid("a weight lies outside the file");
     }
+    segment_bytes_ += segment.size();
+    if (segment_bytes_ > segments_.size()) return Invalid("its weights overlap");
     const std::span bytes = segments_.subspan(segment.offset(), segment.size());
     if (check_weights_ && Checksum(bytes) != segment.checksum()) {
       return Invalid("the ", bytes.size(), " bytes of a weight fail their checksum");
@@ -119,14 +111,15 @@ class PlanReader {
         Mapped{{const_cast<std::byte*>(bytes.data()), bytes.size()}, owner_});
   }
 
-  StatusOr<PackedCopy> Read(const stored::PackedCopy& stored) const {
+  StatusOr<PackedCopy> Read(const stored::PackedCopy& stored) {
     FERRITE_ASSIGN(const DType dtype, SupportedDType(stored.dtype()));
-    PackedCopy copy = {{dtype, CopyOf(stored.shape()), CopyOf(stored.strides()), stored.offset()},
-                       stored.form()->str(),
-                       {.first = stored.first()}};
-    for (const stored::Digit* digit : *stored.digits()) {
+    PackedCopy copy = {
+        {dtype, copier_.List(stored.shape()), copier_.List(stored.strides()), stored.offset()},
+        copier_.Text(stored.form()),
+        {.first = stored.first()}};
+    for (const stored::Digit& digit : copier_.List(stored.digits())) {
       copy.addressing.digits.push_back(
-          {static_cast<int>(digit->axis()), digit->unit(), digit->stride()});
+          {static_cast<int>(digit.axis()), digit.unit(), digit.stride()});
     }
     FERRITE_ASSIGN(copy.packed, Read(*stored.segment()));
     return copy;
@@ -142,7 +135,7 @@ class PlanReader {
       return Invalid("a weight lacks its bytes");
     }
     FERRITE_ASSIGN(std::shared_ptr<Storage> plain, Read(*stored.segment()));
-    if (stored.strings() != nullptr) return WithStrings(plain, CopyOf(stored.strings()));
+    if (stored.strings() != nullptr) return WithStrings(plain, copier_.Texts(stored.strings()));
     return AsWeight({DType::kUint8, {static_cast<int64_t>(plain->size)}, plain}).storage();
   }
 
@@ -159,9 +152,9 @@ class PlanReader {
     return codes.storage();
   }
 
-  StatusOr<Tensor> Read(const stored::Tensor& stored) const {
+  StatusOr<Tensor> Read(const stored::Tensor& stored) {
     FERRITE_ASSIGN(const DType dtype, SupportedDType(stored.dtype()));
-    std::vector<int64_t> shape = CopyOf(stored.shape());
+    std::vector<int64_t> shape = copier_.List(stored.shape());
     FERRITE_ASSIGN(const size_t bytes, CheckedByteSize(dtype, shape));
     const auto& storages = plan_.tables.storages.all();
     if (stored.storage() >= storages.size() || storages[stored.storage()]->size < bytes ||
@@ -171,55 +164,67 @@ class PlanReader {
     return Tensor(dtype, std::move(shape), storages[stored.storage()]);
   }
 
-  StatusOr<ValueInfo> Read(const stored::Value& stored) const {
-    ValueInfo value = {stored.name()->str()};
+  StatusOr<ValueInfo> Read(const stored::Value& stored) {
+    ValueInfo value = {copier_.Text(stored.name())};
     if (stored.constant() != nullptr) {
       FERRITE_ASSIGN(value.constant, Read(*stored.constant()));
       value.type = value.constant.type();
       return value;
     }
     FERRITE_ASSIGN(value.type.dtype, DTypeOrNone(stored.dtype()));
-    for (const int64_t size : CopyOf(stored.shape())) value.type.shape.emplace_back(size);
+    for (const int64_t size : copier_.List(stored.shape())) value.type.shape.emplace_back(size);
     return value;
   }
 
-  StatusOr<Attribute> Read(const stored::Attribute& stored) const {
+  StatusOr<Attribute> Read(const stored::Attribute& stored) {
     using Kind = stored::AttributeKind;
-    std::vector<int64_t> ints = CopyOf(stored.ints());
-    const auto& graphs = plan_.tables.graphs.all();
+    std::vector<int64_t> ints = copier_.List(stored.ints());
     switch (stored.kind()) {
       case Kind::Int:
         return Only(std::move(ints));
       case Kind::Float:
-        return Only(CopyOf(stored.floats()));
+        return Only(copier_.List(stored.floats()));
       case Kind::String:
-        return Only(CopyOf(stored.strings()));
+        return Only(copier_.Texts(stored.strings()));
       case Kind::Ints:
         return ints;
       case Kind::Floats:
-        return CopyOf(stored.floats());
+        return copier_.List(stored.floats());
       case Kind::Strings:
-        return CopyOf(stored.strings());
+        return copier_.Texts(stored.strings());
       case Kind::Tensor:
         if (stored.tensor() == nullptr) break;
         return Read(*stored.tensor());
       case Kind::Graph:
-        if (ints.size() != 1 || static_cast<size_t>(ints.front()) >= graphs.size()) break;
-        return graphs[ints.front()];
+        if (ints.size() != 1 || static_cast<size_t>(ints.front()) >= nestings_.size()) break;
+        return Hold(ints.front());
     }
-    return Invalid("attribute '", stored.name()->str(), "' has no value");
+    return Invalid("attribute '", copier_.Text(stored.name()), "' has no value");
   }
 
-  StatusOr<Node> Read(const stored::Node& stored) const {
-    Node node = {.op = stored.op()->str(),
+  // Makes an earlier graph part of the one that is being read. The depth cannot wait for
+  // VerifyModel, because even destroying graphs recurses over it.
+  StatusOr<Attribute> Hold(size_t number) {
+    Nesting& inner = nestings_[number];
+    if (std::exchange(inner.is_held, true)) return Invalid("a graph is held twice");
+    depth_ = std::max(depth_, inner.depth + 1);
+    if (depth_ > kMaxNesting) {
+      return Exhausted("the plan's graphs nest deeper than the limit of ", kMaxNesting);
+    }
+    return plan_.tables.graphs.all()[number];
+  }
+
+  StatusOr<Node> Read(const stored::Node& stored) {
+    Node node = {.op = copier_.Text(stored.op()),
                  .inputs = IdsOf(stored.inputs()),
                  .outputs = IdsOf(stored.outputs()),
-                 .name = stored.name()->str(),
-                 .source_op = stored.source_op()->str(),
+                 .name = copier_.Text(stored.name()),
+                 .source_op = copier_.Text(stored.source_op()),
                  .opset = stored.opset()};
+    FERRITE_TRY(CheckAttributeCount(stored.attributes()->size()));
     for (const stored::Attribute* attribute : *stored.attributes()) {
       FERRITE_ASSIGN(Attribute value, Read(*attribute));
-      node.attributes.Set(attribute->name()->str(), std::move(value));
+      node.attributes.Set(copier_.Text(attribute->name()), std::move(value));
     }
     return node;
   }
@@ -228,17 +233,19 @@ class PlanReader {
     Graph graph = {.inputs = IdsOf(stored.inputs()), .outputs = IdsOf(stored.outputs())};
     FERRITE_TRY(ReadEach(*stored.values(), graph.values));
     FERRITE_TRY(ReadEach(*stored.nodes(), graph.nodes));
+    nestings_.push_back({std::exchange(depth_, 0)});
     return std::make_shared<const Graph>(std::move(graph));
   }
 
   // The verifier has limited the depth.
-  StatusOr<Port> Read(const stored::Port& stored) const {
-    Port port = {.name = stored.name()->str(), .kind = static_cast<ValueKind>(stored.kind())};
+  StatusOr<Port> Read(const stored::Port& stored) {
+    Port port = {.name = copier_.Text(stored.name()),
+                 .kind = static_cast<ValueKind>(stored.kind())};
     FERRITE_ASSIGN(port.dtype, DTypeOrNone(stored.dtype()));
     if (stored.shape() != nullptr) {
       port.shape.emplace();
       for (const stored::Dimension* dim : *stored.shape()) {
-        port.shape->push_back({dim->size(), dim->name()->str()});
+        port.shape->push_back({dim->size(), copier_.Text(dim->name())});
       }
     }
     if (stored.element() == nullptr) return port;
@@ -247,10 +254,14 @@ class PlanReader {
     return port;
   }
 
+  MetadataCopier& copier_;
   std::span<const std::byte> segments_;
   const std::shared_ptr<const void>& owner_;
   bool check_weights_;
   Plan plan_;
+  size_t segment_bytes_ = 0;       // Of those that have been read.
+  std::vector<Nesting> nestings_;  // By graph.
+  int depth_ = 0;                  // Of the graph that is being read.
 };
 
 StatusOr<Header> ReadHeader(std::span<const std::byte> bytes) {
@@ -292,12 +303,12 @@ StatusOr<Plan> ReadPlan(std::span<const std::byte> bytes, const std::shared_ptr<
   if (Checksum(std::as_bytes(std::span(metadata))) != header.metadata_checksum) {
     return Invalid("the plan is damaged: its metadata fails its checksum");
   }
-  constexpr int kDeepestTable = 16;
-  flatbuffers::Verifier verifier(metadata.data(), metadata.size(), kDeepestTable,
-                                 static_cast<flatbuffers::uoffset_t>(metadata.size()));
-  if (!stored::VerifyPlanBuffer(verifier)) return Invalid("the plan's metadata is malformed");
-  StatusOr<Plan> plan = PlanReader(bytes.subspan(header.segments_start()), owner, check_weights)
-                            .Read(*stored::GetPlan(metadata.data()));
+  if (!VerifyMetadata(metadata)) return Invalid("the plan's metadata is malformed");
+  MetadataCopier copier(metadata.size());
+  StatusOr<Plan> plan =
+      PlanReader(copier, bytes.subspan(header.segments_start()), owner, check_weights)
+          .Read(*stored::GetPlan(metadata.data()));
+  if (copier.overdrawn()) return Invalid("the plan's metadata repeats its strings or lists");
   if (!absl::IsInvalidArgument(plan.status())) return plan;
   return Within("the plan is damaged", plan.status());
 }

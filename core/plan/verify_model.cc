@@ -32,28 +32,6 @@ Status VerifyGraph(const Graph& graph) {
                                                     : Invalid("an output is undefined");
 }
 
-// A graph may be held by many nodes, so its nodes are counted once for each.
-Status VerifyLimits(const Numbered<const Graph>& graphs) {
-  struct Extent {
-    int depth = 0;
-    int64_t nodes = 0;
-  };
-  HashMap<const Graph*, Extent> extents;
-  for (const std::shared_ptr<const Graph>& graph : graphs.all()) {
-    Extent extent = {0, std::ssize(graph->nodes)};
-    ForEachSubgraph(*graph, [&](const std::shared_ptr<const Graph>& inner) {
-      extent.depth = std::max(extent.depth, extents[inner.get()].depth + 1);
-      extent.nodes += extents[inner.get()].nodes;
-    });
-    if (extent.depth > kMaxNesting || extent.nodes > kMaxNodes) {
-      return Exhausted("its graphs pass the limit of ", kMaxNesting, " levels or ", kMaxNodes,
-                       " nodes");
-    }
-    extents[graph.get()] = extent;
-  }
-  return OkStatus();
-}
-
 bool IsWellFormed(const Port& port) {
   if (port.kind == ValueKind::kTensor) return port.element == nullptr;
   return port.kind > ValueKind::kTensor && port.kind <= ValueKind::kOptional &&
@@ -81,8 +59,12 @@ Status VerifyPorts(const Model& model) {
 }  // namespace
 
 Status VerifyModel(const Model& model, const Numbered<const Graph>& graphs) {
-  FERRITE_TRY(VerifyLimits(graphs));
-  for (const std::shared_ptr<const Graph>& graph : graphs.all()) FERRITE_TRY(VerifyGraph(*graph));
+  int64_t nodes = 0;
+  for (const std::shared_ptr<const Graph>& graph : graphs.all()) {
+    nodes += std::ssize(graph->nodes);
+    if (nodes > kMaxNodes) return Exhausted("its graphs pass the limit of ", kMaxNodes, " nodes");
+    FERRITE_TRY(VerifyGraph(*graph));
+  }
   return VerifyPorts(model);
 }
 

@@ -5,7 +5,7 @@
 namespace ferrite::plan {
 
 // Checks what import guarantees of a model, and later stages rely on. `graphs` are all of the
-// model's, inner ones first.
+// model's. The reader has checked how they nest.
 Status VerifyModel(const Model& model, const Numbered<const Graph>& graphs);
 
 }  // namespace ferrite::plan

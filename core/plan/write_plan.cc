@@ -4,8 +4,8 @@
 #include "core/base/checksum.h"
 #include "core/base/write_whole.h"
 #include "core/plan/header.h"
+#include "core/plan/metadata.h"
 #include "core/plan/plan_file.h"
-#include "core/plan/plan_generated.h"
 #include "core/plan/verify_model.h"
 #include "core/tensor/weight.h"
 
@@ -44,6 +44,9 @@ class PlanWriter {
     out_.Finish(WriteRoot());
     FERRITE_TRY(failure_);
     const std::span metadata = std::as_bytes(std::span(out_.GetBufferPointer(), out_.GetSize()));
+    if (metadata.size() >= FLATBUFFERS_MAX_BUFFER_SIZE) {
+      return Exhausted("the plan's metadata passes the limit of 2 GB");
+    }
     Header header = {.metadata_bytes = metadata.size(), .metadata_checksum = Checksum(metadata)};
     header.file_bytes = header.segments_start() + segment_bytes_;
     if (header.file_bytes > most_bytes) {
@@ -75,7 +78,8 @@ class PlanWriter {
   }
 
   Offset<flatbuffers::String> Write(const std::string& text) {
-    return out_.CreateSharedString(text);
+    return text.size() <= kLongestSharedString ? out_.CreateSharedString(text)
+                                               : out_.CreateString(text);
   }
 
   static int32_t Write(ValueId id) { return id.valid() ? static_cast<int32_t>(id.index()) : -1; }

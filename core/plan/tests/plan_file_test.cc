@@ -117,9 +117,15 @@ TEST_F(PlanFile, AGraphThatImportCouldNotHaveMadeIsRefused) {
               HasSubstr("lacks the graph"));
   EXPECT_THAT(refusal_after([](Node&, Node& b) { b.attributes.Set("captures", int64_t{-1}); }),
               HasSubstr("cannot capture"));
+  // The definition would take the captured value for an operand that has been checked.
+  const auto capture_in_product = [](Node& a, Node& b) {
+    a.attributes = b.attributes;
+    a.inputs.push_back(a.inputs.front());
+  };
+  EXPECT_THAT(refusal_after(capture_in_product), HasSubstr("cannot hold the graph"));
 }
 
-TEST_F(PlanFile, GraphsThatShareTheirBranchesCountEachUse) {
+TEST_F(PlanFile, GraphsThatShareTheirBranchesAreRefused) {
   GraphPointer inner = Branch();
   for (int level = 0; level < 30; ++level) {
     Graph outer;
@@ -130,7 +136,14 @@ TEST_F(PlanFile, GraphsThatShareTheirBranchesCountEachUse) {
     inner = std::make_shared<const Graph>(std::move(outer));
   }
   graph_.nodes[1].attributes.Set("then_branch", inner);
-  EXPECT_THAT(Refusal(), HasSubstr("pass the limit"));
+  EXPECT_THAT(std::string(Read(Written()).status().message()), HasSubstr("held twice"));
+}
+
+TEST_F(PlanFile, ALongTextMayBeUsedOften) {
+  const std::vector<std::string> texts(1000, std::string(1000, 't'));
+  graph_.nodes[0].attributes.Set("notes", texts);
+  const Plan plan = Read(Written()).value();
+  EXPECT_EQ(plan.model.graph->nodes[0].attributes.Strings("notes"), texts);
 }
 
 TEST_F(PlanFile, ChangedMetadataWithARightChecksumIsRefusedOrSafeToRead) {
