@@ -4,6 +4,7 @@
 #include <charconv>
 
 #include "absl/strings/ascii.h"
+#include "core/shape/saturating.h"
 
 namespace ferrite {
 namespace {
@@ -161,7 +162,9 @@ StatusOr<Descriptor> Descriptor::Dense(DType dtype, std::vector<int64_t> dims,
   FERRITE_TRY(CheckedByteSize(dtype, made.padded_dims).status());
   for (auto axis = order.rbegin(); axis != order.rend(); ++axis) {
     made.strides[*axis] = stride;
-    stride *= std::max<int64_t>(made.padded_dims[*axis] / made.BlockOf(*axis), 1);
+    // The size that was checked leaves out the blocks of an empty axis.
+    stride = saturating::Multiply(
+        stride, std::max<int64_t>(made.padded_dims[*axis] / made.BlockOf(*axis), 1));
   }
   FERRITE_TRY(made.Check());
   return made;

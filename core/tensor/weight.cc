@@ -1,6 +1,7 @@
 #include "core/tensor/weight.h"
 
 #include <algorithm>
+#include <map>
 
 #include "core/base/system.h"
 #include "core/tensor/layout.h"
@@ -10,6 +11,8 @@ namespace {
 
 // Holding a smaller one twice costs less than keeping track of it.
 constexpr size_t kSmallestWeight = 4096;
+// Unpacking takes time for each, and no provider has this many.
+constexpr size_t kMostDigits = 64;
 
 // What each position on `axis` adds to an address.
 std::vector<int64_t> OffsetsAlong(const Addressing& addressing, int axis, int64_t size) {
@@ -89,6 +92,7 @@ Status CheckCopy(const PackedCopy& copy, size_t weight_bytes) {
   const size_t width = ByteSize(view.dtype);
   if (bytes == 0 || bytes > copy.packed->size || view.strides.size() != view.shape.size() ||
       static_cast<size_t>(view.offset) > weight_bytes / width ||
+      copy.addressing.digits.size() > kMostDigits ||
       !copy.addressing.Fits(view.shape, copy.packed->size / width)) {
     return Invalid("a packed weight is out of bounds");
   }
@@ -161,15 +165,18 @@ const std::shared_ptr<Storage>& WeightStorage::Restore() {
 }
 
 std::vector<const PackedCopy*> WeightStorage::Cover() const {
+  std::multimap<size_t, const PackedCopy*> by_start;
+  for (const PackedCopy& copy : copies_) {
+    by_start.emplace(copy.view.offset * ByteSize(copy.view.dtype), &copy);
+  }
   std::vector<const PackedCopy*> cover;
   for (size_t covered = 0; covered < size;) {
     const PackedCopy* next = nullptr;
     size_t longest = 0;
-    for (const PackedCopy& copy : copies_) {
-      if (copy.view.offset * ByteSize(copy.view.dtype) != covered) continue;
-      const size_t bytes = RunBytes(copy.view);
+    for (auto [entry, end] = by_start.equal_range(covered); entry != end; ++entry) {
+      const size_t bytes = RunBytes(entry->second->view);
       if (bytes <= longest || bytes > size - covered) continue;
-      next = &copy;
+      next = entry->second;
       longest = bytes;
     }
     if (next == nullptr) return {};

@@ -3,6 +3,8 @@
 #include <bit>
 #include <cmath>
 
+#include "core/tensor/descriptor.h"
+#include "core/tensor/weight.h"
 #include "gmock/gmock.h"
 
 namespace ferrite {
@@ -82,6 +84,22 @@ TEST(Tensor, FloatsSaturateWhenTheyBecomeIntegers) {
   EXPECT_THAT(Tensor::FromDoubles(DType::kInt64, {4}, values).ToInts(),
               ElementsAre(-1, INT64_MAX, INT64_MIN, 0));
   EXPECT_THAT(Tensor::FromDoubles(DType::kBool, {4}, values).ToInts(), ElementsAre(1, 1, 1, 1));
+}
+
+TEST(Weight, RefusesAPackedCopyWithCountlessDigits) {
+  const Tensor packed = Tensor::FromInts(DType::kUint8, {4}, Ints{1, 2, 3, 4});
+  const auto accepts = [&](size_t digits) {
+    const Addressing addressing = {std::vector<Addressing::Digit>(digits, {0, 1, 1})};
+    return WeightStorage::Of({{TensorView::Of(packed), "test", addressing, packed.storage()}}, 4)
+        .ok();
+  };
+  EXPECT_TRUE(accepts(12));
+  EXPECT_FALSE(accepts(1000));
+}
+
+TEST(Descriptor, RefusesStridesThatTheBlocksOfAnEmptyAxisWouldOverflow) {
+  constexpr int64_t kVast = int64_t{1} << 40;
+  EXPECT_FALSE(Descriptor::Dense(DType::kFloat32, {0, kVast}, {0, 1}, {{0, kVast}}).ok());
 }
 
 }  // namespace
