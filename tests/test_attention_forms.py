@@ -55,3 +55,14 @@ def padding(batch):
 def test_masks_and_reshapes_between_the_products(case, fused):
     assert ("ferrite.ScaledAttention" in planned_nodes("cpu", case)) == fused
     check("cpu", case)
+
+
+def test_values_that_are_a_vector_are_left_to_the_product():
+    nodes = attention(1, (HEADS,), SOFTMAX, SPLIT).model.graph.node
+    inputs = {
+        "q": floats(HEADS, TOKENS, SIZE),
+        "k": floats(HEADS, SIZE, TOKENS),
+        "v": floats(TOKENS),
+        "in1_0": Constant(ints(1, HEADS, TOKENS, TOKENS)),
+    }
+    check("cpu", graph(nodes, inputs, ["y"]))

@@ -142,6 +142,24 @@ OTHERS = {
         ),
         assigned(X, 2, -X[2]),
     ),
+    "a formula that uses the count": (
+        model(
+            gather("g", "x", "m") + "u = Add(g, y_c) " + masked_scatter("y", "x", "m", "u"),
+            x=ints(5, 6, 7, 8),
+            m=ONE,
+        ),
+        ints(5, 6, 8, 8),
+    ),
+    "axes from a node that omits an output": (
+        model(
+            gather("g", "x", "m")
+            + 'values, "", axes = Unique(first) u = Neg(g) '
+            + masked_scatter("y", "x", "m", "u").replace("(y_c, first)", "(y_c, axes)"),
+            x=ints(5, 6, 7, 8),
+            m=ONE,
+        ),
+        ints(5, 6, -7, 8),
+    ),
     "a sum": (
         model(gather("g", "x", "m") + scatter("y", "x", "m", "g", '<reduction = "add">'), m=ROWS),
         assigned(X, ROWS, 2 * X[ROWS]),

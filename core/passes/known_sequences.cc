@@ -72,7 +72,7 @@ void ExpandConcat(Expansion& op, std::vector<ValueId> items) {
 void ExpandSequenceOperator(Expansion& op, const KnownSequence* sequence) {
   const std::string& name = op.node().op;
   if (name == "SplitToSequence") return ExpandSplit(op);
-  if (sequence == nullptr) return;
+  if (sequence == nullptr || std::ssize(sequence->items) > kMaxItems) return;
   KnownSequence changed = *sequence;
   std::vector<ValueId>& items = changed.items;
   const int64_t size = std::ssize(items);

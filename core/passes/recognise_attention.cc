@@ -53,8 +53,8 @@ ValueId Restacked(const Rewriter& graph, ValueId value) {
 
 // What `value` is, behind any number of those.
 ValueId BehindRestacking(const Rewriter& graph, ValueId value) {
-  const ValueId inner = Restacked(graph, value);
-  return inner.valid() ? BehindRestacking(graph, inner) : value;
+  for (ValueId inner = value; inner.valid(); inner = Restacked(graph, inner)) value = inner;
+  return value;
 }
 
 // The matrices of `matrices`, stacked as those of `stack` are.
@@ -248,6 +248,7 @@ ValueId RecogniseAttention(Rewriter& graph, const Node& node) {
   ValueId k = PeelScale(graph, scores->product->inputs[1], scale);
   ValueId v = node.inputs[1];
   const int rank = graph.rank(q);
+  if ((rank != 3 && rank != 4) || graph.rank(k) != rank || graph.rank(v) < 2) return {};
   const Shape stack = graph.shape(scores->product->outputs[0]);
   if (const Shape last = graph.shape(node.inputs[0]); last != stack) {
     if (ElementCount(last) != ElementCount(stack) ||
@@ -255,7 +256,7 @@ ValueId RecogniseAttention(Rewriter& graph, const Node& node) {
       return {};
     v = graph.Reshape(v, StackedLike(stack, graph.shape(v)));
   }
-  if ((rank != 3 && rank != 4) || graph.rank(k) != rank || graph.rank(v) != rank) return {};
+  if (graph.rank(v) != rank) return {};
 
   for (const auto& [op, factor] : scale.dynamic) q = graph.Emit(op, {q, factor});
   k = TransposeMatrices(graph, k);

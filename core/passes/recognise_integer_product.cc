@@ -2,6 +2,8 @@
 // becomes an exact integer product and one scaling. Only on a device that has its own code for the
 // integer product, because a tuned float product is faster than a generic integer one.
 
+#include <algorithm>
+
 #include "core/passes/matching.h"
 #include "core/passes/rewrites.h"
 
@@ -56,7 +58,8 @@ ValueId RecogniseIntegerProduct(Rewriter& graph, const Node& node) {
   if (!x || !w || x->axis >= 0 || (w->axis >= 0 && w->axis != output_axis)) return {};
   const Tensor weights = graph.constant(w->bytes);
   if (!weights.defined() ||
-      weights.element_count() > kMaxIntegerDepth * weights.shape()[output_axis]) {
+      weights.element_count() / std::max<int64_t>(weights.shape()[output_axis], 1) >
+          kMaxIntegerDepth) {
     return {};
   }
 

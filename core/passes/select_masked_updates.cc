@@ -28,6 +28,11 @@ constexpr std::string_view kElementWise[] = {
 
 // How far back two masks are compared, for code that writes `x > 0` or `~mask` twice.
 constexpr int kMaskDepth = 4;
+// Only Max and Min can have more, and the comparison would take time for every path through them.
+constexpr size_t kMaxComparedInputs = 3;
+// Each update gets a copy of its nodes, which others may share. Together they read at most this
+// many values.
+constexpr size_t kMaxUpdateOperands = 1024;
 
 bool IsElementWise(const Node& node) { return std::ranges::count(kElementWise, node.op) > 0; }
 
@@ -82,13 +87,13 @@ class Matcher {
     if (unflattened.valid()) {
       update = unflattened;
       if (const Node* expand = Producer(written, "Expand")) mask = aligned = expand->input(0);
-      for (const Node* step;
-           !AreSame(mask, MaskOf(update)) && (step = Producer(mask, "Unsqueeze")) != nullptr;)
-        mask = step->input(0);
+      for (int k = 0; k < kMaxRank && !AreSame(mask, MaskOf(update)); ++k) {
+        if (const Node* step = Producer(mask, "Unsqueeze")) mask = step->input(0);
+      }
     }
     if (!AreSame(mask, MaskOf(update))) return std::nullopt;
-    Node node = Wrap(scatter, update, {scatter.input(0), mask, aligned, written});
-    node.attributes.Set("flattened", int64_t{unflattened.valid()});
+    std::optional<Node> node = Wrap(scatter, update, {scatter.input(0), mask, aligned, written});
+    if (node) node->attributes.Set("flattened", int64_t{unflattened.valid()});
     return node;
   }
 
@@ -111,7 +116,7 @@ class Matcher {
     const Node* first = Producer(a);
     const Node* second = Producer(b);
     if (depth == 0 || first == nullptr || second == nullptr || first->op != second->op ||
-        !IsElementWise(*first))
+        !IsElementWise(*first) || first->inputs.size() > kMaxComparedInputs)
       return false;
     return first->attributes.entries().empty() && second->attributes.entries().empty() &&
            std::ranges::equal(first->inputs, second->inputs,
@@ -159,19 +164,24 @@ class Matcher {
     const Node* count = end != nullptr ? Producer(end->input(0), "Gather") : nullptr;
     const Node* shape = count != nullptr ? Producer(count->input(0), "Shape") : nullptr;
     const bool matches = flatten != nullptr && Holds(flatten->input(1), -1) && shape != nullptr &&
-                         Holds(count->input(1), 0) && shape->input(0) == positions &&
-                         shape->attributes.entries().empty();
+                         Holds(count->input(1), 0) &&
+                         (Holds(end->input(1), 0) || Holds(end->input(1), -1)) &&
+                         shape->input(0) == positions && shape->attributes.entries().empty();
     return matches ? flatten->input(0) : ValueId();
   }
 
-  // The nodes that make `result`, back to the values for which `is_inside` fails.
+  // The nodes that make `result`, back to the values for which `is_inside` fails. None if they are
+  // too many.
   template <typename Predicate>
   std::set<NodeId> Region(ValueId result, const Predicate& is_inside) const {
     std::set<NodeId> nodes;
+    size_t operands = 0;
     for (std::vector<ValueId> pending = {result}; !pending.empty();) {
       const NodeId id = uses_.producer(pending.back());
       pending.pop_back();
       if (!id.valid() || !nodes.insert(id).second) continue;
+      operands += graph_[id].inputs.size();
+      if (operands > kMaxUpdateOperands) return {};
       for (size_t k = 0; k < graph_[id].inputs.size(); ++k) {
         if (graph_[id].inputs[k].valid() && is_inside(graph_[id], k))
           pending.push_back(graph_[id].inputs[k]);
@@ -181,7 +191,7 @@ class Matcher {
   }
 
   // `inputs` are the first four of the new node. The rest are what the replaced nodes read.
-  Node Wrap(const Node& scatter, ValueId update, std::vector<ValueId> inputs) const {
+  std::optional<Node> Wrap(const Node& scatter, ValueId update, std::vector<ValueId> inputs) const {
     const auto in_formula = [&](const Node& node, size_t k) {
       return node.op != "GatherND" && MaskOf(node.inputs[k]).valid();
     };
@@ -190,6 +200,7 @@ class Matcher {
       if (node.op == "ScatterND" || node.op == "GatherND") return k > 0;
       return IsElementWise(node) ? in_formula(node, k) : node.op != "NonZero";
     });
+    if (whole.empty()) return std::nullopt;
     const auto position = [&](ValueId value) {
       const int64_t found = std::ranges::find(inputs, value) - inputs.begin();
       if (found == std::ssize(inputs)) inputs.push_back(value);
@@ -203,9 +214,10 @@ class Matcher {
         if (!input.valid()) continue;
         if (formula.contains(id) && node.op == "GatherND" && k == 0) {
           gathered.push_back(position(input));
+        } else if (formula.contains(id) && node.op != "GatherND" && !in_formula(node, k)) {
+          shared.push_back(position(input));
         } else if (!whole.contains(uses_.producer(input))) {
-          const int64_t at = position(input);
-          if (formula.contains(id)) shared.push_back(at);
+          position(input);
         }
       }
     }

@@ -92,11 +92,14 @@ class Widener {
     for (size_t k = 0; k < node.inputs.size(); ++k) {
       if (!Widens(graph_, node, k)) continue;
       const Node cast = CastOf(node.inputs[k], DType::kFloat32);
+      std::vector<Tensor> folded;
       if (graph_[node.inputs[k]].is_constant()) {
-        FERRITE_ASSIGN(std::vector<Tensor> folded, context_.evaluate(graph_, cast));
-        graph_[cast.outputs[0]].constant = std::move(folded.front());
-      } else {
+        FERRITE_ASSIGN(folded, context_.evaluate(graph_, cast));
+      }
+      if (folded.empty()) {
         patch_.Insert(anchor_, cast);
+      } else {
+        graph_[cast.outputs[0]].constant = std::move(folded.front());
       }
       node.inputs[k] = cast.outputs[0];
     }
