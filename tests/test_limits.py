@@ -141,6 +141,10 @@ SIZES = {
         ),
         BUDGET,
     ),
+    "factors of an Einsum": (
+        with_nodes(f'y = Einsum<equation="{",".join(["ij"] * 2000)}">({",".join(["x"] * 2000)})'),
+        "limit of 1024",
+    ),
     "growing loop": (
         with_nodes(
             "y = Loop(, , x) <body = b (i, c, s) => (c, t) { t = Tile(s, k) }>", k=ints(64, 1)
@@ -264,11 +268,28 @@ def test_a_graph_that_functions_copy_too_often_is_refused(refusal):
         f"q = Max({', '.join(['p'] * 10**5)})",
         f"q = Constant<value_ints = {[1] * 10**5}>()",
         f"{'n' * 10**6} = Not(p)  q = Not(p)",
+        f"q = Not<__{'n' * 10**6} = 1>(p)",
+        f"q = If(p) <then_branch = t () => (bool[{'n' * 10**6}] p) {{}}, "
+        "else_branch = e () => (p) {}>",
     ],
-    ids=["operands", "attribute", "name"],
+    ids=["operands", "attribute", "name", "attribute's name", "declared type"],
 )
 def test_large_nodes_that_functions_copy_too_often_are_refused(refusal, last):
     assert "limit of 2 GB" in refusal(calls(16, 2, last))
+
+
+def test_many_imports_are_not_searched_for_each_node(refusal):
+    model = with_nodes("y = Not(x)", "bool")
+    model.opset_import.extend(helper.make_opsetid(f"d{k}", 1) for k in range(50_000))
+    model.graph.node.extend([helper.make_node("Absent", [], [], domain="unlisted")] * 50_000)
+    assert "unsupported operator Absent" in refusal(model)
+
+
+def test_a_long_sequence_is_not_copied_for_each_change_while_compiling(tmp_path):
+    nodes = f"s0 = SequenceConstruct({', '.join(['x'] * 10_000)}) "
+    nodes += " ".join(f"s{k + 1} = SequenceErase(s{k})" for k in range(9_000))
+    path = confined.saved(with_nodes(nodes + " y = SequenceLength(s9000)"), tmp_path)
+    assert confined.onnx_run("inspect", path, seconds=5).returncode == 0
 
 
 def test_functions_nest_up_to_the_limit(refusal, result):

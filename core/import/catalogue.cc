@@ -10,14 +10,6 @@
 namespace ferrite::importer {
 namespace {
 
-std::optional<int64_t> ImportedVersion(const Repeated<onnx::OperatorSetIdProto>& imports,
-                                       const std::string& domain) {
-  for (const onnx::OperatorSetIdProto& entry : imports) {
-    if (CanonicalDomain(entry.domain()) == domain) return entry.version();
-  }
-  return std::nullopt;
-}
-
 // A newer opset may give an old operator another meaning.
 Status CheckKnown(const std::string& domain, int64_t opset) {
   if (opset <= NewestOpset(domain)) return OkStatus();
@@ -38,6 +30,19 @@ Catalogue::Catalogue(const onnx::ModelProto& model, std::set<std::string> custom
     functions_[{CanonicalDomain(function.domain()), function.name(), function.overload()}] =
         &function;
   }
+}
+
+std::optional<int64_t> Catalogue::ImportedVersion(const Imports& imports,
+                                                  const std::string& domain) const {
+  const auto [entry, is_new] = versions_.try_emplace(&imports);
+  HashMap<std::string, int64_t>& versions = entry->second;
+  if (is_new) {
+    for (const onnx::OperatorSetIdProto& each : imports) {
+      versions.try_emplace(CanonicalDomain(each.domain()), each.version());
+    }
+  }
+  const auto found = versions.find(domain);
+  return found != versions.end() ? std::optional(found->second) : std::nullopt;
 }
 
 StatusOr<int> Catalogue::Opset(const std::string& domain,

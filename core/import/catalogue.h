@@ -33,12 +33,17 @@ class Catalogue {
   StatusOr<Callee> Find(const onnx::NodeProto& node, const onnx::FunctionProto* function) const;
 
  private:
+  using Imports = Repeated<onnx::OperatorSetIdProto>;
+
+  std::optional<int64_t> ImportedVersion(const Imports& imports, const std::string& domain) const;
   StatusOr<int> Opset(const std::string& domain, const onnx::FunctionProto* function) const;
 
   const onnx::ModelProto& model_;
   std::set<std::string> custom_operators_;
   // By domain, name and overload.
   HashMap<std::tuple<std::string, std::string, std::string>, const onnx::FunctionProto*> functions_;
+  // Each list that has been asked about, by domain. A list may be as long as the graph.
+  mutable HashMap<const Imports*, HashMap<std::string, int64_t>> versions_;
 };
 
 }  // namespace ferrite::importer

@@ -25,8 +25,9 @@ struct Tally {
 
   void AddName(const std::string& name) {
     constexpr size_t kOverhead = 32;
-    bytes += static_cast<double>(name.size() + kOverhead);
+    AddBytes(name.size() + kOverhead);
   }
+  void AddBytes(size_t count) { bytes += static_cast<double>(count); }
 
   Status Check() const {
     if (nodes > kMaxNodes) {
@@ -62,8 +63,12 @@ class Survey {
 
   StatusOr<Tally> VisitGraph(const onnx::GraphProto& graph, Place place) {
     FERRITE_ASSIGN(Tally tally, VisitNodes(graph.node(), place));
-    for (const auto& input : graph.input()) tally.AddName(input.name());
-    for (const auto& output : graph.output()) tally.AddName(output.name());
+    for (const auto* ports : {&graph.input(), &graph.output()}) {
+      for (const onnx::ValueInfoProto& port : *ports) {
+        tally.AddName(port.name());
+        tally.AddBytes(port.type().ByteSizeLong());
+      }
+    }
     for (const auto& tensor : graph.initializer()) tally.AddName(tensor.name());
     for (const auto& tensor : graph.sparse_initializer()) tally.AddName(tensor.values().name());
     return tally;
@@ -83,6 +88,7 @@ class Survey {
     FERRITE_ASSIGN(const Callee callee, catalogue_.Find(node, place.function));
     ++tally.nodes;
     tally.AddName(node.name());
+    tally.AddBytes(node.op_type().size() + node.domain().size() + node.overload().size());
     for (const std::string& name : node.input()) tally.AddName(name);
     for (const std::string& name : node.output()) tally.AddName(name);
 
@@ -121,6 +127,7 @@ class Survey {
       FERRITE_ASSIGN(tally, VisitGraph(attribute.g(), place));
     }
     if (!attribute.ref_attr_name().empty()) ++tally.references[attribute.ref_attr_name()];
+    tally.AddBytes(attribute.name().size() + attribute.ref_attr_name().size());
     tally.AddName(attribute.s());
     for (const std::string& text : attribute.strings()) tally.AddName(text);
     tally.bytes += 8.0 * attribute.ints_size() + 4.0 * attribute.floats_size();
