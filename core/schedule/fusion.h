@@ -19,7 +19,8 @@ struct Group {
 };
 
 // Decides which definitions are stored, and returns a group for each task. A definition is inlined
-// unless that would repeat real work or make a kernel too large. `max_bindings` of 0 is no limit.
+// unless that would repeat real work or make a kernel too large. `max_bindings` is the device's
+// limit, or 0 if it has none.
 std::vector<Group> Fuse(Dataflow& flow, size_t max_bindings);
 
 }  // namespace ferrite::schedule

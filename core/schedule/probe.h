@@ -4,8 +4,9 @@
 
 namespace ferrite::schedule {
 
-// Runs the code of a task that is not native, to fill in its reads, writes and cost. Returns
-// whether the task does nothing but move the elements of `reads[0]`, through how many views, or 0.
+// Runs the code of a task that is not native, to fill in its reads, writes and cost. If the
+// task does nothing but move the elements of `reads[0]`, returns how many views that takes, with
+// itself as one. Otherwise returns 0.
 int Probe(const Dataflow& flow, Task& task);
 
 // The index of each axis of `shape`, as its counter.

@@ -7,7 +7,8 @@
 namespace ferrite::schedule {
 
 // Turns a partition of a typed graph into steps: lowers its nodes, chooses layouts, fuses, and
-// plans memory. It may add guards to `shapes`, but no symbols. `max_bindings` of 0 is no limit.
+// plans memory. It may add guards to `shapes`, but no symbols. `max_bindings` is the device's
+// limit, or 0 if it has none.
 StatusOr<plan::Region> Schedule(const Graph& graph, const partition::Partition& partition,
                                 ShapeContext& shapes, size_t max_bindings);
 
