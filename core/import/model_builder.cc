@@ -7,6 +7,7 @@
 
 namespace ferrite {
 
+// Each part is made on its own and then added, so a call that fails leaves the graph as it was.
 struct ModelBuilder::State {
   using Proto = importer::onnx::AttributeProto;
 
@@ -16,13 +17,19 @@ struct ModelBuilder::State {
     return proto.ParseFromString(bytes) ? OkStatus() : Internal("a tensor cannot be read back");
   }
 
+  template <typename Part>
+  Part& New() {
+    return importer::NewProto<Part>(arena);
+  }
+
   void Import(const std::string& domain, int64_t version) {
     const auto& imports = model.opset_import();
     const auto is_it = [&](const auto& entry) { return entry.domain() == domain; };
     if (std::any_of(imports.begin(), imports.end(), is_it)) return;
-    auto& entry = *model.add_opset_import();
+    auto& entry = New<importer::onnx::OperatorSetIdProto>();
     entry.set_domain(domain);
     entry.set_version(version);
+    model.mutable_opset_import()->AddAllocated(&entry);
   }
 
   Status Write(const Value& value, Proto& proto) {
@@ -51,39 +58,43 @@ struct ModelBuilder::State {
     return tensor != nullptr ? Write("", *tensor, *proto.mutable_t()) : OkStatus();
   }
 
-  importer::onnx::ModelProto model;
+  google::protobuf::Arena arena;
+  importer::onnx::ModelProto& model = New<importer::onnx::ModelProto>();
+  importer::onnx::GraphProto& graph = *model.mutable_graph();
 };
 
 ModelBuilder::ModelBuilder(int opset) : state_(std::make_unique<State>()) {
   state_->model.set_ir_version(importer::onnx::IR_VERSION);
-  state_->model.mutable_graph()->set_name("graph");
+  state_->graph.set_name("graph");
   state_->Import("", opset != 0 ? opset : importer::NewestOpset());
 }
 
 ModelBuilder::~ModelBuilder() = default;
 
 void ModelBuilder::AddInput(const Port& port) {
-  auto& input = *state_->model.mutable_graph()->add_input();
+  auto& input = state_->New<importer::onnx::ValueInfoProto>();
   input.set_name(port.name);
   auto& type = *input.mutable_type()->mutable_tensor_type();
   type.set_elem_type(static_cast<int32_t>(port.dtype));
-  if (!port.shape) return;
-  auto& shape = *type.mutable_shape();
-  for (const DeclaredDim& dim : *port.shape) {
-    auto& size = *shape.add_dim();
-    if (dim.size >= 0) size.set_dim_value(dim.size);
+  if (port.shape) {
+    auto& shape = *type.mutable_shape();
+    for (const DeclaredDim& dim : *port.shape) {
+      auto& size = *shape.add_dim();
+      if (dim.size >= 0) size.set_dim_value(dim.size);
+    }
   }
+  state_->graph.mutable_input()->AddAllocated(&input);
 }
 
 Status ModelBuilder::AddConstant(const std::string& name, const Tensor& tensor) {
-  importer::onnx::TensorProto proto;
+  auto& proto = state_->New<importer::onnx::TensorProto>();
   FERRITE_TRY(State::Write(name, tensor, proto));
-  *state_->model.mutable_graph()->add_initializer() = std::move(proto);
+  state_->graph.mutable_initializer()->AddAllocated(&proto);
   return OkStatus();
 }
 
 Status ModelBuilder::AddNode(const Operation& operation) {
-  importer::onnx::NodeProto node;
+  auto& node = state_->New<importer::onnx::NodeProto>();
   const size_t dot = operation.op.rfind('.');
   const std::string domain = dot == std::string::npos ? "" : operation.op.substr(0, dot);
   node.set_domain(domain);
@@ -98,12 +109,14 @@ Status ModelBuilder::AddNode(const Operation& operation) {
   }
   const std::string canonical = importer::CanonicalDomain(domain);
   state_->Import(canonical, importer::NewestOpset(canonical));
-  *state_->model.mutable_graph()->add_node() = std::move(node);
+  state_->graph.mutable_node()->AddAllocated(&node);
   return OkStatus();
 }
 
 void ModelBuilder::AddOutput(const std::string& name) {
-  state_->model.mutable_graph()->add_output()->set_name(name);
+  auto& output = state_->New<importer::onnx::ValueInfoProto>();
+  output.set_name(name);
+  state_->graph.mutable_output()->AddAllocated(&output);
 }
 
 StatusOr<std::string> ModelBuilder::Encode() const {
