@@ -9,7 +9,9 @@ if(NOT FERRITE_SANITIZE STREQUAL "thread")
   ferrite_test(faults SOURCES allocator.cc faults_test.cc DEPS ferrite ferrite_failing_provider)
   target_compile_definitions(ferrite_faults_test PRIVATE
     FAILING_PROVIDER_PATH="$<TARGET_FILE:ferrite_failing_provider>"
-    $<$<NOT:$<BOOL:${FERRITE_SANITIZE}>>:REPLACE_MALLOC>
     $<$<TARGET_EXISTS:ferrite_provider_vulkan>:WITH_VULKAN>
     $<$<TARGET_EXISTS:ferrite_provider_d3d12>:WITH_D3D12>)
+  if(NOT FERRITE_SANITIZE)
+    target_compile_definitions(ferrite_faults_test PRIVATE REPLACE_MALLOC)
+  endif()
 endif()

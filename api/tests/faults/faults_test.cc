@@ -50,8 +50,8 @@ struct Fault {
   bool lasting;
   const char* provider;
   int32_t code;
-  // Whether only the provider's own allocations fail, once for each place in its code. A GPU's
-  // session takes too long to open for more.
+  // Whether an allocation fails only once for each place in the code, and while loading or
+  // compiling only in the provider. A GPU's session takes too long to open for more.
   bool only_places = false;
 };
 
@@ -92,7 +92,7 @@ class EachFault : public testing::TestWithParam<Fault> {
   template <typename Call>
   bool Attempt(const Call& call) {
     const Fault& fault = GetParam();
-    CountEachPlaceOnceIn(fault.only_places ? fault.provider : nullptr);
+    CountEachPlaceOnceIn(fault.only_places ? library_ : nullptr);
     fault.countdown.Arm(point_, fault.lasting);
     ferrite_error* error = call();
     struck_ = fault.countdown.Disarm();
@@ -128,12 +128,14 @@ class EachFault : public testing::TestWithParam<Fault> {
   std::vector<float> x_ = std::vector<float>(2 * kWidth);
   const Value x_value_ = Value::Borrow(x_.data(), {2, kWidth});
   const Value wanted_ = Value::Copy<bool>({true}, {});
+  const char* library_ = "ferrite";
   int64_t point_ = 0;
   int64_t failures_ = 0;
   bool struck_ = false;
 };
 
 TEST_P(EachFault, WhileLoading) {
+  library_ = GetParam().provider;
   Sweep([&] {
     ferrite_session* session = nullptr;
     if (Attempt([&] { return Open(&session); })) ExpectWorks(session);
@@ -142,6 +144,7 @@ TEST_P(EachFault, WhileLoading) {
 }
 
 TEST_P(EachFault, WhileARunCompiles) {
+  library_ = GetParam().provider;
   Sweep([&] {
     const Opened session = Warm(0);
     ferrite_value* y = nullptr;
@@ -169,6 +172,7 @@ TEST_P(EachFault, WhileSaving) {
 }
 
 TEST_P(EachFault, WhileOpeningAPlan) {
+  library_ = GetParam().provider;
   Check(ferrite_session_save(Warm(1).get(), plan_.c_str()));
   const ferrite_entry entries[] = {entries_[0], entries_[1], {"trust_plan", "1"}};
   const ferrite_session_options options = {sizeof(options), nullptr, entries, 3};
