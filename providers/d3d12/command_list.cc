@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <bit>
 #include <cstring>
-#include <optional>
 
 #include "absl/cleanup/cleanup.h"
 #include "providers/d3d12/checker.h"
@@ -144,7 +143,7 @@ class CommandList final : public gpu::CommandList {
  public:
   explicit CommandList(Device& device) : device_(device), views_(device) {}
   ~CommandList() override {
-    if (awaited_) device_.Block(*awaited_);
+    if (is_running_) device_.Block(timeline_);
   }
 
   Status Record(const gpu::Commands& commands) override {
@@ -174,16 +173,17 @@ class CommandList final : public gpu::CommandList {
 
   Status Submit() override {
     FERRITE_TRY(life_.Execute());
-    const StatusOr<uint64_t> value = device_.Execute(*list_);
-    if (value.ok()) awaited_ = *value;
-    if (!value.ok()) life_.Finished();
-    return value.status();
+    absl::Cleanup finish = [&] { life_.Finished(); };
+    FERRITE_TRY(device_.Execute(*list_, timeline_));
+    std::move(finish).Cancel();
+    is_running_ = true;
+    return OkStatus();
   }
 
   Status Wait() override {
-    if (!awaited_) return OkStatus();
+    if (!std::exchange(is_running_, false)) return OkStatus();
     life_.Finished();
-    return device_.Wait(*std::exchange(awaited_, std::nullopt));
+    return device_.Wait(timeline_);
   }
 
   StatusOr<std::vector<uint64_t>> Intervals() override {
@@ -264,7 +264,8 @@ class CommandList final : public gpu::CommandList {
   Com<ID3D12CommandAllocator> allocator_;
   Com<ID3D12GraphicsCommandList> list_;
   ListChecker life_;
-  std::optional<uint64_t> awaited_;
+  Timeline timeline_;
+  bool is_running_ = false;
 };
 
 }  // namespace

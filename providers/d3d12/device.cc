@@ -20,7 +20,6 @@ StatusOr<std::unique_ptr<Device>> Device::Open(const Adapter& adapter,
   const D3D12_COMMAND_QUEUE_DESC queue = {.Type = D3D12_COMMAND_LIST_TYPE_DIRECT};
   FERRITE_TRY(device.Check(
       device->CreateCommandQueue(&queue, IID_ID3D12CommandQueue, Out(device.queue_)), action));
-  FERRITE_TRY(device.CreateFence());
   return made;
 }
 
@@ -32,13 +31,7 @@ StatusOr<std::unique_ptr<Device>> Device::Borrow(const Adapter& adapter,
   device->handles_ = std::move(handles);
   device->queue_ = std::move(queue);
   device->is_borrowed_ = true;
-  FERRITE_TRY(device->CreateFence());
   return device;
-}
-
-Status Device::CreateFence() {
-  return Check(handle().CreateFence(0, D3D12_FENCE_FLAG_NONE, IID_ID3D12Fence, Out(fence_)),
-               "create a fence");
 }
 
 Status Device::Check(HRESULT result, std::string_view action) {
@@ -80,30 +73,38 @@ StatusOr<ID3D12RootSignature*> Device::RootSignature(size_t views) {
   return signature.get();
 }
 
-StatusOr<uint64_t> Device::Execute(ID3D12CommandList& list) {
+Status Device::Execute(ID3D12CommandList& list, Timeline& timeline) {
   constexpr std::string_view kAction = "submit commands";
   FERRITE_TRY(Check(S_OK, kAction));
+  if (timeline.fence == nullptr) {
+    FERRITE_TRY(
+        Check(handle().CreateFence(0, D3D12_FENCE_FLAG_NONE, IID_ID3D12Fence, Out(timeline.fence)),
+              kAction));
+  }
   ID3D12CommandList* const lists[] = {&list};
   const std::lock_guard lock(mutex_);
   queue_->ExecuteCommandLists(1, lists);
   // Without the signal, nothing can tell when the device has finished with anything.
-  if (const HRESULT result = queue_->Signal(fence_.get(), ++last_value_); FAILED(result)) {
+  if (const HRESULT result = queue_->Signal(timeline.fence.get(), ++timeline.executed);
+      FAILED(result)) {
     const HRESULT reason = handles_.device->GetDeviceRemovedReason();
     removal_ = FAILED(reason) ? reason : result;
     return Removed(removal_, kAction);
   }
-  return last_value_;
+  return OkStatus();
 }
 
-HRESULT Device::Block(uint64_t value) const {
-  return fence_->GetCompletedValue() < value ? system_.Wait(*fence_, value) : S_OK;
+HRESULT Device::Block(const Timeline& timeline) const {
+  if (timeline.fence->GetCompletedValue() >= timeline.executed) return S_OK;
+  return system_.Wait(*timeline.fence, timeline.executed);
 }
 
-Status Device::Wait(uint64_t value) {
-  const HRESULT result = Block(value);
+Status Device::Wait(const Timeline& timeline) {
+  const HRESULT result = Block(timeline);
   // Removal sets every fence to its greatest value, so that the wait seems to succeed.
   const HRESULT reason = handles_.device->GetDeviceRemovedReason();
-  if (FAILED(reason) || fence_->GetCompletedValue() == std::numeric_limits<uint64_t>::max()) {
+  if (FAILED(reason) ||
+      timeline.fence->GetCompletedValue() == std::numeric_limits<uint64_t>::max()) {
     removal_ = FAILED(reason) ? reason : kDeviceRemoved;
   }
   return Check(result, "wait for the device");

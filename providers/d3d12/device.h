@@ -15,6 +15,13 @@ inline constexpr UINT kParametersSlot = 0;
 inline constexpr UINT kZeroSlot = 1;
 inline constexpr UINT kViewsSlot = 2;
 
+// Counts the executions of one command list. Lists share none, because vkd3d may deliver two
+// pending signals out of order, and so set a fence back.
+struct Timeline {
+  Com<ID3D12Fence> fence;  // Made by the first execution.
+  uint64_t executed = 0;
+};
+
 // A session's device and queue. Thread-safe.
 class Device {
  public:
@@ -30,7 +37,6 @@ class Device {
   bool is_borrowed() const { return is_borrowed_; }
   const System& system() const { return system_; }
   ID3D12Device& handle() const { return *handles_.device; }
-  ID3D12Fence& fence() const { return *fence_; }
   const Configuration& configuration() const { return configuration_; }
   const hlsl::ShaderCache& shaders() const { return shaders_; }
 
@@ -41,16 +47,14 @@ class Device {
   // Its table has exactly this many views, and is left out if that is none.
   StatusOr<ID3D12RootSignature*> RootSignature(size_t views);
 
-  // Returns the fence value to wait for.
-  StatusOr<uint64_t> Execute(ID3D12CommandList& list);
-  Status Wait(uint64_t value);
+  // The timeline's earlier executions must have been waited for.
+  Status Execute(ID3D12CommandList& list, Timeline& timeline);
+  Status Wait(const Timeline& timeline);
   // The same for a destructor: it allocates nothing, and does not look for removal.
-  HRESULT Block(uint64_t value) const;
+  HRESULT Block(const Timeline& timeline) const;
 
  private:
   Device(const Instance& instance, const Adapter& adapter, Configuration configuration);
-
-  Status CreateFence();
 
   const System& system_;
   const Adapter& adapter_;
@@ -59,11 +63,9 @@ class Device {
   SystemDevice handles_;
   Com<ID3D12CommandQueue> queue_;
   bool is_borrowed_ = false;
-  Com<ID3D12Fence> fence_;
   std::atomic<HRESULT> removal_ = S_OK;
 
   std::mutex mutex_;
-  uint64_t last_value_ = 0;
   std::map<size_t, Com<ID3D12RootSignature>> root_signatures_;
 };
 

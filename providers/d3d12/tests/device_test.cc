@@ -79,12 +79,25 @@ TEST_F(OpenDevice, ARunningListIsNeitherSubmittedNorRecordedAgain) {
   EXPECT_EQ(RunOnce(), OkStatus());
 }
 
+// With one fence for all, a wait here would now and then never end.
+TEST_F(OpenDevice, ListsThatEndTogetherAreEachWaitedFor) {
+  std::vector<std::unique_ptr<gpu::CommandList>> lists;
+  for (int k = 0; k < 8; ++k) {
+    lists.push_back(backend_->CreateCommandList().value());
+    ASSERT_EQ(lists.back()->Record({}), OkStatus());
+  }
+  for (int round = 0; round < 1000; ++round) {
+    for (const auto& list : lists) ASSERT_EQ(list->Submit(), OkStatus());
+    for (const auto& list : lists) ASSERT_EQ(list->Wait(), OkStatus());
+  }
+}
+
 // Windows does this to each fence of a removed device.
 TEST_F(OpenDevice, AFenceAtItsGreatestValueMeansRemoval) {
-  ASSERT_EQ(list_->Submit(), OkStatus());
-  ASSERT_EQ(device_->Wait(1), OkStatus());
-  device_->fence().Signal(std::numeric_limits<uint64_t>::max());
-  ExpectRemoved(list_->Wait());
+  Timeline timeline;
+  (*device_)->CreateFence(std::numeric_limits<uint64_t>::max(), D3D12_FENCE_FLAG_NONE,
+                          IID_ID3D12Fence, Out(timeline.fence));
+  ExpectRemoved(device_->Wait(timeline));
   ExpectRemoved(list_->Submit());
   ExpectRemoved(backend_->Allocate(gpu::MemoryKind::kTensors, 256).status());
 }
