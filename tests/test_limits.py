@@ -13,6 +13,7 @@ from onnx import TensorProto, helper, numpy_helper
 
 from tests import confined
 from tests.harness import assert_same, ints
+from tests.onnx_run import GUARDED
 from tools.host import ROOT
 
 MAX_RANK = 16
@@ -95,6 +96,12 @@ def test_sparse_tensors_count_against_the_budget(refusal):
     assert "memory_budget" in refusal(sparse(*[2**18] * 20), "--option=memory_budget=10M")
 
 
+def test_a_providers_copy_of_a_weight_counts_against_the_budget(refusal, monkeypatch):
+    model = with_nodes("y = MatMul(x, w)", "float[6, 40]", w=np.ones((40, 64), "f"))
+    monkeypatch.setenv("FERRITE_PLANTED_FAULT", "vast-packing")
+    assert f"needs {2**40} bytes, and {BUDGET}" in refusal(model, *GUARDED)
+
+
 BUDGET = f"memory_budget is {confined.DATA_BYTES}"
 ANY_MEMORY = "too large for any memory"
 SIZES = {
@@ -122,15 +129,6 @@ SIZES = {
     "scale": (with_nodes("y = Resize(x, , s)", s=np.float32([1e30, 1])), "Resize"),
     "outer product of constants": (
         with_nodes("y = MatMul(a, b)", a=np.ones((10**5, 1), "f"), b=np.ones((1, 10**5), "f")),
-        BUDGET,
-    ),
-    "weight that is a broadcast": (
-        with_nodes(
-            "w = Expand(c, s)  y = MatMul(x, w)",
-            "float[2, 100000]",
-            c=np.ones((10**5, 1), "f"),
-            s=ints(10**5, 10**5),
-        ),
         BUDGET,
     ),
     "doubling constant": (

@@ -12,6 +12,7 @@ namespace ferrite::cpu::guarded {
 //   underrun        A step's addresses are one byte too low.
 //   short-scratch   A native step gets half of the scratch memory that it asks for.
 //   short-packing   A packed weight gets four bytes too few.
+//   vast-packing    A packed weight asks for a terabyte.
 //   wrong-epilogue  An epilogue subtracts floats where it should add them.
 bool IsPlanted(std::string_view name);
 

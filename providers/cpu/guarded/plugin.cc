@@ -78,6 +78,16 @@ std::pair<int64_t, int64_t> Extent(const abi::Operand& operand) {
   return {before, all};
 }
 
+ferrite_provider_error* Claim(ferrite_device* device, ferrite_bytes bytes, ferrite_claim* claim) {
+  ferrite_provider_error* error = Cpu().claim(device, bytes, claim);
+  if (!IsPlanted("vast-packing")) return error;
+  const size_t count = flatbuffers::GetRoot<abi::Node>(bytes.data)->inputs()->size();
+  for (ferrite_layout_request& input : std::span(claim->inputs, count)) {
+    if (input.packed_bytes != 0) input.packed_bytes = uint64_t{1} << 40;
+  }
+  return error;
+}
+
 ferrite_provider_error* Pack(ferrite_device* device, ferrite_bytes bytes, int32_t input,
                              const void* source, void* packed) {
   return Relay::Guard([&](Relay& relay) -> Status {
@@ -151,6 +161,7 @@ ferrite_provider_error* Submit(ferrite_context* context, const ferrite_submissio
 ferrite_provider Table() {
   ferrite_provider table = Cpu();
   table.name = "guarded";
+  table.claim = Claim;
   table.pack = Pack;
   table.compile = Compile;
   table.release_program = [](ferrite_program* program) {
