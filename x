@@ -3,6 +3,7 @@
 
 ./x demo               run the bundled model on its sample input
 ./x test [--full]      run the tests; --full adds the zoo, Windows and the packages
+./x sanitize PRESET    run the tests on asan or tsan; any further arguments are for pytest alone
 ./x build [PRESET]     build everything (release, debug or windows)
 ./x configure          only set up and configure the release preset
 ./x package            write the Linux and Windows archives and the wheel to dist/

@@ -122,7 +122,7 @@ def fault_of(case: Case) -> str | None:
     if child == 0:
         try:
             confined.confine(seconds=1)
-            run("cpu", case, threads=1)
+            run("cpu", case, threads=1, **confined.OPTIONS)
         except Exception as error:
             if not isinstance(error, ferrite.FerriteError) or error.code == INTERNAL:
                 os.write(writer, str(error).encode()[:200])

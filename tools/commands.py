@@ -7,8 +7,8 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from tools import build, d3d12, data, gpu, install, lint, package, vulkan, wine
-from tools.host import BUILD, CORES, run, say
+from tools import build, d3d12, data, gpu, install, lint, package, sanitizers, vulkan, wine
+from tools.host import BUILD, CORES, SANITIZERS, run, say
 
 
 def demo() -> None:
@@ -33,7 +33,8 @@ def test(full: bool) -> None:
         finally:
             # A file's tests share what they compile and run, so each file stays in one process.
             workers = (f"--numprocesses={CORES}", "--dist=loadfile")
-            run("pytest", *workers, *(["-m", ""] if full else []), env=env)
+            everything = ("-m", "", "--override-ini=faulthandler_timeout=3600")
+            run("pytest", *workers, *(everything if full else ()), env=env)
 
 
 def execute(command: Sequence[str]) -> None:
@@ -68,8 +69,10 @@ def main(usage: str, arguments: Sequence[str]) -> int:
                 demo()
             case ["test"] | ["test", "--full"]:
                 test(full="--full" in arguments)
-            case ["build", *preset] if len(preset) <= 1:
-                build.build(*preset)
+            case ["sanitize", preset, *selection] if preset in SANITIZERS:
+                sanitizers.test(preset, selection)
+            case ["build", *presets] if len(presets) <= 1:
+                build.build(*presets)
             case ["configure"]:
                 build.configure()
             case ["package"]:

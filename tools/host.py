@@ -9,7 +9,10 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
-BUILD = ROOT / "build" / "release"
+PRESET = os.environ.get("FERRITE_PRESET", "release")
+SANITIZERS = {"asan": "address,undefined", "tsan": "thread"}  # By preset.
+SANITIZED = PRESET in SANITIZERS
+BUILD = ROOT / "build" / PRESET
 USER_CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
 # Whether this is an unpacked ./x gpu-bundle, which builds and downloads nothing.
 BUNDLED = (ROOT / "bundled-cache").is_dir()
@@ -29,16 +32,18 @@ def prepend(name: str, *folders: Path) -> str:
     return os.pathsep.join(filter(None, [*map(str, folders), os.environ.get(name)]))
 
 
-def environment() -> dict[str, str]:
+def environment(preset: str = PRESET) -> dict[str, str]:
     """Return the process's environment with the build and the virtual environment in front."""
+    build = BUILD.with_name(preset)
     return {
         "CMAKE_BUILD_PARALLEL_LEVEL": str(CORES),
         **os.environ,
-        "PATH": prepend("PATH", VENV / "bin", BUILD / "bin", ROOT / "tools" / "bin"),
+        "PATH": prepend("PATH", VENV / "bin", build / "bin", ROOT / "tools" / "bin"),
         "PYTHONPATH": prepend("PYTHONPATH", ROOT / "api" / "python"),
         "FERRITE_CACHE": str(CACHE),
         "FERRITE_DATA": str(DATA),
-        "FERRITE_LIBRARY": str(BUILD / "lib" / "libferrite.so"),
+        "FERRITE_LIBRARY": str(build / "lib" / "libferrite.so"),
+        "FERRITE_PRESET": preset,
         "ORT_DISABLE_TELEMETRY": "1",
     }
 

@@ -36,7 +36,7 @@ BUILD_PACKAGES = (
     "unicode-data",
 )
 TEST_PACKAGES = ("cmake", "git", "pkg-config", "xauth", "xdotool", "xvfb")
-SANITIZER_PACKAGES = ("clang", "libclang-rt-dev", "llvm")
+SANITIZER_PACKAGES = ("clang", "libclang-rt-dev", "libpython3.11", "llvm")
 LINT_PACKAGES = ("clang-format", "clang-tidy", "git")
 REQUIREMENTS = ROOT / "tools" / "requirements.txt"
 

@@ -1,0 +1,49 @@
+"""Runs the tests on the builds that have sanitizers. See docs/testing.md."""
+
+import subprocess
+import sysconfig
+from collections.abc import Sequence
+from pathlib import Path
+
+from tools import build, d3d12, data, install, vulkan, wine
+from tools.host import CORES, SANITIZERS, VENV, environment, run
+
+# Ferrite handles memory that is refused. A finding must not look like an error that a test expects.
+COMMON = "allocator_may_return_null=1:abort_on_error=1"
+OPTIONS = {
+    "ASAN_OPTIONS": f"{COMMON}:malloc_context_size=6",
+    "UBSAN_OPTIONS": f"{COMMON}:print_stacktrace=1",
+    "TSAN_OPTIONS": f"{COMMON}:halt_on_error=1",
+}
+PYTHON_MAIN = """
+extern "C" int Py_BytesMain(int, char**);
+extern "C" int __lsan_is_turned_off() { return 1; }  // Python frees little at its exit.
+int main(int argc, char** argv) { return Py_BytesMain(argc, argv); }
+"""
+
+
+def python_for(preset: str) -> Path:
+    """Return an interpreter that holds the sanitizers' runtime, which a library cannot bring."""
+    program = VENV / "bin" / f"python-{preset}"
+    command = ["clang++", f"-fsanitize={SANITIZERS[preset]}", "-rdynamic", "-xc++", "-"]
+    folder, library = sysconfig.get_config_vars("LIBDIR", "INSTSONAME")
+    command += [f"-L{folder}", f"-Wl,-rpath,{folder}", f"-l:{library}", "-o", str(program)]
+    subprocess.run(command, input=PYTHON_MAIN, text=True, check=True)
+    return program
+
+
+def test(preset: str, selection: Sequence[str] = ()) -> None:
+    """Run CTest and pytest, or else only pytest, with the arguments `selection`."""
+    install.system_packages(install.TEST_PACKAGES)
+    build.build(preset)
+    data.node_cases()
+    data.published()
+    wine.environment()
+    env = environment(preset) | vulkan.find_tools() | d3d12.find_compiler() | OPTIONS
+    try:
+        if not selection:
+            run("ctest", "--preset", preset, "--parallel", str(CORES), "--progress", env=env)
+    finally:
+        workers = (f"--numprocesses={CORES}", "--dist=loadfile")
+        marks = ("-m", "not full and not unsanitized")
+        run(python_for(preset), "-m", "pytest", *workers, *marks, *selection, env=env)
