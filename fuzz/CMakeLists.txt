@@ -28,6 +28,7 @@ add_library(ferrite_fuzz_babbler SHARED babbler.cc)
 target_link_libraries(ferrite_fuzz_babbler PRIVATE ferrite_abi)
 
 ferrite_fuzzer(model ferrite_fuzz_exercise)
+target_sources(ferrite_fuzz_model PRIVATE proto_mutator.cc)
 ferrite_fuzzer(plan ferrite_fuzz_exercise ferrite_base)
 ferrite_fuzzer(arrays onnx_run_formats)
 ferrite_fuzzer(replies ferrite_fuzz_exercise ferrite_fuzz_babbler)

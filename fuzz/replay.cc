@@ -8,6 +8,11 @@
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size);
 
+// For the programs' own mutators, which only libFuzzer calls.
+extern "C" size_t LLVMFuzzerMutate(uint8_t* /*data*/, size_t size, size_t /*max_size*/) {
+  return size;
+}
+
 int main(int argc, char** argv) {
   for (int k = 1; k < argc; ++k) {
     std::cerr << argv[k] << '\n';

@@ -1,14 +1,18 @@
 """Runs the fuzzers in turn, under AddressSanitizer and UndefinedBehaviorSanitizer."""
 
 import argparse
+import os
 import subprocess
 import sys
 
 from fuzz import seeds
 from tools.host import CACHE, ROOT, say
+from tools.sanitizers import OPTIONS
 
 BUILD = ROOT / "build" / "asan"
 LIMITS = ("-timeout=60", "-rss_limit_mb=2048", f"-max_len={2 * seeds.LARGEST_BYTES}")
+# With this much code, libFuzzer's usual choice of inputs takes three quarters of the time.
+SCHEDULE = "-entropic=0"
 
 
 def fuzz(name: str, seconds: int) -> bool:
@@ -17,9 +21,9 @@ def fuzz(name: str, seconds: int) -> bool:
     seeds.write(name, corpus)
     findings.mkdir(exist_ok=True)
     say(f"fuzzing {name} for {seconds} s")
-    flags = (*LIMITS, f"-max_total_time={seconds}", f"-artifact_prefix={findings}/{name}-")
-    program = BUILD / "bin" / f"ferrite_fuzz_{name}"
-    return subprocess.run([program, *flags, corpus], check=False).returncode == 0
+    flags = (f"-max_total_time={seconds}", f"-artifact_prefix={findings}/{name}-")
+    command = [str(BUILD / "bin" / f"ferrite_fuzz_{name}"), *LIMITS, SCHEDULE, *flags, str(corpus)]
+    return subprocess.run(command, env=os.environ | OPTIONS, check=False).returncode == 0
 
 
 def main() -> int:
