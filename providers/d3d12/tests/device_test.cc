@@ -1,7 +1,9 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include <chrono>
 #include <limits>
+#include <thread>
 
 #include "core/kernel/builder.h"
 #include "providers/d3d12/backend.h"
@@ -82,12 +84,13 @@ TEST_F(OpenDevice, ARunningListIsNeitherSubmittedNorRecordedAgain) {
 // With one fence for all, a wait here would now and then never end.
 TEST_F(OpenDevice, ListsThatEndTogetherAreEachWaitedFor) {
   std::vector<std::unique_ptr<gpu::CommandList>> lists;
-  for (int k = 0; k < 8; ++k) {
+  for (int k = 0; k < 32; ++k) {
     lists.push_back(backend_->CreateCommandList().value());
     ASSERT_EQ(lists.back()->Record({}), OkStatus());
   }
   for (int round = 0; round < 1000; ++round) {
     for (const auto& list : lists) ASSERT_EQ(list->Submit(), OkStatus());
+    std::this_thread::sleep_for(std::chrono::microseconds(500));  // Lets a wrong value settle.
     for (const auto& list : lists) ASSERT_EQ(list->Wait(), OkStatus());
   }
 }
