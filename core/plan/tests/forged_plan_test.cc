@@ -63,7 +63,7 @@ class ForgedPlan : public testing::Test {
   flatbuffers::FlatBufferBuilder out_;
   Tables<stored::Storage> storages_;
   Tables<stored::Graph> graphs_;
-  const std::vector<int32_t> no_ids_;
+  const std::vector<int32_t> no_ids_{};
 };
 
 TEST_F(ForgedPlan, OnlyAShortStringMayBeUsedOften) {

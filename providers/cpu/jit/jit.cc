@@ -9,28 +9,10 @@
 
 #include "providers/cpu/jit/code_memory.h"
 #include "providers/cpu/jit/emit.h"
+#include "providers/cpu/jit/first_error.h"
 
 namespace ferrite::cpu {
 namespace {
-
-Status ToStatus(asmjit::Error error, const char* message = nullptr) {
-  if (error == asmjit::kErrorOk) return OkStatus();
-  if (error == asmjit::kErrorOutOfMemory) return Exhausted("out of memory for machine code");
-  return Internal("cannot emit machine code: ",
-                  message ? message : asmjit::DebugUtils::errorAsString(error));
-}
-
-// Keeps the first error, so that an emitter need not check each instruction.
-class FirstError : public asmjit::ErrorHandler {
- public:
-  void handleError(asmjit::Error error, const char* message, asmjit::BaseEmitter*) override {
-    if (status_.ok()) status_ = ToStatus(error, message);
-  }
-  const Status& status() const { return status_; }
-
- private:
-  Status status_;
-};
 
 struct KernelHash {
   size_t operator()(const kernel::Kernel& kernel) const { return kernel::Fingerprint(kernel); }

@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "providers/cpu/jit/first_error.h"
 #include "providers/cpu/native/microkernel.h"
 
 namespace ferrite::cpu {
@@ -12,7 +13,7 @@ namespace ferrite::cpu {
 namespace x86 = asmjit::x86;
 
 // A function of one pointer that may use every register, in either calling convention.
-class Microkernel : public x86::Assembler, private asmjit::ErrorHandler {
+class Microkernel : public x86::Assembler {
  protected:
   using Label = asmjit::Label;
 
@@ -22,7 +23,7 @@ class Microkernel : public x86::Assembler, private asmjit::ErrorHandler {
   static constexpr int kLine = 64;
 
   Microkernel(asmjit::CodeHolder& code, int lanes) : x86::Assembler(&code), lanes_(lanes) {
-    setErrorHandler(this);
+    setErrorHandler(&errors_);
     asmjit::FuncDetail detail;
     detail.init(asmjit::FuncSignatureT<void, void*>(asmjit::CallConvId::kHost), code.environment());
     frame_.init(detail);
@@ -39,7 +40,7 @@ class Microkernel : public x86::Assembler, private asmjit::ErrorHandler {
   }
 
   void Return() { emitEpilog(frame_); }
-  const Status& status() const { return status_; }
+  Status status() const { return errors_.status(); }
 
   int vector_bytes() const { return lanes_ * kFloat; }
   x86::Vec Vector(int id) const {
@@ -62,13 +63,9 @@ class Microkernel : public x86::Assembler, private asmjit::ErrorHandler {
   }
 
  private:
-  void handleError(asmjit::Error, const char* message, asmjit::BaseEmitter*) override {
-    status_.Update(Internal("cannot assemble a microkernel: ", message));
-  }
-
   int lanes_;
   asmjit::FuncFrame frame_;
-  Status status_;
+  FirstError errors_;
 };
 
 }  // namespace ferrite::cpu

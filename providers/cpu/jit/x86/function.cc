@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "core/kernel/operations.h"
+#include "providers/cpu/jit/first_error.h"
 #include "providers/cpu/jit/liveness.h"
 #include "providers/cpu/jit/x86/bytes.h"
 #include "providers/cpu/jit/x86/mask.h"
@@ -80,12 +81,14 @@ class ProbeStack : public asmjit::Pass {
 
 class FunctionWriter {
  public:
-  FunctionWriter(const Nest& nest, const Isa& isa, asmjit::CodeHolder& code)
-      : nest_(nest), m_(code, isa), cc_(m_.cc), registers_(nest.nodes.size()) {}
+  FunctionWriter(const Nest& nest, const Isa& isa)
+      : nest_(nest), m_(isa), cc_(m_.cc), registers_(nest.nodes.size()) {}
 
-  Status Write() {
+  Status Write(asmjit::CodeHolder& code) {
+    FERRITE_TRY(ToStatus(m_.Attach(code)));
+    cc_.setErrorHandler(&errors_);
     asmjit::FuncNode* function = cc_.addFunc(asmjit::FuncSignatureT<void, const void*>());
-    if (function == nullptr) return Exhausted("out of memory for machine code");
+    if (function == nullptr) return ToStatus(asmjit::kErrorOutOfMemory);
     function->frame().setAvxEnabled();
     function->frame().setAvxCleanup();
     if (m_.has_mask_registers()) function->frame().setAvx512Enabled();
@@ -93,9 +96,11 @@ class FunctionWriter {
     function->setArg(0, arguments_);
     WriteBlock(nest_.root);
     cc_.endFunc();
-    if (cc_.addPassT<ProbeStack>(function)) return Exhausted("out of memory for machine code");
+    FERRITE_TRY(errors_.status());  // The passes cannot take a function with pieces missing.
+    FERRITE_TRY(ToStatus(cc_.addPassT<ProbeStack>(function)));
     const asmjit::Error error = cc_.finalize();
-    return error ? Internal(asmjit::DebugUtils::errorAsString(error)) : OkStatus();
+    FERRITE_TRY(errors_.status());
+    return ToStatus(error);
   }
 
  private:
@@ -528,6 +533,7 @@ class FunctionWriter {
   }
 
   const Nest& nest_;
+  FirstError errors_;
   Machine m_;
   x86::Compiler& cc_;
   std::vector<Registers> registers_;  // Of each node.
@@ -539,7 +545,7 @@ class FunctionWriter {
 }  // namespace
 
 Status WriteFunction(const Nest& nest, const Isa& isa, asmjit::CodeHolder& code) {
-  return FunctionWriter(nest, isa, code).Write();
+  return FunctionWriter(nest, isa).Write(code);
 }
 
 }  // namespace ferrite::cpu::jit

@@ -62,7 +62,14 @@ inline Vec FirstBytes(const Vec& vector, size_t bytes) {
 // The function being written.
 class Machine {
  public:
-  Machine(asmjit::CodeHolder& code, const Isa& isa) : cc(&code), lanes_(isa.lanes) {}
+  explicit Machine(const Isa& isa) : lanes_(isa.lanes) {}
+
+  // Nothing may be emitted unless this succeeds.
+  asmjit::Error Attach(asmjit::CodeHolder& code) {
+    const asmjit::Error error = code.attach(&cc);
+    if (error != asmjit::kErrorOk) cc._code = nullptr;  // Or AsmJit would detach it, and crash.
+    return error;
+  }
 
   int lanes() const { return lanes_; }
   bool has_mask_registers() const { return lanes_ == 16; }
