@@ -52,6 +52,9 @@ dependency(asmjit ARGS -DASMJIT_STATIC=ON)
 
 # With MinGW, a static oneTBB would have the DLL that links it export all of its functions.
 patch(onetbb/include/oneapi/tbb/detail/_export.h "__declspec.dllexport." "")
+# If its own guard met a failed allocation, every later call would spin. A static is tried again.
+patch(onetbb/src/tbb/misc_ex.cpp "atomic_do_once[^\n]+(\n +return theNumProcs)"
+  "static const bool once = (initialize_hardware_concurrency_info(), true);\\1")
 dependency(onetbb ARGS
   -DTBB_DISABLE_HWLOC_AUTOMATIC_SEARCH=ON -DTBB_ENABLE_IPO=OFF -DTBB_STRICT=OFF -DTBB_TEST=OFF
   -DTBBMALLOC_BUILD=OFF)

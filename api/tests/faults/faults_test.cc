@@ -20,6 +20,7 @@ namespace {
 constexpr int64_t kWidth = 32;
 constexpr int64_t kSampleStep = 97;
 constexpr int kPastTheEnd = 2;
+constexpr unsigned kSecondsOfAHang = 60;
 constexpr float kSlope = 0.5;
 
 bool IsFull() { return std::getenv("FERRITE_FULL_TESTS") != nullptr; }
@@ -238,7 +239,10 @@ TEST(FirstSession, FailingWhileTheProcessSetsUpSpoilsNoLaterSession) {
   const auto sweep = [&] {
     const Graph model = Model();
     for (int64_t point = 0;; point += IsFull() ? 1 : kSampleStep) {
-      if (fork() == 0) _exit(exit_status_at(model, point));
+      if (fork() == 0) {
+        alarm(kSecondsOfAHang);
+        _exit(exit_status_at(model, point));
+      }
       int status = 0;
       wait(&status);
       if (status == 0) continue;
