@@ -6,12 +6,13 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from tools import build, d3d12, data, install, vulkan, wine
-from tools.host import CORES, SANITIZERS, VENV, environment, run
+from tools.host import BUILD, CORES, ROOT, SANITIZERS, VENV, environment, run
 
 # Ferrite handles memory that is refused. A finding must not look like an error that a test expects.
 COMMON = "allocator_may_return_null=1:abort_on_error=1"
 OPTIONS = {
-    "ASAN_OPTIONS": f"{COMMON}:malloc_context_size=6",
+    "ASAN_OPTIONS": f"{COMMON}:malloc_context_size=10",
+    "LSAN_OPTIONS": f"print_suppressions=0:suppressions='{ROOT / 'tools' / 'foreign_leaks.txt'}'",
     "UBSAN_OPTIONS": f"{COMMON}:print_stacktrace=1",
     "TSAN_OPTIONS": f"{COMMON}:halt_on_error=1",
 }
@@ -32,6 +33,14 @@ def python_for(preset: str) -> Path:
     return program
 
 
+def keep_libraries_loaded(preset: str) -> dict[str, str]:
+    """What a driver's static variables hold would look leaked once it was unloaded."""
+    library = BUILD.with_name(preset) / "keep_loaded.so"
+    command = ["clang", "-shared", "-fPIC", "-xc", "-", "-o", str(library)]
+    subprocess.run(command, input="int dlclose(void* _) { return 0; }", text=True, check=True)
+    return {"LD_PRELOAD": str(library)}
+
+
 def test(preset: str, selection: Sequence[str] = ()) -> None:
     """Run CTest and pytest, or else only pytest, with the arguments `selection`."""
     install.system_packages(install.TEST_PACKAGES)
@@ -39,7 +48,8 @@ def test(preset: str, selection: Sequence[str] = ()) -> None:
     data.node_cases()
     data.published()
     wine.environment()
-    env = environment(preset) | vulkan.find_tools() | d3d12.find_compiler() | OPTIONS
+    env = environment(preset) | vulkan.find_tools() | d3d12.find_compiler()
+    env |= vulkan.CHECKS | OPTIONS | keep_libraries_loaded(preset)
     try:
         if not selection:
             run("ctest", "--preset", preset, "--parallel", str(CORES), "--progress", env=env)
