@@ -26,6 +26,8 @@ from tests.manual import blocks, fixtures, reader
 from tools import vulkan
 from tools.host import ROOT
 
+pytestmark = pytest.mark.unsanitized
+
 PAGES = ["README.md", *sorted(f"docs/{page.name}" for page in ROOT.glob("docs/*.md"))]
 
 

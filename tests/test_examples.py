@@ -18,6 +18,8 @@ from tests.installed import run
 from tests.test_generative_models import greedy_answer
 from tools import data
 
+pytestmark = pytest.mark.unsanitized
+
 STRICT = ["-std=c++17", "-pedantic", "-Wall", "-Wextra", "-Wshadow", "-Werror"]
 
 

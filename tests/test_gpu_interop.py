@@ -4,6 +4,8 @@ import pytest
 
 from tests import installed
 
+pytestmark = pytest.mark.unsanitized
+
 # The layer writes its findings to standard output.
 VALIDATED = {
     "VK_INSTANCE_LAYERS": "VK_LAYER_KHRONOS_validation",

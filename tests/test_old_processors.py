@@ -4,8 +4,11 @@ import subprocess
 
 import numpy as np
 import onnx
+import pytest
 
 from tools.host import BUILD
+
+pytestmark = pytest.mark.unsanitized
 
 MODEL = """<ir_version: 9, opset_import: ["": 18]>
 g(float[2, 2] x) => (float[2, 2] y) { y = MatMul(x, x) }"""

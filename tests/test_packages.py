@@ -17,6 +17,8 @@ from tests.installed import run
 from tools import host, package
 from tools.host import BUILD, CACHE, ROOT
 
+pytestmark = pytest.mark.unsanitized
+
 VERSION = package.version()
 MOST_LIBRARY_BYTES = 12_000_000
 MODEL = "share/ferrite/examples/demo/digits.onnx"

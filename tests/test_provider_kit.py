@@ -12,6 +12,8 @@ from tests import installed, node_cases
 from tests.onnx_run import EXAMPLE_PROVIDER, GPUS
 from tools.host import BUILD, ROOT
 
+pytestmark = pytest.mark.unsanitized
+
 EXAMPLE = ROOT / "providers" / "example"
 SOFTSIGN_PROVIDER = EXAMPLE_PROVIDER.parent / "native" / "ferrite_provider_softsign.so"
 FLAWED = BUILD / "core" / "plugin" / "fixtures" / "flawed_provider.so"
