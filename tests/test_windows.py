@@ -4,6 +4,7 @@ import json
 import re
 import shutil
 import subprocess
+import tempfile
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -28,9 +29,12 @@ DOUBLE = 'g (float[n] "größe") => (float[n] y) { y = Add("größe", "größe")
 
 
 def wine(*command, cwd, status=0):
-    result = subprocess.run(
-        ["wine", *command], cwd=cwd, capture_output=True, text=True, timeout=3000, check=False
-    )
+    # Wine's desktop process may inherit standard error, and would keep a pipe open.
+    with tempfile.TemporaryFile("w+") as errors:
+        streams = {"stdout": subprocess.PIPE, "stderr": errors, "text": True}
+        result = subprocess.run(["wine", *command], cwd=cwd, timeout=3000, check=False, **streams)
+        errors.seek(0)
+        result.stderr = errors.read()
     assert status in (None, result.returncode), result.stdout + result.stderr
     return result
 
