@@ -7,8 +7,8 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from tools import build, d3d12, data, gpu, install, lint, package, sanitizers, vulkan, wine
-from tools.host import BUILD, CORES, SANITIZERS, run, say
+from tools import build, d3d12, data, gpu, install, lint, package, runners, sanitizers, vulkan, wine
+from tools.host import BUILD, SANITIZERS, run, say
 
 
 def demo() -> None:
@@ -29,12 +29,10 @@ def test(full: bool) -> None:
         env |= d3d12.find_compiler()
         wine.environment()  # Otherwise the first shader would install Wine, and show no progress.
         try:
-            run("ctest", "--preset", "release", "--parallel", str(CORES), "--progress", env=env)
+            run(*runners.ctest("release"), env=env)
         finally:
-            # A file's tests share what they compile and run, so each file stays in one process.
-            workers = (f"--numprocesses={CORES}", "--dist=loadfile")
             everything = ("-m", "", "--override-ini=faulthandler_timeout=3600")
-            run("pytest", *workers, *(everything if full else ()), env=env)
+            run("pytest", *runners.PYTEST_WORKERS, *(everything if full else ()), env=env)
 
 
 def execute(command: Sequence[str]) -> None:

@@ -5,8 +5,8 @@ import sysconfig
 from collections.abc import Sequence
 from pathlib import Path
 
-from tools import build, d3d12, data, install, vulkan, wine
-from tools.host import BUILD, CORES, ROOT, SANITIZERS, VENV, environment, run
+from tools import build, d3d12, data, install, runners, vulkan, wine
+from tools.host import BUILD, ROOT, SANITIZERS, VENV, environment, run
 
 # Ferrite handles memory that is refused. A finding must not look like an error that a test expects.
 COMMON = "allocator_may_return_null=1:abort_on_error=1"
@@ -52,8 +52,9 @@ def test(preset: str, selection: Sequence[str] = ()) -> None:
     env |= vulkan.CHECKS | OPTIONS | keep_libraries_loaded(preset)
     try:
         if not selection:
-            run("ctest", "--preset", preset, "--parallel", str(CORES), "--progress", env=env)
+            run(*runners.ctest(preset), env=env)
     finally:
-        workers = (f"--numprocesses={CORES}", "--dist=loadfile")
         marks = ("-m", "not full and not unsanitized")
-        run(python_for(preset), "-m", "pytest", *workers, *marks, *selection, env=env)
+        run(
+            python_for(preset), "-m", "pytest", *runners.PYTEST_WORKERS, *marks, *selection, env=env
+        )
