@@ -135,13 +135,15 @@ def test_instance_normalization_of_a_signal_adds_its_blocks_and_the_rest(target)
 
 
 @every_target
-@pytest.mark.parametrize("dtype", [np.uint8, np.int16])
-def test_quantising_rounds_ties_to_even_and_saturates_far_values(target, dtype):
-    far = np.float32([2**22, 2**23 + 1, 1.5 * 2**23, 2**24, 2**31, 1e30, np.inf])
+@pytest.mark.parametrize("dtype", [np.uint8, np.uint16, np.int16])
+def test_quantising_rounds_ties_to_even_saturates_far_values_and_makes_nan_0(target, dtype):
+    far = np.float32([2**22, 2**23 + 1, 1.5 * 2**23, 2**24, 2**31, 1e30, np.inf, np.nan])
     x = np.concatenate([np.arange(-40, 40, dtype=np.float32) / 4, far, -far])
     limits = np.iinfo(dtype)
-    expected = np.clip(np.rint(x.astype(np.float64)) + 5, limits.min, limits.max).astype(dtype)
-    check(target, one_node("QuantizeLinear", [x, np.float32(1), dtype(5)]), [expected])
+    for zero in (0, 5, limits.max):
+        steps = np.clip(np.rint(x.astype(np.float64)) + zero, limits.min, limits.max)
+        case = one_node("QuantizeLinear", [x, np.float32(1), dtype(zero)])
+        check(target, case, [np.nan_to_num(steps).astype(dtype)])
 
 
 @every_target_if_full

@@ -94,11 +94,17 @@ Expr RoundedSteps(const Expr& x, const Expr& zero_point, DType dtype) {
   // Floats near the rounder are the integers, and their bits count them. Bits further off are in
   // order too, or else negative.
   const Expr rounder = Convert(0x1.8p23, Type::kF32);
-  const Expr zero = Bitcast(rounder, Type::kI32) - Convert(zero_point, Type::kI32);
+  const Expr origin = Bitcast(rounder, Type::kI32);
+  const Expr bits = Bitcast(x + rounder, Type::kI32);
   const int values = 1 << BitWidth(dtype);
-  const Expr least = zero + (IsSigned(dtype) ? -values / 2 : 0);
-  const Expr bits = Clamp(Bitcast(x + rounder, Type::kI32), least, least + (values - 1));
-  return Select(IsNan(x), 0, bits - zero);
+  if (!IsSigned(dtype)) {
+    // Infinity now lies just below the largest integer, so a NaN wraps, to below the range.
+    const int lift = (1 << 23) - values;
+    const Expr lifted = bits + (Convert(zero_point, Type::kI32) + lift);
+    return Clamp(lifted, origin + lift, origin + (lift + values - 1)) & (values - 1);
+  }
+  const Expr zero = origin - Convert(zero_point, Type::kI32);
+  return Select(IsNan(x), 0, Clamp(bits, zero - values / 2, zero + (values / 2 - 1)) - zero);
 }
 
 StatusOr<DType> QuantisedType(const OpContext& op) {

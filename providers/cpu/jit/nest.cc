@@ -129,12 +129,27 @@ class NestBuilder {
     }
   }
 
+  // The value before it was cut down to a byte, which storing it as `dtype` does anyway.
+  NodeId Unwrapped(NodeId id, DType dtype) const {
+    const auto is_word = [&](NodeId value) {
+      return nest_[value].type == Type::kI32 || nest_[value].type == Type::kU32;
+    };
+    const auto keeps_low_byte = [&](const Node& node) {
+      if (node.Is(Op::kConvert)) return is_word(node.operands[0]);
+      return node.Is(Op::kAnd) && nest_[node.operands[1]].Is(Op::kConstant) &&
+             nest_[node.operands[1]].immediate == 0xFF;
+    };
+    while (dtype == DType::kUint8 && keeps_low_byte(nest_[id])) id = nest_[id].operands[0];
+    return id;
+  }
+
   NodeId Read(size_t position) {
     Node node = Translate(kernel_.instructions[position]);
     if (node.IsAccess()) {
       const kernel::Buffer& buffer = kernel_.buffers[node.immediate];
       node.dtype = buffer.dtype;
       node.operands[kPointer] = Element(offsetof(KernelArguments, buffers), node.immediate);
+      if (node.Is(Op::kStore)) node.operands[1] = Unwrapped(node.operands[1], buffer.dtype);
       if (buffer.written) statement_depth_ = kernel_.grid_rank;
       return Place(nest_.Add(std::move(node)));
     }

@@ -246,9 +246,7 @@ class FunctionWriter {
   void WriteBytes(const Node& store) {
     std::vector<Vec> vectors(iteration_.vectors / 2 * size_t{2});
     for (int copy = 0; Vec & vector : vectors) vector = m_.InVec(OperandOf(store, 1, copy++));
-    const Node& value = nest_[store.operands[1]];
-    const bool wrapped = value.Is(Op::kAnd) && ValueOf(value.operands[1]).constant == 0xFF;
-    StoreBytes(m_, store.dtype, AddressOf(store, 0), vectors, wrapped);
+    StoreBytes(m_, store.dtype, AddressOf(store, 0), vectors);
     if (iteration_.vectors % 2 == 1) WriteAccess(store, iteration_.vectors - 1);
   }
 

@@ -420,15 +420,12 @@ Vec LoadRepeated(Machine& m, VectorAccess access, int64_t repeats, const Gp& pha
   return Permuted(m, access.address, *access.indices, last);
 }
 
-void StoreBytes(Machine& m, DType dtype, const Mem& address, std::span<const Vec> vectors,
-                bool wrapped) {
+void StoreBytes(Machine& m, DType dtype, const Mem& address, std::span<const Vec> vectors) {
   // A true lane is -1, which survives signed saturation.
   const bool is_bool = dtype == DType::kBool;
   const auto words = [&](size_t k) {
     if (is_bool) return m.Do(Inst::kIdVpackssdw, vectors[k], vectors[k + 1]);
-    const auto low = [&](const Vec& x) {
-      return wrapped ? x : m.Do(Inst::kIdVpand, x, m.Bits(x, 0xFF));
-    };
+    const auto low = [&](const Vec& x) { return m.Do(Inst::kIdVpand, x, m.Bits(x, 0xFF)); };
     const Vec first = low(vectors[k]);
     return m.Do(Inst::kIdVpackusdw, first, low(vectors[k + 1]));
   };

@@ -38,10 +38,8 @@ void StoreVector(Machine& m, const VectorAccess& access, const Vec& value);
 // The rest are for eight lanes.
 // Lane k is element (phase + k) / repeats, of four bytes. `phase` is less than `repeats`.
 Vec LoadRepeated(Machine& m, VectorAccess access, int64_t repeats, const Gp& phase);
-// Two or four whole vectors of one-byte elements, side by side. If `wrapped`, no lane has a bit
-// above its byte.
-void StoreBytes(Machine& m, DType dtype, const Mem& address, std::span<const Vec> vectors,
-                bool wrapped);
+// Two or four whole vectors of one-byte elements, side by side.
+void StoreBytes(Machine& m, DType dtype, const Mem& address, std::span<const Vec> vectors);
 void StoreMasked(Machine& m, const Mem& address, const Vec& value, const Vec& mask);
 
 }  // namespace ferrite::cpu::jit
