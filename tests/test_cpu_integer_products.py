@@ -69,6 +69,12 @@ def test_a_matrix_product_is_exact(isa, rows, depth, columns):
         ((1, 10, 40), (18, 5, 3), {"group": 2, "dilations": [4], "pads": [4, 4]}),
         ((1, 16, 3, 4, 5), (16, 8, 2, 2, 2), {"group": 2, "pads": [1, 0, 1, 0, 1, 1]}),
         ((1, 4, 1, 1), (8, 4, 3, 3), {"pads": [1, 1, 1, 1]}),
+        ((1, 1, 3), (8, 1, 2), {}),
+        ((1, 2, 150, 230), (8, 2, 1, 1), {}),
+        ((2, 23, 9, 37), (23, 1, 3, 3), {"group": 23, "pads": [1, 2, 0, 1]}),
+        ((1, 8, 9, 40), (8, 1, 5, 9), {"group": 8, "strides": [2, 2], "pads": [2, 4, 2, 4]}),
+        ((1, 20, 70), (20, 4, 3), {"group": 5, "dilations": [3], "pads": [3, 3]}),
+        ((1, 40, 3, 4, 5), (40, 8, 2, 2, 2), {"group": 5, "pads": [1, 0, 1, 0, 1, 1]}),
     ],
 )
 def test_a_convolution_is_exact(isa, x_shape, w_shape, attributes):
@@ -78,6 +84,15 @@ def test_a_convolution_is_exact(isa, x_shape, w_shape, attributes):
         expected = reference(one_node("Conv", centred, **attributes))[0].astype(np.int32)
         case = one_node("ConvInteger", [x, Constant(w), x_zero, w_zero], **attributes)
         assert_same(run("cpu", case, max_isa=isa), [expected])
+
+
+@every_isa
+@pytest.mark.parametrize("taps", [(2, 128), (3, 86), (7, 37)])
+def test_a_depthwise_sum_is_exact_on_both_sides_of_what_a_float_holds(isa, taps):
+    x = np.full((1, 8, *taps), 255, np.uint8)
+    case = one_node("ConvInteger", [x, Constant(x.swapaxes(0, 1).copy())], group=8)
+    expected = np.full((1, 8, 1, 1), x[0, 0].size * 255 * 255, np.int32)
+    assert_same(run("cpu", case, max_isa=isa), [expected])
 
 
 def dequantised_product(op, x_shape, w_shape, axis, **attributes):
@@ -103,14 +118,15 @@ def dequantised_product(op, x_shape, w_shape, axis, **attributes):
     ("case", "becomes"),
     [
         (dequantised_product("Conv", (1, 8, 6, 6), (8, 8, 3, 3), 0, pads=[1] * 4), "ConvInteger"),
+        (dequantised_product("Conv", (1, 8, 6, 6), (8, 1, 3, 3), 0, group=8), "ConvInteger"),
         (dequantised_product("MatMul", (2, 5, 12), (12, 12), 1), "MatMulInteger"),
         (dequantised_product("Gemm", (5, 12), (12, 12), 0, transB=1), "MatMulInteger"),
         # The scale varies along the depth.
         (dequantised_product("Conv", (1, 8, 6, 6), (8, 8, 3, 3), 1), "Conv"),
         (dequantised_product("MatMul", (5, 12), (12, 12), 0), "MatMul"),
         (dequantised_product("Gemm", (5, 12), (12, 12), 1, transB=1), "MatMul"),
-        # The float kernel is the faster one.
-        (dequantised_product("Conv", (1, 8, 6, 6), (8, 1, 3, 3), 0, group=8), "Conv"),
+        # There is no integer kernel for so few channels.
+        (dequantised_product("Conv", (1, 4, 6, 6), (4, 1, 3, 3), 0, group=4), "Conv"),
     ],
 )
 def test_a_product_of_dequantised_tensors_is_an_integer_one_where_it_can_be(case, becomes):

@@ -136,7 +136,7 @@ def test_a_plan_for_another_device_is_rebuilt(plan, target):
 
 def test_a_plan_for_another_version_of_a_provider_is_rebuilt(plan):
     provider, newer = BUILD / "lib" / "ferrite_provider_cpu.so", plan.with_name("newer.so")
-    newer.write_bytes(provider.read_bytes().replace(b"cpu-1-", b"cpu-2-"))
+    newer.write_bytes(provider.read_bytes().replace(b"cpu-2-", b"cpu-3-"))
     options = ferrite.SessionOptions(entries=[("trust_plan", "1")])
     for library, compilations in ((provider, 0), (newer, 1)):
         loaded = ferrite.InferenceSession(plan, options, [str(library)])
@@ -145,7 +145,7 @@ def test_a_plan_for_another_version_of_a_provider_is_rebuilt(plan):
 
 
 PACKED = {
-    "stacked product": ("MatMul", floats(2, 5, 40), floats(2, 40, 64), {}),
+    "stacked product": ("MatMul", floats(2, 5, 40), floats(2, 40, 128), {}),
     "transposed product": ("Gemm", floats(5, 40), floats(127, 40), {"transB": 1}),
     "grouped convolution": ("Conv", floats(1, 12, 5, 4), floats(126, 6, 3, 2), {"group": 2}),
     "byte product": (

@@ -1,5 +1,5 @@
-// A quantised depthwise filter has a few weights for each channel and no integer kernel, so
-// dequantising and packing it in every run would cost more than its floats take.
+// A quantised depthwise filter has a few weights for each channel. Where it meets no integer
+// kernel, dequantising and packing it in every run would cost more than its floats take.
 
 #include "core/passes/rewrites.h"
 

@@ -42,7 +42,7 @@ ferrite_provider_error* DescribeDevice(uint32_t, ferrite_device_info* info) {
   return sdk::Guard([&]() -> Status {
     FERRITE_ASSIGN(const Isa isa, ChooseIsa(nullptr));
     std::snprintf(info->name, sizeof(info->name), "%s (%s)", ProcessorName().c_str(), isa.name);
-    std::snprintf(info->fingerprint, sizeof(info->fingerprint), "cpu-1-%s", isa.name);
+    std::snprintf(info->fingerprint, sizeof(info->fingerprint), "cpu-2-%s", isa.name);
     info->kind = FERRITE_DEVICE_CPU;
     info->kernel_language = FERRITE_KERNEL_LANGUAGE_VERSION;
     info->features =

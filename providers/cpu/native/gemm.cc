@@ -18,7 +18,9 @@ int64_t CacheFloats(int level) {
 // Bounds on a block, chosen by timing convolutional networks and transformers.
 constexpr int64_t kFewestRows = 2 * kTileRows;  // For the sake of more threads.
 constexpr int64_t kShortRows = 8 * kTileRows;
-constexpr int64_t kTallRows = 11 * kTileRows;
+constexpr int64_t TallRows(int lanes) {
+  return int64_t{lanes == kAvx512.lanes ? 22 : 11} * kTileRows;
+}
 constexpr int64_t kMaxColumns = 256;
 constexpr int64_t kMaxStreamedColumns = 1536;
 constexpr int64_t kMinDepth = 256;
@@ -102,7 +104,7 @@ Blocking Gemm::Block(const ProductSize& size, int workers, int64_t products) con
                     tile_rows_);
   } else {
     // The panels come from afar, so each should meet many rows.
-    rows = EvenPart(size.rows, kTallRows, tile_rows_);
+    rows = EvenPart(size.rows, TallRows(lanes_), tile_rows_);
     columns = share(DivideUp(parts, DivideUp(size.rows, rows)), kMaxColumns);
   }
   return {rows, columns, TileStride(columns), panels_stay};
@@ -135,6 +137,13 @@ PanelKernels Gemm::KernelsFor(int64_t rows, int64_t columns) const {
   return {kernels[height], kernels[height - 1], tiles - short_tiles, short_tiles};
 }
 
+int64_t Gemm::PieceDepth(int64_t rows) const {
+  // A wide panel is read faster than the second cache can give it, so its piece stays in the first.
+  if (lanes_ == kAvx512.lanes) return level1_floats_ * 2 / 3 / width_;
+  // A piece of the rows stays in the second cache while all panels pass.
+  return std::clamp(level2_floats_ / 2 / rows, kMinDepth, kMaxDepth);
+}
+
 void Gemm::Multiply(const Rows& a, const Panels& b, const Tile& c, const ProductSize& size,
                     const Start& start, const Upcoming& upcoming) const {
   const FlushedDenormals flushed;
@@ -144,9 +153,7 @@ void Gemm::Multiply(const Rows& a, const Panels& b, const Tile& c, const Product
   const PanelKernels last = KernelsFor(size.rows, size.columns - (panels - 1) * width_);
   const PanelKernels whole = panels == 1 ? last : KernelsFor(size.rows, width_);
   const int64_t tiles = last.tall_tiles + last.short_tiles;
-  // A piece of the rows stays in the second cache while all panels pass.
-  const int64_t fitting = std::clamp(level2_floats_ / 2 / size.rows, kMinDepth, kMaxDepth);
-  const int64_t piece = EvenPart(size.depth, fitting, kCacheLine / kFloatBytes);
+  const int64_t piece = EvenPart(size.depth, PieceDepth(size.rows), kCacheLine / kFloatBytes);
 
   // Prefetches are spread evenly: over the whole product for the next one's input, or else over
   // each piece of a panel for the next piece.

@@ -127,6 +127,8 @@ class Gemm {
   static constexpr int kMaxPanels = 6;
 
   static int WidePanels(int64_t rows) { return rows == 1 ? kMaxPanels : 2; }
+  // About how much of the depth is taken at once.
+  int64_t PieceDepth(int64_t rows) const;
   void MultiplyFewRows(const Rows& a, const Panels& b, const Tile& c, const ProductSize& size,
                        const Start& start) const;
 

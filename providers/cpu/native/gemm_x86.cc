@@ -217,8 +217,7 @@ class GemmFunction : Microkernel {
       }
       vpaddd(sum, sum, temporary);
     } else if (spec_.arithmetic == Arithmetic::kByteDots) {
-      if (sum.isYmm()) vex();
-      vpdpbusd(sum, a, b);
+      AddByteDots(sum, a, b);
     } else {
       vfmadd231ps(sum, a, b);
     }

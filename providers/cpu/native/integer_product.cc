@@ -1,9 +1,11 @@
 #include <algorithm>
 #include <bit>
+#include <cstring>
 
 #include "providers/cpu/native/byte_panels.h"
 #include "providers/cpu/native/row_kernel.h"
 #include "providers/cpu/native/window_product.h"
+#include "providers/cpu/native/zero_points.h"
 
 // ConvInteger, and MatMulInteger as its pointwise case. The kernels multiply unsigned activations
 // by signed weights as they are, and the zero points enter through
@@ -15,16 +17,11 @@
 namespace ferrite::cpu {
 namespace {
 
-enum { kActivations, kWeights, kActivationZero, kWeightZeros };
-
 // Narrower groups would fill too little of a vector.
 constexpr int64_t kFewestGroupColumns = 8;
 constexpr int64_t kTaskBytes = 64 << 10;
 
 bool IsMatrixProduct(const abi::Node& node) { return node.op()->string_view() == "MatMulInteger"; }
-
-// A word that has `byte` in all four places.
-float Repeated(uint32_t byte) { return std::bit_cast<float>(byte * 0x01010101); }
 
 // What the weights alone decide.
 struct Form {
@@ -65,6 +62,22 @@ StatusOr<RowKernel> CompileWordCopy(Jit& jit, int64_t channels, bool is_signed) 
   return RowKernel::Compile(jit, b);
 }
 
+// As that kernel does, for rows shorter than a word, which it would copy byte by byte. Leaves the
+// last few rows, whose words would be read beyond the end, and returns how many it has copied.
+int64_t CopyShortRows(const char* from, int64_t rows, int64_t channels, bool is_signed,
+                      uint32_t filling, float* words) {
+  const uint32_t own = (1u << 8 * channels) - 1;
+  const uint32_t flips = (is_signed ? own & 0x80808080 : 0) | (~own & filling * 0x01010101);
+  int64_t row = 0;
+  for (; row + kWordBytes <= rows; ++row) {
+    uint32_t word;
+    std::memcpy(&word, from + row * channels, sizeof(word));
+    word = (word & own) ^ flips;
+    std::memcpy(words + row, &word, sizeof(word));
+  }
+  return row;
+}
+
 // Subtracts the last term. Sizes: rows, columns, and the strides of the sums and of the rows' sums.
 StatusOr<RowKernel> CompileSubtraction(Jit& jit) {
   kernel::Builder b({RowKernel::Size(0)});
@@ -96,11 +109,10 @@ class IntegerProduct final : public NativeOp {
     if (Volume(geometry.output) == 0) return OkStatus();
     const void* packed = call.inputs[kWeights];
     const Gemm& gemm = kernels_.gemm;
-    const bool is_signed = InputType(node_, kActivations) == DType::kInt8;
-    const bool in_place = !is_signed && form_.filter.channels % kWordBytes == 0 &&
+    const bool in_place = !is_signed() && form_.filter.channels % kWordBytes == 0 &&
                           std::bit_cast<uintptr_t>(call.inputs[kActivations]) % kWordBytes == 0;
     const int64_t group_rows = Volume(geometry.input.extent) * panels_.groups();
-    const uint32_t zero = InputBytes(node_, call, kActivationZero)[0] + (is_signed ? 128 : 0);
+    const uint32_t zero = InputBytes(node_, call, kActivationZero)[0] + (is_signed() ? 128 : 0);
 
     Workspace workspace;
     const WindowProduct product(gemm, geometry, call, workspace);
@@ -116,7 +128,7 @@ class IntegerProduct final : public NativeOp {
     if (!in_place) CopyAsWords(call, group_rows, zero, workspace(words));
     const bool needs_row_sums = ListColumns(call, zero, workspace(start), workspace(zeros));
     if (needs_row_sums) {
-      std::fill_n(workspace(ones), panels_.depth() * width, Repeated(1));
+      std::memset(workspace(ones), 1, panels_.depth() * width * kWordBytes);
       std::fill_n(workspace(grades), panels_.panel_grades(), Grade::kQuads);
     }
     const auto subtract = [&](int worker, const Rows& windows, const Tile& sums,
@@ -130,12 +142,14 @@ class IntegerProduct final : public NativeOp {
     };
     product.Run({in_place ? static_cast<const float*>(call.inputs[kActivations]) : workspace(words),
                  panels_.PanelsOf(packed), reinterpret_cast<const float*>(workspace(start)),
-                 Repeated(zero)},
+                 static_cast<uint8_t>(zero)},
                 subtract);
     return OkStatus();
   }
 
  private:
+  bool is_signed() const { return InputType(node_, kActivations) == DType::kInt8; }
+
   // In words.
   WindowProduct::Geometry GeometryOf(const NativeCall& call) const {
     const View y = ViewOf(Output(node_, 0), call.sizes);
@@ -153,12 +167,17 @@ class IntegerProduct final : public NativeOp {
 
   void CopyAsWords(const NativeCall& call, int64_t rows, uint32_t filling, float* words) const {
     const int64_t channels = form_.filter.channels;
+    const auto* bytes = static_cast<const char*>(call.inputs[kActivations]);
     const int64_t step = DivideUp(kTaskBytes, channels);
     call.threads.ForEach(DivideUp(rows, step), [&](int64_t task, int) {
-      const int64_t row = task * step;
-      kernels_.word_copy.Run({static_cast<const char*>(call.inputs[kActivations]) + row * channels,
-                              words + row * panels_.channel_words()},
-                             {std::min(step, rows - row), filling});
+      int64_t row = task * step;
+      const int64_t end = std::min(row + step, rows);
+      if (channels < kWordBytes) {
+        row += CopyShortRows(bytes + row * channels, end - row, channels, is_signed(), filling,
+                             words + row);
+      }
+      kernels_.word_copy.Run({bytes + row * channels, words + row * panels_.channel_words()},
+                             {end - row, filling});
     });
   }
 
@@ -168,7 +187,7 @@ class IntegerProduct final : public NativeOp {
     const int64_t count = panels_.groups() * columns;
     const int32_t offset = BytePanels::HeaderOf(call.inputs[kWeights]).offset;
     const InputBytes given(node_, call, kWeightZeros);
-    if (HasInput(node_, kWeightZeros) && ElementCount(ViewOf(Input(node_, kWeightZeros))) > 1) {
+    if (WeightZeroCount(node_) > 1) {
       for (int64_t j = 0; j < count; ++j) zeros[j] = given[j] - offset;
     } else {
       std::fill_n(zeros, count, given[0] - offset);
@@ -211,14 +230,7 @@ Status ClaimInteger(const Isa& isa, const abi::Node& node, ferrite_claim& claim)
   if (panels.groups() > 1 && panels.columns() < kFewestGroupColumns) {
     return Unsupported("its groups have too few outputs");
   }
-  for (const int input : {kActivationZero, kWeightZeros}) {
-    if (!HasInput(node, input)) continue;
-    const View zeros = ViewOf(Input(node, input));
-    const bool per_column = input == kWeightZeros && zeros.rank == 1;
-    if (!HasFixedShape(Input(node, input)) || (ElementCount(zeros) != 1 && !per_column)) {
-      return Unsupported("its zero points vary along more than its columns");
-    }
-  }
+  FERRITE_TRY(CheckZeroPoints(node));
   claim.takes_epilogue = 1;
   if (!IsMatrixProduct(node)) {
     claim.inputs[kActivations] = claim.outputs[0] = ChannelsLast(ViewOf(Output(node, 0)).rank);

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <string>
 
-#include "providers/cpu/native/native.h"
+#include "providers/cpu/native/workspace.h"
 
 // The hand-scheduled inner loops. This header is free of any instruction set.
 namespace ferrite::cpu {
@@ -79,14 +79,18 @@ struct DepthwiseSpec {
   int width;  // Of the filter, as are the next two.
   int stride;
   int dilation;
-  int taps;      // In the whole filter.
-  bool clipped;  // Whether some input columns may lie outside the picture.
+  int taps;                       // In the whole filter.
+  bool clipped;                   // Whether some input columns may lie outside the picture.
+  int group = 1;                  // See DepthwiseForm.
+  DType input = DType::kFloat32;  // Or a byte, and then the results are 32-bit integers.
 
+  int input_bytes() const { return input == DType::kFloat32 ? kFloatBytes : 1; }
   // The input pixels that the line moves past for each result, as far as is worth prefetching.
   int InputsPerPixel() const { return stride == 1 ? 1 : 4; }
   std::string Key() const;
 };
-inline constexpr int kMaxDepthwisePixels = 8;
+// Half of the registers hold sums.
+constexpr int MaxDepthwisePixels(int lanes) { return lanes; }
 
 // A line of the filter that lies inside the picture. Offsets are in bytes.
 struct FilterLine {
@@ -95,15 +99,16 @@ struct FilterLine {
 };
 
 struct DepthwiseArguments {
-  const float* input;
-  const float* weights;  // [vector of channels][tap][lane]
+  const char* input;
+  const float* weights;
   const FilterLine* lines;
   const FilterLine* lines_end;
   int64_t first_column;  // Under the first tap of the first pixel. May be negative.
   int64_t input_width;
-  float* output;          // [pixel][channel]
-  const float* prefetch;  // The start of as much input as the call moves past.
-  const float* results;   // Likewise to prefetch: where the pixels go in the end.
+  float* output;         // [pixel][channel]
+  const char* prefetch;  // The start of as much input as the call moves past.
+  const float* results;  // Likewise to prefetch: where the pixels go in the end.
+  alignas(kCacheLine) int32_t zero_point[kAvx512.lanes];  // Of bytes, in each lane.
 };
 using DepthwiseKernel = void (*)(const DepthwiseArguments*);
 
@@ -117,6 +122,7 @@ struct NibbleSpec {
   int block;   // The weights that share a scale.
   bool bytes;  // Whether the activations are rounded to bytes.
   bool has_zero_points;
+  bool vnni = false;
 
   // Activations come in runs: the values, then the scale of bytes, and then the sum of the values.
   // Bytes are signed, and those at even positions come first.

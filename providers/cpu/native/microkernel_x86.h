@@ -47,6 +47,11 @@ class Microkernel : public x86::Assembler {
     return lanes_ == 16 ? x86::Vec(x86::zmm(id)) : x86::Vec(x86::ymm(id));
   }
   void Zero(const x86::Vec& vector) { vxorps(vector, vector, vector); }
+  // Adds the four products in each word. Needs VNNI.
+  void AddByteDots(const x86::Vec& sum, const x86::Vec& unsigned_bytes, const x86::Vec& bytes) {
+    if (sum.isYmm()) vex();
+    vpdpbusd(sum, unsigned_bytes, bytes);
+  }
   static x86::Mem Field(size_t offset) {
     return x86::qword_ptr(kArguments, static_cast<int32_t>(offset));
   }

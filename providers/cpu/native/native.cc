@@ -12,9 +12,12 @@ namespace {
 
 // Those of one operator are tried in this order.
 constexpr const Implementation* kImplementations[] = {
-    &kMatMul,       &kMixedMatMul,   &kDepthwiseConv, &kConv,        &kMixedConv,
-    &kWinogradConv, &kConvTranspose, &kMatMulInteger, &kConvInteger, &kMatMulNBits,
-    &kAttention,    &kRnn,           &kGru,           &kLstm,        &kQuantisedLstm,
+    &kMatMul,        &kMixedMatMul,   &kDepthwiseConv,
+    &kConv,          &kMixedConv,     &kWinogradConv,
+    &kConvTranspose, &kMatMulInteger, &kDepthwiseConvInteger,
+    &kConvInteger,   &kMatMulNBits,   &kAttention,
+    &kRnn,           &kGru,           &kLstm,
+    &kQuantisedLstm,
 };
 
 Status CheckOperands(const abi::Node& node, bool checks_types) {

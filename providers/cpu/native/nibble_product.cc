@@ -20,8 +20,12 @@ constexpr int64_t kNibbleRows = 8 * kTileRows;
 constexpr int64_t kNibbleColumns = 256;
 
 NibbleSpec NibbleSpecOf(const Isa& isa, const abi::Node& node) {
-  return {isa.lanes, 1, static_cast<int>(IntAttribute(node, "block_size", 0)),
-          IntAttribute(node, "accuracy_level", 0) == kByteAccuracy, HasInput(node, kBlockZeros)};
+  return {isa.lanes,
+          1,
+          static_cast<int>(IntAttribute(node, "block_size", 0)),
+          IntAttribute(node, "accuracy_level", 0) == kByteAccuracy,
+          HasInput(node, kBlockZeros),
+          isa.vnni};
 }
 
 // Writes runs as NibbleSpec describes them. Both outputs are the same memory. Sizes: runs.

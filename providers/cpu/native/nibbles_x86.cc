@@ -98,7 +98,17 @@ class NibbleFunction : Microkernel {
     inc(kBlock);
   }
 
-  // Sixteen products of at most 15 * 127 fit in 16 bits.
+  // Without VNNI the sums have 16 bits, which hold sixteen products of at most 15 * 127.
+  void AddProducts(const x86::Vec& sum, const x86::Vec& codes, const x86::Mem& word, bool first) {
+    vbroadcastss(Temporary(), word);
+    if (spec_.vnni) {
+      if (first) Zero(sum);
+      return AddByteDots(sum, codes, Temporary());
+    }
+    vpmaddubsw(first ? sum : Temporary(), codes, Temporary());
+    if (!first) vpaddw(sum, sum, Temporary());
+  }
+
   void MultiplyBytes(int run) {
     const int words = spec_.run() / kCodesPerWord;
     for (int word = 0; word < words; ++word) {
@@ -107,17 +117,12 @@ class NibbleFunction : Microkernel {
       vandps(Low(), Low(), Mask());
       vandps(High(), High(), Mask());
       for (int row = 0; row < spec_.rows; ++row) {
-        const x86::Vec even = word == 0 ? Partial(row) : Temporary();
-        vbroadcastss(even, Activation(row, run, word));
-        vpmaddubsw(even, Low(), even);
-        if (word > 0) vpaddw(Partial(row), Partial(row), even);
-        vbroadcastss(Temporary(), Activation(row, run, words + word));
-        vpmaddubsw(Temporary(), High(), Temporary());
-        vpaddw(Partial(row), Partial(row), Temporary());
+        AddProducts(Partial(row), Low(), Activation(row, run, word), word == 0);
+        AddProducts(Partial(row), High(), Activation(row, run, words + word), false);
       }
     }
     for (int row = 0; row < spec_.rows; ++row) {
-      vpmaddwd(Partial(row), Partial(row), x86::ptr(ones_));
+      if (!spec_.vnni) vpmaddwd(Partial(row), Partial(row), x86::ptr(ones_));
       vcvtdq2ps(Partial(row), Partial(row));
       vbroadcastss(Temporary(), Activation(row, run, spec_.value_words()));
       vmulps(Partial(row), Partial(row), Temporary());
@@ -184,7 +189,8 @@ class NibbleFunction : Microkernel {
 }  // namespace
 
 std::string NibbleSpec::Key() const {
-  return absl::StrCat("nibbles ", lanes, " ", rows, " ", block, " ", bytes, " ", has_zero_points);
+  return absl::StrCat("nibbles ", lanes, " ", rows, " ", block, " ", bytes, " ", has_zero_points,
+                      " ", vnni);
 }
 
 Status EmitNibbles(const NibbleSpec& spec, asmjit::CodeHolder& code) {

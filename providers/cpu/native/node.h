@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <functional>
 #include <memory>
@@ -50,6 +51,7 @@ struct Implementation {
 
 extern const Implementation kMatMul;
 extern const Implementation kDepthwiseConv;
+extern const Implementation kDepthwiseConvInteger;
 extern const Implementation kConv;
 extern const Implementation kConvTranspose;
 extern const Implementation kMatMulInteger;
@@ -83,6 +85,7 @@ class InputBytes {
   }
 
   int32_t operator[](int64_t index) const { return (data_[index] ^ sign_) - sign_; }
+  bool AreZero(int64_t count) const { return std::count(data_, data_ + count, 0) == count; }
 
  private:
   static constexpr uint8_t kOmitted = 0;

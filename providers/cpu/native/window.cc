@@ -1,12 +1,17 @@
 #include "providers/cpu/native/window.h"
 
 #include <algorithm>
+#include <cstring>
 
 namespace ferrite::cpu {
 namespace {
 
 // Far more than the band of any ordinary convolution needs.
 constexpr double kMaxBufferFloats = 1 << 24;
+
+void Pad(float* target, int64_t count, uint8_t padding) {
+  if (count > 0) std::memset(target, padding, count * kFloatBytes);
+}
 
 }  // namespace
 
@@ -126,7 +131,7 @@ int64_t Bands::End(const Band& band) const {
 }
 
 const float* Bands::Input(const Band& band, const float* data, float* buffer, bool fill,
-                          float padding) const {
+                          uint8_t padding) const {
   Point corner;
   for (int axis = 0; axis < kAxes; ++axis) {
     corner[axis] = grid_.origin[axis] + band.begin[axis] * grid_.step[axis];
@@ -143,7 +148,7 @@ const float* Bands::Input(const Band& band, const float* data, float* buffer, bo
 
 // Copies a box of pixels, each `cell` adjacent floats.
 void Bands::CopyPlane(const Point& corner, const Point& extent, const float* data, int64_t cell,
-                      float padding, float* buffer) const {
+                      uint8_t padding, float* buffer) const {
   const auto source = [&](int axis, int64_t index) {
     if (pitch_[axis] == grid_.dilation[axis]) return corner[axis] + index;
     return corner[axis] + index / pitch_[axis] * grid_.dilation[axis] + index % pitch_[axis];
@@ -156,7 +161,7 @@ void Bands::CopyPlane(const Point& corner, const Point& extent, const float* dat
     for (int axis = 0; axis < kWidthAxis; ++axis) {
       start[axis] = source(axis, line[axis]);
       if (start[axis] < 0 || start[axis] >= picture_.extent[axis]) {
-        std::fill_n(target, width * cell, padding);
+        Pad(target, width * cell, padding);
         return;
       }
     }
@@ -168,12 +173,12 @@ void Bands::CopyPlane(const Point& corner, const Point& extent, const float* dat
 }
 
 // Copies `count` pixels from `begin`, with padding for those outside the line.
-void Bands::CopyLine(const float* line, int64_t begin, int64_t count, int64_t cell, float padding,
+void Bands::CopyLine(const float* line, int64_t begin, int64_t count, int64_t cell, uint8_t padding,
                      float* target) const {
   const int64_t first = std::clamp<int64_t>(-begin, 0, count);
   const int64_t last = std::clamp(picture_.extent[kWidthAxis] - begin, first, count);
   const int64_t step = picture_.strides[kWidthAxis];
-  std::fill_n(target, first * cell, padding);
+  Pad(target, first * cell, padding);
   if (step == cell && first < last) {
     std::copy_n(line + (begin + first) * step, (last - first) * cell, target + first * cell);
   } else {
@@ -181,7 +186,7 @@ void Bands::CopyLine(const float* line, int64_t begin, int64_t count, int64_t ce
       for (int64_t i = 0; i < cell; ++i) target[x * cell + i] = line[(begin + x) * step + i];
     }
   }
-  std::fill_n(target + last * cell, (count - last) * cell, padding);
+  Pad(target + last * cell, (count - last) * cell, padding);
 }
 
 }  // namespace ferrite::cpu

@@ -85,17 +85,18 @@ class Bands {
   // The offset in the picture that follows the last pixel under the band.
   int64_t End(const Band& band) const;
 
-  // The band's first window. `fill` says that `buffer` does not hold this band yet.
+  // The band's first window. `fill` says that `buffer` does not hold this band yet. `padding` is
+  // each byte outside the picture.
   const float* Input(const Band& band, const float* data, float* buffer, bool fill,
-                     float padding = 0) const;
+                     uint8_t padding = 0) const;
 
  private:
   // Shapes the bands and their buffer, and returns the floats in that.
   double Cut(int64_t windows);
   Point Covered(const Point& windows, const Point& pitch) const;
   void CopyPlane(const Point& corner, const Point& extent, const float* data, int64_t cell,
-                 float padding, float* buffer) const;
-  void CopyLine(const float* line, int64_t begin, int64_t count, int64_t cell, float padding,
+                 uint8_t padding, float* buffer) const;
+  void CopyLine(const float* line, int64_t begin, int64_t count, int64_t cell, uint8_t padding,
                 float* target) const;
 
   Picture picture_;

@@ -26,7 +26,7 @@ class WindowProduct {
     Panels weights;  // Of each group in turn.
     // What the sums of each column start from, laid out as one row of the weights. Null for zeros.
     const float* start = nullptr;
-    float padding = 0;
+    uint8_t padding = 0;
   };
   // Changes a block of sums before the epilogue sees it. `column` counts over all groups.
   using Amend = absl::FunctionRef<void(int worker, const Rows& windows, const Tile& sums,

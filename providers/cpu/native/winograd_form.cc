@@ -18,7 +18,7 @@ constexpr int64_t kBlockTiles = 96;
 
 // In multiply-adds of whole vectors: what transforming costs for each vector of points, and what a
 // product costs beyond its depth.
-constexpr double kFilterCost = 5;
+constexpr double FilterCost(int lanes) { return lanes == kAvx512.lanes ? 10 : 5; }
 constexpr double kInputCost = 11;
 constexpr double kOutputCost = 11;
 constexpr double kProductCost = 4;
@@ -60,7 +60,7 @@ double WinogradCost(const WinogradForm& form, const Point& output, int lanes) {
   const auto outputs = static_cast<double>(DivideUp(form.columns, lanes));
   const double whole_panels = static_cast<double>(form.panels() * form.panel_width) / lanes;
   return form.points() * (std::max(tiles, 4.0) * (depth + kProductCost * slices) * outputs +
-                          blocks * depth * whole_panels * kFilterCost +
+                          blocks * depth * whole_panels * FilterCost(lanes) +
                           tiles * (inputs * kInputCost + whole_panels * kOutputCost));
 }
 

@@ -48,7 +48,9 @@ TEST(Microkernel, NarrowWeightsAssembleAtBothWidths) {
         GemmSpec{lanes, kTileRows, vectors, 1, false, lanes * vectors / 2, Arithmetic::kHalves},
         EmitGemm);
     ExpectNoStackUse(NibbleSpec{lanes, kTileRows, 64, false, true}, EmitNibbles);
-    ExpectNoStackUse(NibbleSpec{lanes, kTileRows, 64, true, true}, EmitNibbles);
+    for (const bool vnni : {false, true}) {
+      ExpectNoStackUse(NibbleSpec{lanes, kTileRows, 64, true, true, vnni}, EmitNibbles);
+    }
     const int width = lanes * vectors;
     for (const GemmSpec& spec :
          {GemmSpec{lanes, kGradedTileRows, vectors, 1, true, width, Arithmetic::kGradedBytes},
@@ -64,8 +66,9 @@ TEST(Microkernel, NarrowWeightsAssembleAtBothWidths) {
 TEST(Microkernel, DepthwiseKeepsItsLoopsInRegisters) {
   for (const int width : {3, 7, 31}) {
     for (const bool clipped : {false, true}) {
-      ExpectNoStackUse(DepthwiseSpec{8, 100, kMaxDepthwisePixels, width, 2, 1, 3 * width, clipped},
-                       EmitDepthwise);
+      ExpectNoStackUse(
+          DepthwiseSpec{8, 100, MaxDepthwisePixels(8), width, 2, 1, 3 * width, clipped},
+          EmitDepthwise);
     }
   }
 }

@@ -91,6 +91,11 @@ TEST_P(Native, DepthwiseConvHandlesAnyChannelCount) {
   CheckConv(RandomShape(OneOf({8, 9, 16, 23, 40}), 1, 1));
 }
 
+TEST_P(Native, ConvWithSmallGroupsRunsAsADepthwiseOne) {
+  const int64_t group = OneOf({2, 4, 8, 16});
+  CheckConv(RandomShape(OneOf({2, 4, 5, 9}), group, group));
+}
+
 TEST_P(Native, ConvTransposeInterleavesItsPhases) {
   CheckConv(RandomShape(Between(1, 2), Between(1, 7), Between(1, 19)), true);
 }
