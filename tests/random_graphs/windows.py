@@ -42,6 +42,9 @@ def window(b: Builder, x: Value, *, dilate: bool) -> tuple[dict[str, Any], list[
 
 def grouping(b: Builder, channels: int) -> tuple[int, int]:
     """Return the number of groups, and of outputs in each."""
+    small = b.pick(2, 4, 8)
+    if channels % small == 0 and b.chance(0.4):
+        return channels // small, small
     groups = b.pick(1, 1, 1, channels, channels, 2 if channels % 2 == 0 else 1)
     return groups, b.pick(1, 1, 1, 2) if groups > 2 else b.pick(1, 2, 3, 4, 8, 9, 16, 17)
 
