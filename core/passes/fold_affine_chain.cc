@@ -4,12 +4,15 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
 
 #include "core/passes/matching.h"
 #include "core/passes/rewrites.h"
 
 namespace ferrite::passes {
 namespace {
+
+constexpr double kLeastNormal = std::numeric_limits<float>::min();
 
 // The operands of a Mul or an Add whose constant is a scalar or a vector along one axis.
 std::optional<WithConstant> MatchLink(const Rewriter& graph, const Node* node) {
@@ -23,6 +26,15 @@ std::optional<WithConstant> MatchLink(const Rewriter& graph, const Node* node) {
 bool IsFinite(const Tensor& tensor) {
   return tensor.defined() &&
          std::ranges::all_of(tensor.ToDoubles(), [](double x) { return std::isfinite(x); });
+}
+
+// The least magnitude, up to 1, among the elements that are neither zero nor denormal already.
+double LeastNormal(const Tensor& tensor) {
+  double least = 1;
+  for (const double x : tensor.ToDoubles()) {
+    if (std::abs(x) >= kLeastNormal) least = std::min(least, std::abs(x));
+  }
+  return least;
 }
 
 }  // namespace
@@ -53,10 +65,16 @@ ValueId FoldAffineChain(Rewriter& graph, const Node& node) {
 
   ValueId factor;
   ValueId offset;
+  double least_factor = 1;
   for (auto link = chain.rbegin(); link != chain.rend(); ++link) {
     const std::string& op = link->first->op;
     const ValueId constant = link->second.constant;
-    if (op == "Mul") factor = factor.valid() ? graph.Emit(op, {factor, constant}) : constant;
+    if (op == "Mul") {
+      // The factors' product may underflow where the chain, which starts with a large sum, does not.
+      least_factor *= LeastNormal(graph.constant(constant));
+      if (least_factor < kLeastNormal) return {};
+      factor = factor.valid() ? graph.Emit(op, {factor, constant}) : constant;
+    }
     if (offset.valid()) {
       offset = graph.Emit(op, {offset, constant});
     } else if (op == "Add") {

@@ -245,6 +245,13 @@ TEST_F(Passes, FoldABiasAndABatchNormalisation) {
             "Conv Mul Add");
 }
 
+TEST_F(Passes, KeepFactorsWhoseProductWouldUnderflow) {
+  const auto twice = [&](double factor) {
+    return Mul(Mul(Conv(Input({1, 2, 4, 4})), Number(factor)), Number(factor));
+  };
+  EXPECT_EQ(Optimised({twice(1e-10), twice(1e-25)}), "Conv Mul Conv Mul Mul");
+}
+
 TEST_F(Passes, KeepAdditionsThatRoundOnPurpose) {
   EXPECT_EQ(Optimised({Add(Add(Input({5}), Number(0x1.8p23)), Number(-0x1.8p23))}), "Add Add");
 }
