@@ -19,6 +19,7 @@ class ListChecker {
   void Closed() { stage_ = Stage::kRecorded; }
   Status Execute();
   void Finished();
+  bool is_running() const { return stage_ == Stage::kRunning; }
 
  private:
   enum class Stage : uint8_t { kReset, kRecorded, kRunning };

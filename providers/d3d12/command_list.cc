@@ -143,7 +143,7 @@ class CommandList final : public gpu::CommandList {
  public:
   explicit CommandList(Device& device) : device_(device), views_(device) {}
   ~CommandList() override {
-    if (is_running_) device_.Block(timeline_);
+    if (life_.is_running()) device_.Block(timeline_);
   }
 
   Status Record(const gpu::Commands& commands) override {
@@ -176,12 +176,11 @@ class CommandList final : public gpu::CommandList {
     absl::Cleanup finish = [&] { life_.Finished(); };
     FERRITE_TRY(device_.Execute(*list_, timeline_));
     std::move(finish).Cancel();
-    is_running_ = true;
     return OkStatus();
   }
 
   Status Wait() override {
-    if (!std::exchange(is_running_, false)) return OkStatus();
+    if (!life_.is_running()) return OkStatus();
     life_.Finished();
     return device_.Wait(timeline_);
   }
@@ -265,7 +264,6 @@ class CommandList final : public gpu::CommandList {
   Com<ID3D12GraphicsCommandList> list_;
   ListChecker life_;
   Timeline timeline_;
-  bool is_running_ = false;
 };
 
 }  // namespace

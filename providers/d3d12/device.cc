@@ -1,6 +1,7 @@
 #include "providers/d3d12/device.h"
 
 #include <limits>
+#include <thread>
 
 namespace ferrite::d3d12 {
 
@@ -95,8 +96,12 @@ Status Device::Execute(ID3D12CommandList& list, Timeline& timeline) {
 }
 
 HRESULT Device::Block(const Timeline& timeline) const {
-  if (timeline.fence->GetCompletedValue() >= timeline.executed) return S_OK;
-  return system_.Wait(*timeline.fence, timeline.executed);
+  const auto is_running = [&] { return timeline.fence->GetCompletedValue() < timeline.executed; };
+  if (!is_running()) return S_OK;
+  const HRESULT result = system_.Wait(*timeline.fence, timeline.executed);
+  // After a failure too, the caller goes on to free what the list uses.
+  while (FAILED(result) && is_running()) std::this_thread::yield();
+  return result;
 }
 
 Status Device::Wait(const Timeline& timeline) {
