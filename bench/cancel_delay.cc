@@ -72,7 +72,7 @@ int main(int argc, char** argv) {
   std::printf("%-24s %9s %9s %9s\n", "worst delay in ms", "load", "first run", "run");
   double worst = 0;
   for (int k = 1; k < argc; ++k) {
-    const std::filesystem::path folder = argv[k];
+    const std::filesystem::path folder = (std::filesystem::path(argv[k]) / "").parent_path();
     const std::string model = (folder / "model.onnx").string();
     std::optional<ferrite::Session> session(model);
     const ferrite::NamedValues inputs = InputsOf(*session, folder);
