@@ -22,7 +22,7 @@ if(MINGW)
 endif()
 
 if(FERRITE_BUILD_TESTS)
-  file(GLOB tests CONFIGURE_DEPENDS tests/*.cc tests/*.c)
+  file(GLOB tests CONFIGURE_DEPENDS tests/*.cc)
   ferrite_test(api SOURCES ${tests} DEPS ferrite Threads::Threads)
   add_dependencies(ferrite_api_test ferrite_provider_cpu ferrite_provider_reference)
   add_subdirectory(tests/faults)

@@ -41,18 +41,34 @@ def constants() -> list[str]:
     return [f"{name} = {value}" for name, value in found if name not in growing]
 
 
+def structs() -> dict[str, list[str]]:
+    text = "".join(map(source, HEADERS))
+    return {
+        struct: [" ".join(field.split()) for field in body.split(";")[:-1]]
+        for struct, body in re.findall(r"typedef struct (\w+) \{(.*?)\}", text, re.DOTALL)
+    }
+
+
 def fields() -> list[str]:
     """Return each field with its position and its type, which together fix the layout."""
-    text = "".join(map(source, HEADERS))
     return [
-        f"{struct}[{position}]: {' '.join(field.split())}"
-        for struct, body in re.findall(r"typedef struct (\w+) \{(.*?)\}", text, re.DOTALL)
-        for position, field in enumerate(body.split(";")[:-1])
+        f"{struct}[{position}]: {field}"
+        for struct, members in structs().items()
+        for position, field in enumerate(members)
+    ]
+
+
+def closed_structs() -> list[str]:
+    """Return the number of fields of each struct that has no `struct_size`, and so cannot grow."""
+    return [
+        f"{struct} has {len(members)} fields"
+        for struct, members in structs().items()
+        if not members[0].endswith(" struct_size")
     ]
 
 
 def declared() -> list[str]:
-    return [*functions(), *constants(), *fields()]
+    return [*functions(), *constants(), *fields(), *closed_structs()]
 
 
 def recorded() -> list[str]:

@@ -1,6 +1,7 @@
 """What was built or saved with one release works with every later one."""
 
 import re
+import subprocess
 
 import numpy as np
 import pytest
@@ -21,6 +22,12 @@ def test_nothing_recorded_has_changed():
 def test_everything_is_recorded():
     recorded = set(interface.recorded())
     assert [line for line in interface.declared() if line not in recorded] == []
+
+
+@pytest.mark.parametrize("header", interface.HEADERS, ids=lambda header: header.name)
+def test_each_header_is_c99_by_itself(header):
+    strict = ("-std=c99", "-pedantic-errors", "-Wall", "-Werror")
+    subprocess.run(["gcc", *strict, "-fsyntax-only", "-xc", header], check=True)
 
 
 def test_the_library_exports_the_recorded_functions():

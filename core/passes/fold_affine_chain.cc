@@ -70,7 +70,8 @@ ValueId FoldAffineChain(Rewriter& graph, const Node& node) {
     const std::string& op = link->first->op;
     const ValueId constant = link->second.constant;
     if (op == "Mul") {
-      // The factors' product may underflow where the chain, which starts with a large sum, does not.
+      // The factors' product may underflow where the chain, which starts with a large sum, does
+      // not.
       least_factor *= LeastNormal(graph.constant(constant));
       if (least_factor < kLeastNormal) return {};
       factor = factor.valid() ? graph.Emit(op, {factor, constant}) : constant;

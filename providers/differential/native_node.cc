@@ -51,15 +51,16 @@ void ForEachIndex(const Ints& shape, const std::function<void(const Ints&)>& vis
   }
 }
 
-std::shared_ptr<void> Fenced(size_t bytes) {
+std::shared_ptr<void> Fenced(size_t bytes, [[maybe_unused]] bool against_end) {
 #ifdef PROT_NONE
   constexpr size_t kPage = 4096;
   const size_t usable = (bytes / kPage + 1) * kPage;
-  auto* start = static_cast<char*>(
-      mmap(nullptr, usable + kPage, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
-  mprotect(start + usable, kPage, PROT_NONE);
-  std::shared_ptr<void> memory(start + usable - bytes,
-                               [=](void*) { munmap(start, usable + kPage); });
+  const size_t mapped = usable + 2 * kPage;
+  void* mapping = mmap(nullptr, mapped, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  char* start = static_cast<char*>(mapping) + kPage;
+  mprotect(start, usable, PROT_READ | PROT_WRITE);
+  std::shared_ptr<void> memory(against_end ? start + usable - bytes : start,
+                               [=](void*) { munmap(mapping, mapped); });
 #else
   std::shared_ptr<void> memory(new char[bytes], std::default_delete<char[]>());
 #endif

@@ -38,8 +38,9 @@ struct TestNode {
   std::map<std::string, std::string> strings;
 };
 
-// NaNs, as float32 or float16, that end at a page that cannot be touched where the system has such.
-std::shared_ptr<void> Fenced(size_t bytes);
+// NaNs, as float32 or float16, between pages that cannot be touched where the system has such. They
+// lie right against the page after them, or else the one before.
+std::shared_ptr<void> Fenced(size_t bytes, bool against_end = true);
 
 struct Placed {
   // Where the request allows it, `awkward` reverses the axes and leaves gaps.

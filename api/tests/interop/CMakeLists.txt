@@ -4,13 +4,13 @@ if(TARGET ferrite_provider_vulkan)
 endif()
 if(Vulkan_FOUND)
   ferrite_test(vulkan_interop SOURCES cases.cc vulkan_application.cc vulkan_test.cc
-    vulkan_layout.c DEPS ferrite Vulkan::Vulkan Threads::Threads)
+    DEPS ferrite Vulkan::Vulkan Threads::Threads)
   add_dependencies(ferrite_vulkan_interop_test ferrite_provider_vulkan ferrite_provider_cpu)
 endif()
 
 if(TARGET ferrite_provider_d3d12 AND NOT WIN32)
   ferrite_test(d3d12_interop SOURCES cases.cc d3d12_application.cc d3d12_test.cc
-    d3d12_layout.c DEPS ferrite ${FERRITE_VKD3D_UTILS} Threads::Threads)
+    DEPS ferrite ${FERRITE_VKD3D_UTILS} Threads::Threads)
   target_include_directories(ferrite_d3d12_interop_test SYSTEM PRIVATE ${FERRITE_VKD3D_INCLUDE})
   add_dependencies(ferrite_d3d12_interop_test ferrite_provider_d3d12 ferrite_provider_cpu)
 endif()

@@ -3,9 +3,11 @@
 #include <asmjit/core.h>
 
 #include <cstring>
-#include <deque>
+#include <memory>
+#include <vector>
 
 #include "core/kernel/interpreter.h"
+#include "providers/differential/native_node.h"
 
 namespace ferrite::cpu {
 
@@ -25,36 +27,23 @@ namespace {
 
 class GuardedBuffer {
  public:
-  GuardedBuffer(DType dtype, const Elements& elements, bool against_end) : size_(ByteSize(dtype)) {
-    namespace memory = asmjit::VirtMem;
-    const size_t page = memory::info().pageSize;
-    const size_t bytes = elements.size() * size_;
-    const size_t usable = (bytes / page + 1) * page;
-    mapped_ = usable + 2 * page;
-    EXPECT_EQ(memory::alloc(&mapping_, mapped_, memory::MemoryFlags::kAccessRW), asmjit::kErrorOk);
-    char* first = static_cast<char*>(mapping_) + page;
-    EXPECT_EQ(memory::protect(mapping_, page, memory::MemoryFlags::kNone), asmjit::kErrorOk);
-    EXPECT_EQ(memory::protect(first + usable, page, memory::MemoryFlags::kNone), asmjit::kErrorOk);
-    data_ = against_end ? first + usable - bytes : first;
+  GuardedBuffer(DType dtype, const Elements& elements, bool against_end)
+      : size_(ByteSize(dtype)),
+        memory_(differential::Fenced(elements.size() * size_, against_end)) {
     for (size_t k = 0; k < elements.size(); ++k)
-      std::memcpy(data_ + k * size_, &elements[k], size_);
+      std::memcpy(data() + k * size_, &elements[k], size_);
   }
-  GuardedBuffer(const GuardedBuffer&) = delete;
-  GuardedBuffer& operator=(const GuardedBuffer&) = delete;
-  ~GuardedBuffer() { asmjit::VirtMem::release(mapping_, mapped_); }
 
-  void* data() const { return data_; }
+  char* data() const { return static_cast<char*>(memory_.get()); }
   Bits operator[](size_t k) const {
     Bits bits = 0;
-    std::memcpy(&bits, data_ + k * size_, size_);
+    std::memcpy(&bits, data() + k * size_, size_);
     return bits;
   }
 
  private:
   size_t size_;
-  size_t mapped_;
-  void* mapping_ = nullptr;
-  char* data_;
+  std::shared_ptr<void> memory_;
 };
 
 struct Memory {
@@ -65,7 +54,7 @@ struct Memory {
     }
   }
 
-  std::deque<GuardedBuffer> buffers;
+  std::vector<GuardedBuffer> buffers;
   std::vector<void*> addresses;
 };
 
