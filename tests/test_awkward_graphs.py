@@ -225,6 +225,15 @@ def test_a_long_sum_keeps_its_small_terms(target, op):
 
 
 @every_target
+@pytest.mark.parametrize(("rows", "columns"), [(1, 1), (5, 3)])
+def test_a_deep_product_keeps_its_small_terms(target, rows, columns):
+    depth = 2**20 + 7
+    a, b = np.full((rows, depth), 0.1, np.float32), np.ones((depth, columns), np.float32)
+    expected = np.full((rows, columns), depth * 0.1, np.float32)
+    assert_same(run(target, one_node("MatMul", [a, b])), [expected], rtol=1e-3, atol=0)
+
+
+@every_target
 def test_a_product_may_be_a_million_deep(target):
     a, b = np.sign(floats(2, 10**6)), np.sign(floats(10**6, 2))
     assert_same(run(target, one_node("MatMul", [a, b])), [a @ b], rtol=0, atol=0)

@@ -2,6 +2,7 @@
 // MixedMatMul is one of float32 by float16, for the providers that have code for it.
 
 #include <cmath>
+#include <functional>
 #include <numeric>
 
 #include "core/ops/expansion.h"
@@ -12,6 +13,31 @@
 
 namespace ferrite::ops {
 namespace {
+
+// Adds up the terms along a product's depth. A long sum of floats would lose its later terms, so it
+// goes by blocks.
+class DepthSum {
+ public:
+  DepthSum(Lowering& op, const Dim& depth)
+      : depth_(depth),
+        is_long_(IsFloat(op.InputType(0).dtype) && op.shapes().Less(kLongestPlainDepth, depth)) {}
+
+  Expr operator()(Body& body, const std::function<Expr(const Expr&)>& term) const {
+    if (!is_long_) return body.Sum(depth_, term);
+    return body.Sum(CeilDiv(depth_, kDepthBlock), [&](const Expr& block) {
+      const Expr first = block * kDepthBlock;
+      return body.Sum(Min(Expr(depth_) - first, kDepthBlock),
+                      [&](const Expr& k) { return term(first + k); });
+    });
+  }
+
+ private:
+  static constexpr int64_t kLongestPlainDepth = 1 << 16;
+  static constexpr int64_t kDepthBlock = 1024;
+
+  Dim depth_;
+  bool is_long_;
+};
 
 Status CheckFactors(const OpContext& op) {
   FERRITE_TRY(RequireInputs(op, 2));
@@ -26,8 +52,9 @@ Status LowerMatMul(Lowering& op) {
   FERRITE_ASSIGN(const Factors factors, ReadFactors(op));
   const Operand a = factors.a, b = factors.b;
   const int row_axis = a.rank() - 2;
+  const DepthSum sum(op, a.shape().back());
   return op.Define(0, a.dtype(), factors.product, [=](const Index& i) {
-    return i.body().Sum(a.shape().back(), [&](const Expr& k) {
+    return sum(i.body(), [&](const Expr& k) {
       return a[i.With(row_axis + 1, k)] * Convert(b[i.With(row_axis, k)], a.compute_type());
     });
   });
@@ -98,9 +125,10 @@ Status LowerGroupedMatMul(Lowering& op) {
                 [&] { i.body().Fail("group {value} is not among {limit}", group, groups); });
     return Select(valid, group, 0);
   });
+  const DepthSum depth_sum(op, depth);
   return op.Define(0, x.dtype(), {x.size(0), selections.size(1), columns}, [=](const Index& i) {
     Expr group = Convert(checked[i.At({i[0], i[1]})], kernel::Type::kIndex);
-    Expr sum = i.body().Sum(depth, [&](const Expr& k) {
+    Expr sum = depth_sum(i.body(), [&](const Expr& k) {
       return x[i.At({i[0], k})] * weights[i.At({group, k, i[2]})];
     });
     return bias.defined() ? sum + bias[i.At({group, i[2]})] : sum;

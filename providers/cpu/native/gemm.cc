@@ -25,6 +25,8 @@ constexpr int64_t kMaxColumns = 256;
 constexpr int64_t kMaxStreamedColumns = 1536;
 constexpr int64_t kMinDepth = 256;
 constexpr int64_t kMaxDepth = 1024;
+// A longer sum of floats would lose its later terms, so it is added up from pieces of kMaxDepth.
+constexpr int64_t kLongDepth = 1 << 16;
 
 // Points the kernel at the top of A from depth `k`, and of C and its start from `column`.
 void Aim(GemmArguments& arguments, const Rows& a, int64_t k, const Tile& c, const Start& start,
@@ -58,6 +60,7 @@ StatusOr<Gemm> Gemm::Compile(Jit& jit, Addressing addressing, DType weights, int
   const bool graded = arithmetic == Arithmetic::kGradedBytes;
   gemm.tile_rows_ = graded ? kGradedTileRows : kTileRows;
   gemm.wide_rows_ = graded ? 0 : kMaxWideRows;
+  gemm.sums_floats_ = SumsFloats(arithmetic);
   gemm.level1_floats_ = CacheFloats(1);
   gemm.level2_floats_ = CacheFloats(2);
   const int panel_vectors = gemm.width_ / gemm.lanes_;
@@ -116,6 +119,7 @@ void Gemm::MultiplyFewRows(const Rows& a, const Panels& b, const Tile& c, const 
   arguments.panel_stride = b.stride;
   arguments.depth = size.depth;
   arguments.tiles = 1;
+  arguments.adds_to_c = false;
   arguments.prefetch_step = 0;
   const int64_t panels = DivideUp(size.columns, width_);
   int64_t passes = DivideUp(panels, WidePanels(size.rows));
@@ -147,13 +151,15 @@ int64_t Gemm::PieceDepth(int64_t rows) const {
 void Gemm::Multiply(const Rows& a, const Panels& b, const Tile& c, const ProductSize& size,
                     const Start& start, const Upcoming& upcoming) const {
   const FlushedDenormals flushed;
-  if (size.rows <= wide_rows_) return MultiplyFewRows(a, b, c, size, start);
+  const bool is_long = sums_floats_ && size.depth > kLongDepth;
+  if (size.rows <= wide_rows_ && !is_long) return MultiplyFewRows(a, b, c, size, start);
   const int64_t panels = DivideUp(size.columns, width_);
   if (panels == 0) return;
   const PanelKernels last = KernelsFor(size.rows, size.columns - (panels - 1) * width_);
   const PanelKernels whole = panels == 1 ? last : KernelsFor(size.rows, width_);
   const int64_t tiles = last.tall_tiles + last.short_tiles;
-  const int64_t piece = EvenPart(size.depth, PieceDepth(size.rows), kCacheLine / kFloatBytes);
+  const int64_t piece =
+      is_long ? kMaxDepth : EvenPart(size.depth, PieceDepth(size.rows), kCacheLine / kFloatBytes);
 
   // Prefetches are spread evenly: over the whole product for the next one's input, or else over
   // each piece of a panel for the next piece.
@@ -168,9 +174,11 @@ void Gemm::Multiply(const Rows& a, const Panels& b, const Tile& c, const Product
   do {
     arguments.depth = std::min(piece, size.depth - k);
     const bool last_piece = k + arguments.depth == size.depth;
+    arguments.adds_to_c = is_long && k > 0;
+    const Start from = k == 0 ? start : is_long ? Start{} : AddingTo(c);
     for (int64_t panel = 0; panel < panels; ++panel) {
       const bool last_panel = panel + 1 == panels;
-      Aim(arguments, a, k, c, k > 0 ? AddingTo(c) : start, panel * width_);
+      Aim(arguments, a, k, c, from, panel * width_);
       arguments.b = b.data + panel * b.stride + k * b_stride_;
       if (b.grades) arguments.grades = b.From(panel).grades + k / kDepthUnroll;
       if (last_piece) arguments.streams = Moved(upcoming.results, 0, panel * width_);

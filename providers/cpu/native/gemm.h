@@ -88,7 +88,7 @@ struct PanelKernels {
   }
 };
 
-// Matrix products on one thread. Every element is summed in order of depth, so neither blocking
+// Matrix products on one thread. The order of a sum depends only on its depth, so neither blocking
 // nor threading changes a result. In a product of bytes, each `float` is a word: four bytes along
 // the depth of an operand, or one 32-bit sum.
 class Gemm {
@@ -137,6 +137,7 @@ class Gemm {
   int b_stride_ = 0;
   int tile_rows_ = 0;
   int wide_rows_ = 0;
+  bool sums_floats_ = false;
   int64_t level1_floats_ = 0;
   int64_t level2_floats_ = 0;
   GemmKernel tall_[kMaxVectors + 1][kTileRows + 1] = {};    // By vectors and rows.

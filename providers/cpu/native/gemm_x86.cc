@@ -27,6 +27,7 @@ class GemmFunction : Microkernel {
     mov(kCount, Field(offsetof(Arguments, depth)));
     and_(kCount, kDepthUnroll - 1);
     DepthLoop(1);
+    if (SumsFloats(spec_.arithmetic)) AddC();
     ForEachSum(kC, offsetof(Arguments, c_stride),
                [&](const x86::Vec& sum, const x86::Mem& place) { vmovups(place, sum); });
     dec(kTiles);
@@ -113,6 +114,16 @@ class GemmFunction : Microkernel {
                [&](const x86::Vec& sum, const x86::Mem& place) { vmovups(sum, place); });
     mov(Field(offsetof(Arguments, start)), kCount);
     bind(started);
+  }
+
+  void AddC() {
+    const Label done = newLabel();
+    cmp(x86::byte_ptr(kArguments, offsetof(Arguments, adds_to_c)), 0);
+    je(done);
+    mov(kCount, kC);
+    ForEachSum(kCount, offsetof(Arguments, c_stride),
+               [&](const x86::Vec& sum, const x86::Mem& place) { vaddps(sum, sum, place); });
+    bind(done);
   }
 
   void FindOperands() {

@@ -24,6 +24,10 @@ enum class Arithmetic : uint8_t {
   kGradedBytes,  // Each kDepthUnroll rows of a panel have a Grade.
 };
 
+constexpr bool SumsFloats(Arithmetic arithmetic) {
+  return arithmetic == Arithmetic::kFloats || arithmetic == Arithmetic::kHalves;
+}
+
 // How many products of bytes can be added in 16 bits, whatever A holds. More is faster.
 enum class Grade : uint8_t {
   kQuads,  // Those in the same half of an even word and the next.
@@ -59,6 +63,7 @@ struct GemmArguments {
   int64_t c_stride;
   const float* start;  // Null for zeros.
   int64_t start_stride;
+  bool adds_to_c;  // Whether finished sums of floats are added to C, rather than replacing it.
   int64_t depth;
   int64_t tiles;  // At least 1.
   // Memory to bring into the cache meanwhile, and the bytes from one prefetch to the next.
