@@ -273,3 +273,43 @@ def test_attention_rows_may_begin_fully_masked(target, queries, form):
     weights = np.where(visible, np.exp(q.astype(float) @ k.swapaxes(2, 3)), 0)
     expected = weights / weights.sum(-1, keepdims=True) @ v
     assert_same(run(target, parsed(text, q=q, k=k, v=v, mask=mask)), [np.float32(expected)])
+
+
+FAR = 2**32
+SEVEN = np.arange(7, dtype=np.float32)
+TILED = "vast = Tile(x, times)"
+SPREAD = "spread = Expand(x, shape)  vast = Reshape(spread, flat)"
+REFOLDED = "spread = Expand(x, shape)  vast = Reshape(spread, rows)"
+LISTS = {
+    "times": ints(FAR),
+    "shape": ints(2**16, 2**16, 7),
+    "flat": ints(-1),
+    "rows": ints(-1, 32),
+    "zero": ints(0),
+}
+
+
+@every_target
+@pytest.mark.parametrize("fed", [False, True])
+@pytest.mark.parametrize(
+    ("nodes", "places"),
+    [
+        (f"{TILED}  y = Slice(vast, start, stop, zero, step)", range(FAR + 3, FAR + 40)),
+        (f"{TILED}  y = Slice(vast, start, stop, zero, step)", range(0, 7 * FAR, 2**30)),
+        (f"{TILED}  y = Gather(vast, places)", range(FAR, FAR + 20)),
+        (f"{SPREAD}  y = Slice(vast, start, stop, zero, step)", range(FAR + 3, FAR + 40)),
+        (f"{REFOLDED}  y = Gather(vast, places)", range(2**28, 2**28 + 20)),
+    ],
+    ids=["far slice", "long steps", "gather", "flattened", "short axes"],
+)
+def test_a_few_elements_of_a_tensor_of_billions_that_is_never_stored(target, nodes, places, fed):
+    lists = LISTS | {name: ints(getattr(places, name)) for name in ("start", "stop", "step")}
+    inputs = {name: value if fed else Constant(value) for name, value in lists.items()}
+    inputs = {name: value for name, value in inputs.items() if name in nodes}
+    case = parsed(nodes, symbolic=fed, x=SEVEN, places=ints(*places), **inputs)
+    flat = ints(*places)[:, None] * 32 + np.arange(32) if REFOLDED in nodes else ints(*places)
+    if target.startswith("d3d12") or target.endswith("masked"):  # These have no 64-bit integers.
+        with pytest.raises(ferrite.FerriteError, match="64-bit"):
+            run(target, case)
+    else:
+        assert_same(run(target, case), [SEVEN[flat % 7]])

@@ -14,6 +14,16 @@ Expr Literal(const Tensor& scalar) {
   return Convert(Expr(scalar.ToInts().front()), type);
 }
 
+bool IsPolynomial(const Expr& position) {
+  const auto is_plain = [](const Atom& atom) {
+    return atom.kind == Atom::Kind::kCounter || atom.kind == Atom::Kind::kSymbol;
+  };
+  const std::optional<Dim> dim = position.AsDim();
+  return dim && std::ranges::all_of(dim->terms(), [&](const Term& term) {
+           return std::ranges::all_of(term.factors, is_plain);
+         });
+}
+
 Expr PackedAddress(const Addressing& addressing, std::span<const Expr> at) {
   std::vector<Expr> rest;
   for (const Expr& position : at) rest.push_back(Convert(position, kernel::Type::kIndex));
@@ -46,6 +56,7 @@ Expr FusedBody::Read(ops::LocalId tensor, std::span<const Expr> at) {
   const kernel::Type type = kernel::ComputeType(info.type.dtype);
   if (id == accumulated_) return Accumulator(type);
   if (info.empty()) return Convert(Expr(0), type);  // No valid position exists, so this is unused.
+  NoteExtents(info.type.shape, at);
   if (!info.stored) return Inline(id, at);
   if (info.constant.defined() && info.constant.element_count() == 1) return Literal(info.constant);
   return Load(BufferOf(id), Address(id, at));
@@ -84,6 +95,17 @@ void FusedBody::Fail(const std::string& message, const Expr& value, const Dim& l
   checks_.push_back({where, message, limit});
 }
 
+void FusedBody::NoteExtents(const Shape& shape, std::span<const Expr> at) {
+  const auto note = [&](const Dim& extent) {
+    if (extent.UpperBound() > INT32_MAX && std::ranges::find(extents_, extent) == extents_.end()) {
+      extents_.push_back(extent);
+    }
+  };
+  std::ranges::for_each(shape, note);
+  // Any other position may have been divided out of a number that counts all the elements.
+  if (!std::ranges::all_of(at, IsPolynomial)) note(ElementCount(shape));
+}
+
 int FusedBody::BufferOf(TensorId id) {
   const TensorId home = flow_.HomeOf(id);
   const auto known = std::ranges::find(buffers_, home);
@@ -115,7 +137,7 @@ Expr FusedBody::Address(TensorId id, std::span<const Expr> at) const {
 
 StatusOr<FusedKernel> FusedBody::Conclude() {
   const auto fits = [&](const Dim& count) { return flow_.shapes.AtMost(count, INT32_MAX); };
-  bool narrow = fits(ElementCount(grid_));
+  bool narrow = fits(ElementCount(grid_)) && std::ranges::all_of(extents_, fits);
   for (const TensorId id : buffers_) {
     const TensorInfo& info = flow_[id];
     Dim count = ElementCount(info.type.shape);

@@ -43,6 +43,7 @@ class FusedBody final : public ops::Body {
   };
 
   kernel::Expr Inline(TensorId id, std::span<const kernel::Expr> at);
+  void NoteExtents(const Shape& shape, std::span<const kernel::Expr> at);
   int BufferOf(TensorId id);
   kernel::Expr Address(TensorId id, std::span<const kernel::Expr> at) const;
 
@@ -54,6 +55,8 @@ class FusedBody final : public ops::Body {
   TensorId accumulated_;
   std::vector<TensorId> buffers_;
   HashMap<TensorId, std::vector<Computed>> computed_;
+  // Bounds on the positions in what is read. A view or an inlined tensor can dwarf every buffer.
+  std::vector<Dim> extents_;
 };
 
 }  // namespace ferrite::schedule
