@@ -1,5 +1,8 @@
 """Operators whose method changes on long axes: with whole vectors, tiles, blocks or a bound."""
 
+import math
+from fractions import Fraction
+
 import numpy as np
 import pytest
 from onnx import TensorProto, helper
@@ -184,3 +187,41 @@ def test_sums_and_scans_down_long_rows(target, exclusive, reverse):
     check(target, one_node("ReduceSum", [x, axis]))
     scan = one_node("CumSum", [x, Constant(np.int64(0))], exclusive=exclusive, reverse=reverse)
     check(target, scan)
+
+
+HALF = Fraction(1, 2)
+# Each maps position x of n outputs to one of m inputs.
+COORDINATES = {
+    "half_pixel": lambda x, m, n: (x + HALF) * m / n - HALF,
+    "half_pixel_symmetric": lambda x, m, n: (x + HALF) * m / n - HALF,
+    "pytorch_half_pixel": lambda x, m, n: (x + HALF) * m / n - HALF if n > 1 else 0,
+    "align_corners": lambda x, m, n: Fraction(x * (m - 1), max(n - 1, 1)),
+    "asymmetric": lambda x, m, n: Fraction(x * m, n),
+}
+ROUNDINGS = {
+    "floor": math.floor,
+    "ceil": math.ceil,
+    "round_prefer_floor": lambda x: math.ceil(x - HALF),
+    "round_prefer_ceil": lambda x: math.floor(x + HALF),
+}
+
+
+def nearest_resize(mapping, rounding, *inputs):
+    modes = {"coordinate_transformation_mode": mapping, "nearest_mode": rounding}
+    return one_node("Resize", inputs, symbolic=True, **modes)
+
+
+@every_target_if_full
+@pytest.mark.parametrize("rounding", ROUNDINGS)
+@pytest.mark.parametrize("mapping", COORDINATES)
+def test_nearest_resize_of_a_long_axis_is_exact(target, mapping, rounding):
+    for m, n in (9003, 6002), (48_003, 16_001), (5000, 1):
+        case = nearest_resize(mapping, rounding, np.arange(m, dtype=np.int32), None, None, ints(n))
+        places = [ROUNDINGS[rounding](COORDINATES[mapping](x, m, n)) for x in range(n)]
+        assert np.array_equal(run(target, case)[0], np.clip(places, 0, m - 1))
+
+
+@every_target
+def test_a_symmetric_nearest_resize_of_a_long_axis_shares_what_the_scale_leaves_over(target):
+    x, scale = np.arange(40_003, dtype=np.int32), Constant(np.float32([0.25]))
+    check(target, nearest_resize("half_pixel_symmetric", "floor", x, None, scale), [x[3::4]])

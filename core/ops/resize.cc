@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <optional>
 
 #include "core/ops/indexing.h"
 #include "core/ops/reducing.h"
@@ -35,6 +36,8 @@ struct ResizedAxis {
   // The scale, as a ratio so that coordinates which are whole or half come out exactly.
   Dim numerator = 1;
   Dim denominator = 1;
+  // Set on an axis too long for float32 to tell which position is nearest: the type that can.
+  std::optional<Type> whole_type;
 };
 
 // Takes the simplest ratio that rounds to `scale`, which is what the model's author meant.
@@ -161,16 +164,55 @@ Expr Inside(const ResizedAxis& axis, const Expr& x) {
   return Min(Max(Convert(x, Type::kIndex), 0), axis.input - 1);
 }
 
+// A whole-numbered enlargement in some modes just repeats each element.
+bool Repeats(Mapping mapping, Rounding rounding, const ResizedAxis& axis) {
+  if (!(axis.denominator == 1) || !axis.numerator.is_constant()) return false;
+  if (mapping == Mapping::kAsymmetric || mapping == Mapping::kTfNearest) {
+    return rounding == Rounding::kFloor;
+  }
+  return (rounding == Rounding::kHalfDown || rounding == Rounding::kHalfUp) &&
+         mapping != Mapping::kAlignCorners && mapping != Mapping::kCrop;
+}
+
+std::optional<Type> WholeType(ShapeContext& shapes, const ResizedAxis& axis) {
+  constexpr int64_t kLongestInFloats = 2048;  // The product of two such lengths is exact.
+  const Dim longer = Max(axis.input, axis.output);
+  if (shapes.AtMost(longer, kLongestInFloats)) return std::nullopt;
+  const Dim factor = Max(longer, Max(axis.numerator, axis.denominator));
+  return shapes.AtMost(longer * factor, INT32_MAX / 8) ? Type::kI32 : Type::kI64;
+}
+
+// Sampler::Coordinate as a fraction of whole numbers, rounded.
+Expr RoundedFraction(Mapping mapping, Rounding rounding, const ResizedAxis& axis,
+                     const Expr& position) {
+  const auto whole = [&](const Expr& x) { return Convert(x, *axis.whole_type); };
+  const Expr x = whole(position), input = whole(axis.input), output = whole(axis.output);
+  const Expr up = whole(axis.numerator), down = whole(axis.denominator);
+  // The fraction is top / (2 * half).
+  const Expr half = mapping == Mapping::kAlignCorners ? Max(output - 1, 1) : Max(up, 1);
+  Expr top = (x * 2 + 1) * down;
+  if (mapping == Mapping::kAlignCorners) {
+    top = x * 2 * (input - 1);
+  } else if (mapping == Mapping::kAsymmetric) {
+    top = x * 2 * down;
+  } else if (mapping != Mapping::kTfNearest) {
+    top = top - up;
+  }
+  if (mapping == Mapping::kSymmetric) top = top + input * up - output * down;
+  if (mapping == Mapping::kPytorch) top = Select(output == 1, 0, top);
+
+  const Expr bottom = half * 2;
+  if (rounding == Rounding::kHalfDown) top = top + half - 1;
+  if (rounding == Rounding::kHalfUp) top = top + half;
+  if (rounding == Rounding::kCeil) top = top + bottom - 1;
+  return FloorDiv(top, bottom);
+}
+
 Expr NearestPosition(const Sampler& sampler, Rounding rounding, const ResizedAxis& axis,
                      const Index& i) {
-  // A whole-numbered enlargement in these modes just repeats each element.
-  bool rounds_to_nearest = rounding == Rounding::kHalfDown || rounding == Rounding::kHalfUp;
-  bool repeats = sampler.mapping == Mapping::kAsymmetric || sampler.mapping == Mapping::kTfNearest
-                     ? rounding == Rounding::kFloor
-                     : rounds_to_nearest && sampler.mapping != Mapping::kAlignCorners &&
-                           sampler.mapping != Mapping::kCrop;
-  if (repeats && axis.denominator == 1 && axis.numerator.is_constant()) {
-    return i[axis.axis] / axis.numerator;
+  if (Repeats(sampler.mapping, rounding, axis)) return i[axis.axis] / axis.numerator;
+  if (axis.whole_type) {
+    return Inside(axis, RoundedFraction(sampler.mapping, rounding, axis, i[axis.axis]));
   }
   Expr x = sampler.Coordinate(axis, i);
   if (rounding == Rounding::kHalfDown) return Inside(axis, Ceil(x - 0.5));
@@ -275,13 +317,17 @@ Expr Rounded(const Expr& x, DType dtype) {
   return Clamp(RoundEven(x), low, low + values - 1);
 }
 
-StatusOr<ElementFunction> Resampling(Lowering& op, Mode mode, const Sampler& sampler) {
+StatusOr<ElementFunction> Resampling(Lowering& op, Mode mode, Sampler sampler) {
   constexpr size_t kMostAxesAtOnce = 3;
   Operand x = op.Input(kResized);
   if (mode == Mode::kNearest) {
     FERRITE_ASSIGN(Rounding rounding, ReadChoice<Rounding>(op, "nearest_mode",
                                                            {"round_prefer_floor",
                                                             "round_prefer_ceil", "floor", "ceil"}));
+    for (ResizedAxis& axis : sampler.axes) {
+      if (sampler.mapping == Mapping::kCrop || Repeats(sampler.mapping, rounding, axis)) continue;
+      axis.whole_type = WholeType(op.shapes(), axis);
+    }
     return ElementFunction([=](const Index& i) {
       Index source = i;
       for (const ResizedAxis& axis : sampler.axes) {
