@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstring>
+#include <new>
 #include <numeric>
 
 #include "absl/strings/str_cat.h"
@@ -57,10 +58,11 @@ std::shared_ptr<void> Fenced(size_t bytes, [[maybe_unused]] bool against_end) {
   const size_t usable = (bytes / kPage + 1) * kPage;
   const size_t mapped = usable + 2 * kPage;
   void* mapping = mmap(nullptr, mapped, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (mapping == MAP_FAILED) throw std::bad_alloc();
   char* start = static_cast<char*>(mapping) + kPage;
-  mprotect(start, usable, PROT_READ | PROT_WRITE);
   std::shared_ptr<void> memory(against_end ? start + usable - bytes : start,
                                [=](void*) { munmap(mapping, mapped); });
+  if (mprotect(start, usable, PROT_READ | PROT_WRITE) != 0) throw std::bad_alloc();
 #else
   std::shared_ptr<void> memory(new char[bytes], std::default_delete<char[]>());
 #endif
