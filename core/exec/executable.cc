@@ -84,15 +84,23 @@ StatusOr<SavedVariant> Executable::TakeOrCompile(std::span<const Value> inputs,
   return SavedVariant{std::make_shared<const CompiledGraph>(std::move(compiled))};
 }
 
+// This and Save hold no lock while they descend. Graphs nest more deeply than the 64 locks that
+// ThreadSanitizer can follow, also in an application that is built with it.
 void Executable::Trim() {
-  const std::lock_guard lock(cache_mutex_);
-  for (const auto& variant : variants_) variant->Trim();
+  const auto at = [&](size_t k) {
+    const std::lock_guard lock(cache_mutex_);
+    return k < variants_.size() ? variants_[k] : nullptr;
+  };
+  // Only a variant that a run takes meanwhile can be missed.
+  for (size_t k = 0; const auto variant = at(k); ++k) variant->Trim();
 }
 
 SavedVariants Executable::Save() {
-  const std::lock_guard lock(cache_mutex_);
+  std::unique_lock lock(cache_mutex_);
+  const auto variants = variants_;
+  lock.unlock();
   SavedVariants saved;
-  for (const auto& variant : variants_) saved.push_back(variant->Save());
+  for (const auto& variant : variants) saved.push_back(variant->Save());
   saved.insert(saved.end(), saved_.begin(), saved_.end());
   saved.resize(std::min(saved.size(), kMaxVariants));
   return saved;
