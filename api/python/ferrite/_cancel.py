@@ -1,5 +1,6 @@
 """Stopping the library in mid-call: by RunOptions.terminate, and by Ctrl-C."""
 
+import _thread
 import contextlib
 import os
 import signal
@@ -81,7 +82,8 @@ class _Watcher:
         self._own_cancel = self._cancel = Cancel()
         self._displaced = -1
         self._interrupted = False
-        threading.Thread(target=self._watch, name="ferrite-ctrl-c", daemon=True).start()
+        # Thread.start waits on a lock, and can turn a KeyboardInterrupt into a RuntimeError.
+        _thread.start_new_thread(self._watch, ())
 
     def call(self, function: Call, cancel: Cancel | None) -> int | None:
         self._cancel = cancel = cancel or self._own_cancel
