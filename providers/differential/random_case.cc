@@ -19,6 +19,8 @@ constexpr int64_t kInputSize = 512;
 constexpr int64_t kRows = 11;
 constexpr int64_t kMaxCount = 40;  // Of the columns, and of any loop.
 
+// No call has two arguments that draw numbers, or a seed would mean another kernel to each
+// compiler.
 class Generator {
  public:
   Generator(uint32_t seed, std::span<const Op> without) : random_(seed), without_(without) {
@@ -82,7 +84,9 @@ class Generator {
   }
 
   Value Load() {
-    Value at = Linear(Counter(), Below(4), Below(2) ? counters_.back() : k_.Index(Below(50)));
+    const Value inner = Below(2) ? counters_.back() : k_.Index(Below(50));
+    const int stride = Below(4);
+    Value at = Linear(Counter(), stride, inner);
     if (Below(6) == 0) at = k_.IndexOp(Op::kSub, k_.Index(kInputSize - 1), at);
     if (Below(10) == 0 && !visible_.empty()) at = IndexFromData(kInputSize);
     return k_.Load(Below(4), at);
@@ -186,7 +190,8 @@ class Generator {
       } else if (choice == 8 && may_store_) {
         Store();
       } else if (choice == 9) {
-        Remember(k_.Add(Op::kConvert, AnyType(), {Counter()}));
+        const Value counter = Counter();
+        Remember(k_.Add(Op::kConvert, AnyType(), {counter}));
       } else if (choice == 10 && depth > 1) {
         k_.Add(Op::kFault, Type::kVoid, {k_.Constant(Type::kI64, 1)});
       } else {

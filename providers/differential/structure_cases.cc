@@ -71,6 +71,20 @@ constexpr Body kBodies[] = {
         break_if %is_enough
         next %y %more
       end)"},
+    {"break_if that is always taken", R"(
+      %never = bool not_equal %x %x
+      %count = index parameter 1
+      %k = index loop serial %count
+        %y = i32 carry %x
+        %more = i32 add %y %two
+        %is_small = bool less %y %two
+        if %is_small
+          store 1 %i %more
+        end
+        %always = bool not %never
+        break_if %always
+        next %y %more
+      end)"},
     {"break_if in a nested loop", R"(
       %count = index parameter 1
       %outer = index loop serial %count

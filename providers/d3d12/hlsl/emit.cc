@@ -191,7 +191,8 @@ class Emitter {
              ";");
         break;
       case Op::kBreakIf:
-        Line("if (", Steering(at, blocks_.back().head), ") break;");
+        // vkd3d cannot translate a loop that the compiler has found to end in a plain break.
+        Line("if (", Hidden({Steering(at, blocks_.back().head), Type::kBool}), ") break;");
         break;
       case Op::kEnd:
         End();

@@ -57,7 +57,10 @@ flatbuffers::DetachedBuffer ProgramOf(const Kernel& kernel, const Launch& typica
 // The parameter is the value of the option mask_features.
 class Differential : public testing::TestWithParam<const char*> {
  protected:
-  void SetUp() override {
+  void SetUp() override { Open(/*optimise_shaders=*/"1"); }
+
+  void Open(const char* optimise_shaders) {
+    optimise_shaders_ = optimise_shaders;
     auto services = std::make_shared<ferrite_services>(ferrite_services{
         .struct_size = sizeof(ferrite_services),
         .thread_count = 1,
@@ -68,6 +71,7 @@ class Differential : public testing::TestWithParam<const char*> {
         .log = [](void*, int32_t, const char*) {},
         .option =
             [](void*, const char* key) {
+              if (std::string_view(key) == "optimise_shaders") return optimise_shaders_;
               return std::string_view(key) == "mask_features" ? GetParam() : nullptr;
             }});
     const std::string folders[] = {plugin::LibraryFolder().value() + "/../lib"};
@@ -145,6 +149,7 @@ class Differential : public testing::TestWithParam<const char*> {
     }
   }
 
+  static inline const char* optimise_shaders_;
   std::shared_ptr<plugin::Device> device_;
 };
 
@@ -193,6 +198,16 @@ TEST_P(Differential, AtomicsMatchTheInterpreterOrNeedAMissingFeature) {
 
 TEST_P(Differential, ReductionsOfEveryLengthMatchTheInterpreter) {
   for (const Case& test : Sample(differential::ReductionCases(), 7)) EXPECT_TRUE(Matches(test));
+}
+
+TEST_P(Differential, BranchesAndLoopsMatchTheInterpreter) {
+  for (const char* optimise : {"1", "0"}) {  // A long kernel's HLSL is never optimised.
+    ASSERT_NO_FATAL_FAILURE(Open(optimise));
+    for (const Case& test : differential::StructureCases()) {
+      if (test.kernel.index_bits == 64 && lacks_int64()) continue;
+      EXPECT_TRUE(Matches(test));
+    }
+  }
 }
 
 TEST_P(Differential, RandomKernelsMatchTheInterpreter) {
