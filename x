@@ -2,7 +2,7 @@
 """Sets up, builds, tests and measures Ferrite. See docs/building.md.
 
 ./x demo               run the bundled model on its sample input
-./x test [--full]      run the tests; --full adds the zoo, Windows and the packages
+./x test [--full]      run the tests; --full adds the zoo, Windows, packages and sanitizers
 ./x sanitize PRESET    run the tests on asan or tsan; any further arguments are for pytest alone
 ./x build [PRESET]     build everything (release, debug or windows)
 ./x configure          only set up and configure the release preset

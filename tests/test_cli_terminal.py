@@ -14,6 +14,7 @@ from onnx import numpy_helper
 
 from tests.cli import PROGRAM, onnx_run, save
 from tests.text_models import parsed
+from tools.host import PRESET
 
 QUICK = "g (float[2] x) => (y) { y = Neg(x) }"
 ENDLESS_RUN = """g (float[2] x) => (y) <int64 rounds = {4000000000000000000}, bool go = {1}> {
@@ -71,6 +72,7 @@ def test_progress_goes_only_to_a_terminal_and_is_rubbed_out():
     assert line.strip() == b""
 
 
+@pytest.mark.skipif(PRESET == "tsan", reason="it holds a signal back until the next library call")
 def test_a_long_load_shows_progress_and_can_be_interrupted():
     # The interpreter would take many minutes to fold this product.
     model = parsed("g (float[1] x) => (y) { p = MatMul(w, w) y = Add(x, p) }").model

@@ -1,12 +1,12 @@
 """Configures and builds a CMake preset, after installing what it needs."""
 
 from tools import install, prefix
-from tools.host import ROOT, SANITIZERS, prepare, say
+from tools.host import ROOT, SANITIZED_PRESETS, prepare, say
 
 
 def configure(preset: str = "release") -> None:
     install.system_packages(install.BUILD_PACKAGES)
-    if preset in SANITIZERS:
+    if preset in SANITIZED_PRESETS:
         install.system_packages(install.SANITIZER_PACKAGES)
     install.python_environment()
     prefix.ensure("Windows" if preset == "windows" else "Linux")

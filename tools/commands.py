@@ -1,5 +1,6 @@
 """The commands of ./x."""
 
+import functools
 import os
 import shlex
 import subprocess
@@ -7,8 +8,8 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from tools import build, d3d12, data, gpu, install, lint, package, runners, sanitizers, vulkan, wine
-from tools.host import BUILD, SANITIZERS, run, say
+from tools import build, d3d12, data, gpu, install, lint, package, runners, sanitizers, vulkan
+from tools.host import BUILD, SANITIZED_PRESETS, run, say
 
 
 def demo() -> None:
@@ -17,22 +18,22 @@ def demo() -> None:
 
 
 def test(full: bool) -> None:
-    """Run both test runners, even when the first one fails."""
-    install.system_packages(install.TEST_PACKAGES)
-    build.build()
-    data.node_cases()
-    data.published()
+    runners.prepare("release")
     if full:
         data.zoo()
         build.build("windows")
+    slow = (*runners.PYTEST_FULL, "--override-ini=faulthandler_timeout=3600") if full else ()
     with vulkan.test_environment(full) as env:
         env |= d3d12.find_compiler()
-        wine.environment()  # Otherwise the first shader would install Wine, and show no progress.
-        try:
-            run(*runners.ctest("release"), env=env)
-        finally:
-            everything = ("-m", "", "--override-ini=faulthandler_timeout=3600")
-            run("pytest", *runners.PYTEST_WORKERS, *(everything if full else ()), env=env)
+        runners.run_all(
+            lambda: run(*runners.ctest("release"), env=env),
+            lambda: run("pytest", *runners.PYTEST_WORKERS, *slow, env=env),
+        )
+
+
+def test_everything() -> None:
+    sanitized = (functools.partial(sanitizers.test, preset) for preset in SANITIZED_PRESETS)
+    runners.run_all(lambda: test(full=True), *sanitized)
 
 
 def execute(command: Sequence[str]) -> None:
@@ -65,9 +66,11 @@ def main(usage: str, arguments: Sequence[str]) -> int:
         match arguments:
             case ["demo"]:
                 demo()
-            case ["test"] | ["test", "--full"]:
-                test(full="--full" in arguments)
-            case ["sanitize", preset, *selection] if preset in SANITIZERS:
+            case ["test"]:
+                test(full=False)
+            case ["test", "--full"]:
+                test_everything()
+            case ["sanitize", preset, *selection] if preset in SANITIZED_PRESETS:
                 sanitizers.test(preset, selection)
             case ["build", *presets] if len(presets) <= 1:
                 build.build(*presets)

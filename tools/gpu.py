@@ -10,7 +10,7 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
-from tools import build, data, vulkan
+from tools import build, data, runners, vulkan
 from tools.host import (
     BUILD,
     BUNDLED,
@@ -69,7 +69,7 @@ def run_tests() -> bool:
     commands: list[list[str | Path]] = [[file, "--gtest_brief=1"] for file in test_programs()]
     # The manual's test needs the installed package, and a parser that a bundle's machine may lack.
     tests = ("-k", selection, "--ignore=tests/test_docs.py", "tests")
-    commands.append([sys.executable, "-m", "pytest", "-q", "-m", "", *tests])
+    commands.append([sys.executable, "-m", "pytest", "-q", *runners.PYTEST_FULL, *tests])
     with vulkan.test_environment(full=True) as env:
         statuses = [subprocess.run(c, cwd=ROOT, env=env, check=False).returncode for c in commands]
     return not any(statuses)

@@ -10,8 +10,8 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 PRESET = os.environ.get("FERRITE_PRESET", "release")
-SANITIZERS = {"asan": "address,undefined", "tsan": "thread"}  # By preset.
-SANITIZED = PRESET in SANITIZERS
+SANITIZED_PRESETS = ("asan", "tsan")
+SANITIZED = PRESET in SANITIZED_PRESETS
 BUILD = ROOT / "build" / PRESET
 USER_CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
 # Whether this is an unpacked ./x gpu-bundle, which builds and downloads nothing.

@@ -1,12 +1,16 @@
 """Runs the tests on the builds that have sanitizers. See docs/testing.md."""
 
+import json
+import re
+import shutil
 import subprocess
+import sys
 import sysconfig
 from collections.abc import Sequence
 from pathlib import Path
 
-from tools import build, d3d12, data, install, runners, vulkan, wine
-from tools.host import BUILD, ROOT, SANITIZERS, VENV, environment, run
+from tools import d3d12, runners, vulkan
+from tools.host import BUILD, ROOT, VENV, environment, run, say
 
 # Ferrite handles memory that is refused. A finding must not look like an error that a test expects.
 COMMON = "allocator_may_return_null=1:abort_on_error=1"
@@ -14,7 +18,8 @@ OPTIONS = {
     "ASAN_OPTIONS": f"{COMMON}:malloc_context_size=10",
     "LSAN_OPTIONS": f"print_suppressions=0:suppressions='{ROOT / 'tools' / 'foreign_leaks.txt'}'",
     "UBSAN_OPTIONS": f"{COMMON}:print_stacktrace=1",
-    "TSAN_OPTIONS": f"{COMMON}:halt_on_error=1",
+    "TSAN_OPTIONS": f"{COMMON}:halt_on_error=1:atexit_sleep_ms=0:die_after_fork=0"
+    f":suppressions='{ROOT / 'tools' / 'foreign_races.txt'}'",
 }
 PYTHON_MAIN = """
 extern "C" int Py_BytesMain(int, char**);
@@ -23,10 +28,24 @@ int main(int argc, char** argv) { return Py_BytesMain(argc, argv); }
 """
 
 
+def reporting_to(folder: Path) -> dict[str, str]:
+    """Return the options for tests. Those that plant a stray access expect a plain SIGSEGV."""
+    more = f"handle_segv=0:log_path='{folder / 'report'}'"
+    return {name: f"{value}:{more}" for name, value in OPTIONS.items()}
+
+
+def findings(folder: Path) -> list[str]:
+    """Return the reports in a folder. The other files there only warn, as of refused memory."""
+    texts = (file.read_text(errors="replace") for file in sorted(folder.glob("report.*")))
+    return [text for text in texts if re.search("SUMMARY: |CHECK failed|FATAL: ", text)]
+
+
 def python_for(preset: str) -> Path:
     """Return an interpreter that holds the sanitizers' runtime, which a library cannot bring."""
     program = VENV / "bin" / f"python-{preset}"
-    command = ["clang++", f"-fsanitize={SANITIZERS[preset]}", "-rdynamic", "-xc++", "-"]
+    presets = json.loads((ROOT / "CMakePresets.json").read_text())["configurePresets"]
+    (variables,) = (each["cacheVariables"] for each in presets if each["name"] == preset)
+    command = ["clang++", f"-fsanitize={variables['FERRITE_SANITIZE']}", "-rdynamic", "-xc++", "-"]
     folder, library = sysconfig.get_config_vars("LIBDIR", "INSTSONAME")
     command += [f"-L{folder}", f"-Wl,-rpath,{folder}", f"-l:{library}", "-o", str(program)]
     subprocess.run(command, input=PYTHON_MAIN, text=True, check=True)
@@ -41,20 +60,30 @@ def keep_libraries_loaded(preset: str) -> dict[str, str]:
     return {"LD_PRELOAD": str(library)}
 
 
+def test_environment(preset: str, reports: Path) -> dict[str, str]:
+    env = environment(preset) | vulkan.find_tools() | d3d12.find_compiler() | vulkan.CHECKS
+    return env | reporting_to(reports) | keep_libraries_loaded(preset)
+
+
+def require_no_findings(folder: Path) -> None:
+    """A test may ignore how a process ended, so the reports decide."""
+    if found := findings(folder):
+        print(*found, sep="\n", file=sys.stderr)
+        sys.exit(f"x: {len(found)} findings, which are also in {folder}")
+    say("the sanitizers found nothing")
+
+
 def test(preset: str, selection: Sequence[str] = ()) -> None:
     """Run CTest and pytest, or else only pytest, with the arguments `selection`."""
-    install.system_packages(install.TEST_PACKAGES)
-    build.build(preset)
-    data.node_cases()
-    data.published()
-    wine.environment()
-    env = environment(preset) | vulkan.find_tools() | d3d12.find_compiler()
-    env |= vulkan.CHECKS | OPTIONS | keep_libraries_loaded(preset)
-    try:
-        if not selection:
-            run(*runners.ctest(preset), env=env)
-    finally:
-        marks = ("-m", "not full and not unsanitized")
-        run(
-            python_for(preset), "-m", "pytest", *runners.PYTEST_WORKERS, *marks, *selection, env=env
-        )
+    runners.prepare(preset)
+    reports = BUILD.with_name(preset) / "reports"
+    shutil.rmtree(reports, ignore_errors=True)
+    reports.mkdir()
+    env = test_environment(preset, reports)
+    pytest = ("-m", "pytest", *runners.PYTEST_WORKERS, "-m", "not full and not unsanitized")
+    unlayered = env | {"FERRITE_VULKAN_VALIDATE": "0"}  # It is slow, and its locks hide races.
+    runners.run_all(
+        *(() if selection else [lambda: run(*runners.ctest(preset), env=env)]),
+        lambda: run(python_for(preset), *pytest, *selection, env=unlayered),
+        lambda: require_no_findings(reports),
+    )

@@ -1,10 +1,34 @@
 #include "providers/cpu/guarded/planted_fault.h"
 
+#include <climits>
 #include <cstdlib>
+#include <thread>
 
 #include "core/kernel/kernel.h"
 
 namespace ferrite::cpu::guarded {
+namespace {
+
+// The variables are volatile so that the compiler neither sees a fault nor removes it.
+void CommitFaultForSanitizers() {
+  volatile int number = INT_MAX;
+  if (IsPlanted("signed-overflow")) number = number + 1;
+  if (IsPlanted("use-after-free")) {
+    int* volatile block = new int();
+    delete block;
+    number = *block;
+  }
+  if (IsPlanted("leak")) {
+    // On a thread that ends, so that no stack keeps the address.
+    const std::jthread loser([] { [[maybe_unused]] const int* volatile block = new int(); });
+  }
+  if (IsPlanted("race")) {
+    const std::jthread rival([&] { number = 1; });
+    number = 2;
+  }
+}
+
+}  // namespace
 
 bool IsPlanted(std::string_view name) {
   const char* planted = std::getenv("FERRITE_PLANTED_FAULT");
@@ -12,6 +36,7 @@ bool IsPlanted(std::string_view name) {
 }
 
 void PlantFault(const abi::Program& program, const abi::Step& step) {
+  CommitFaultForSanitizers();
   const abi::Launch* launch = step.work_as_Launch();
   if (IsPlanted("overrun") && launch != nullptr && launch->grid()->size() > 0) {
     const abi::Size& last = **launch->grid()->rbegin();

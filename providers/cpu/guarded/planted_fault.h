@@ -14,9 +14,10 @@ namespace ferrite::cpu::guarded {
 //   short-packing   A packed weight gets four bytes too few.
 //   vast-packing    A packed weight asks for a terabyte.
 //   wrong-epilogue  An epilogue subtracts floats where it should add them.
+// Those that only a sanitizer would notice are use-after-free, signed-overflow, leak and race.
 bool IsPlanted(std::string_view name);
 
-// Changes a step in place, if the fault lies in the program.
+// Changes a step in place, if the fault lies in the program, or else commits the fault.
 void PlantFault(const abi::Program& program, const abi::Step& step);
 
 }  // namespace ferrite::cpu::guarded
