@@ -191,8 +191,7 @@ class Emitter {
              ";");
         break;
       case Op::kBreakIf:
-        // vkd3d cannot translate a loop that the compiler has found to end in a plain break.
-        Line("if (", Hidden({Steering(at, blocks_.back().head), Type::kBool}), ") break;");
+        Break(at);
         break;
       case Op::kEnd:
         End();
@@ -292,6 +291,18 @@ class Emitter {
     const std::string& counter = values_[at].text;
     Open("[loop] [fastopt] [allow_uav_condition] for (", declaration, " = 0u; asint(", counter,
          ") < asint(", Steering(at, at), "); ++", counter, ")");
+  }
+
+  // vkd3d cannot translate a loop that the compiler has found to end in a plain break. Hiding the
+  // condition slows the compiler, and is needless where it asks whether a swap succeeded.
+  void Break(ValueIndex at) {
+    const Instruction& test = code_[code_[at].operands[0]];
+    const auto is_swap = [&](int k) {
+      return code_[test.operands[k]].op == Op::kAtomicCompareSwap;
+    };
+    const bool awaits_swap = test.op == Op::kEqual && is_swap(0) != is_swap(1);
+    const std::string condition = Steering(at, blocks_.back().head);
+    Line("if (", awaits_swap ? condition : Hidden({condition, Type::kBool}), ") break;");
   }
 
   void End() {
