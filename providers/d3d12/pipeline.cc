@@ -11,10 +11,11 @@ constexpr size_t kLongestOptimised = 600;
 StatusOr<std::unique_ptr<gpu::Pipeline>> Pipeline::Create(Device& device,
                                                           const kernel::Kernel& kernel) {
   const Configuration& use = device.configuration();
-  FERRITE_ASSIGN(const std::string source, hlsl::Emit(kernel, use.shaders));
-  const bool optimise = use.optimise_shaders && kernel.instructions.size() <= kLongestOptimised;
+  hlsl::Options options = use.shaders;
+  options.optimised = use.optimise_shaders && kernel.instructions.size() <= kLongestOptimised;
+  FERRITE_ASSIGN(const std::string source, hlsl::Emit(kernel, options));
   FERRITE_ASSIGN(const std::string bytecode,
-                 use.bundle->Compile(device.shaders(), source, optimise));
+                 use.bundle->Compile(device.shaders(), source, options.optimised));
 
   std::unique_ptr<Pipeline> pipeline(new Pipeline(kernel));
   FERRITE_ASSIGN(pipeline->root_signature_,

@@ -71,6 +71,29 @@ constexpr Body kBodies[] = {
         break_if %is_enough
         next %y %more
       end)"},
+    {"a choice between numbers that share their low bits", R"(
+      %seven = i32 constant 7
+      %eight = i32 constant 8
+      %mask = i32 constant 15
+      %limit = i32 constant 79
+      %multiple = i32 mul %x %eight
+      %own = i32 add %multiple %seven
+      %is_small = bool less %x %two
+      if %is_small
+        store 1 %i %x
+      else
+      end
+      %merged = i32 phi %limit %own
+      %selected = i32 select %is_small %limit %own
+      %least = i32 min %own %limit
+      %a = i32 and %merged %mask
+      %b = i32 and %selected %mask
+      %c = i32 and %least %mask
+      %a8 = i32 mul %a %eight
+      %b8 = i32 mul %b %eight
+      %c8 = i32 mul %c %eight
+      %both = i32 add %a8 %b8
+      %y = i32 add %both %c8)"},
     {"break_if that is always taken", R"(
       %never = bool not_equal %x %x
       %count = index parameter 1

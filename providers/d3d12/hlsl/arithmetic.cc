@@ -247,6 +247,11 @@ std::string Hidden(const Operand& operand) {
   }
 }
 
+std::string Alternative(const Operand& operand, const Options& options) {
+  const bool has_bits = TypeText(operand.type) == "uint" && operand.text != Word(0);
+  return options.optimised && has_bits ? absl::StrCat("(", Hidden(operand), ")") : operand.text;
+}
+
 StatusOr<std::string> Arithmetic(Op op, Type result, std::span<const Operand> operands,
                                  const Options& options) {
   const Pattern pattern = Find(op, result, operands);
@@ -256,9 +261,11 @@ StatusOr<std::string> Arithmetic(Op op, Type result, std::span<const Operand> op
   }
   // The compiler drops the first half of `c <= a && c <= b` if it can prove that b is at most c.
   const bool orders = op == Op::kLess || op == Op::kLessEqual;
+  const bool chooses = op == Op::kMin || op == Op::kMax || op == Op::kAbs || op == Op::kSelect;
   const auto text = [&](size_t k) -> std::string {
     if (k >= operands.size()) return "";
     const Operand& operand = operands[k];
+    if (chooses && k + 1 == operands.size()) return Alternative(operand, options);
     return orders && operand.is_constant ? absl::StrCat("(", Hidden(operand), ")") : operand.text;
   };
   std::string expression = absl::Substitute(pattern, text(0), text(1), text(2));

@@ -28,6 +28,10 @@ Operand Constant(kernel::Type type, int64_t bits);
 // An expression with the operand's value, of which the compiler can deduce nothing.
 std::string Hidden(const Operand& operand);
 
+// The text for one of the two values that a choice may give. When the optimiser knows of bits that
+// are set in both, it can take the other bits of the result for zeros.
+std::string Alternative(const Operand& operand, const Options& options);
+
 StatusOr<std::string> Arithmetic(kernel::Op op, kernel::Type result,
                                  std::span<const Operand> operands, const Options& options);
 

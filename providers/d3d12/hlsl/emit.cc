@@ -269,7 +269,9 @@ class Emitter {
   void AssignPhis() {
     const Block& block = blocks_.back();
     for (const ValueIndex phi : Following(facts_[block.head].end, Op::kPhi)) {
-      Line(values_[phi].text, " = ", Text(phi, block.in_second_branch ? 1 : 0), ";");
+      const Operand& second = values_[code_[phi].operands[1]];
+      Line(values_[phi].text, " = ",
+           block.in_second_branch ? Alternative(second, options_) : Text(phi, 0), ";");
     }
   }
 

@@ -15,6 +15,8 @@ struct Options {
   // For a driver that rearranges floats whatever the bytecode says: each sum, product and quotient
   // passes through an integer operation that no compiler can see through.
   bool fence_floats = false;
+  // Whether the text will pass through the compiler's optimiser, from which more must be hidden.
+  bool optimised = true;
 };
 
 // Takes a verified kernel with a workgroup size, at most three grid axes and no subgroups, which
