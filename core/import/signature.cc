@@ -39,7 +39,8 @@ bool Accepts(const OpSchema& schema, size_t k, DType dtype) {
 }  // namespace
 
 int NewestOpset(const std::string& domain) {
-  const auto& ranges = OpSchemaRegistry::DomainToVersionRange::Instance().Map();
+  // Static, because ThreadSanitizer cannot see the guard of the variable within libonnx.
+  static const auto& ranges = OpSchemaRegistry::DomainToVersionRange::Instance().Map();
   const auto found = ranges.find(domain);
   return found != ranges.end() ? found->second.second : 1;
 }
