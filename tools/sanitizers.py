@@ -62,6 +62,7 @@ def keep_libraries_loaded(preset: str) -> dict[str, str]:
 
 def test_environment(preset: str, reports: Path) -> dict[str, str]:
     env = environment(preset) | vulkan.find_tools() | d3d12.find_compiler() | vulkan.CHECKS
+    env["OPENBLAS_NUM_THREADS"] = "1"  # ThreadSanitizer cannot see how NumPy's threads take turns.
     return env | reporting_to(reports) | keep_libraries_loaded(preset)
 
 
